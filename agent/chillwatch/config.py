@@ -8,10 +8,10 @@ from typing import Annotated
 from msgspec import DecodeError, Meta, Struct, field, toml
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.sensors import Sensors
-from chillwatch.modbus.settings import Device, id_mistakes
-from chillwatch.mqtt.settings import MqttSettings
+from chillwatch.core.machine import Machine
+from chillwatch.publish.settings import MqttSettings
 from chillwatch.shipped import default_bundle
+from chillwatch.sources.modbus.settings import Device, id_mistakes
 from chillwatch.store.records import Limits
 from chillwatch.strict_toml import MAX_TOML_BYTES, load_toml, read_text
 
@@ -25,8 +25,8 @@ class Chiller(Device, kw_only=True):
     refrigerant: str | None = None
 
     @property
-    def sensors(self) -> Sensors:
-        return Sensors(tuple(self.signals), self.refrigerant)
+    def machine(self) -> Machine:
+        return Machine.of(self, {name: point.unit for name, point in self.signals.items()})
 
 
 class GatewaySettings(Struct, frozen=True, kw_only=True):
@@ -92,7 +92,7 @@ def load_config(path: Path) -> Config:
     for number, written in enumerate(config.chillers, 1):
         try:
             chiller = written.resolved(folder)
-            _ = chiller.sensors
+            _ = chiller.machine
         except (InputError, ValueError) as error:
             mistakes += [f"{path}: chiller[{number}]: {line}" for line in str(error).splitlines()]
             continue

@@ -8,10 +8,10 @@ import pytest
 
 from chillwatch.core.errors import InputError
 from chillwatch.core.records import ActiveAlarm
-from chillwatch.operate import times
-from chillwatch.operate.naming import alarms_named
+from chillwatch.naming import alarms_named
 from chillwatch.store.reader import unix_time
 from chillwatch.store.records import ChillerState
+from chillwatch.views import times
 from tests.support.gateway import moments, stop
 from tests.support.operated import command
 

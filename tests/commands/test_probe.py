@@ -7,11 +7,11 @@ import pytest
 from click.testing import CliRunner
 
 from chillwatch.cli import main
-from chillwatch.commands._fixes import Search
+from chillwatch.commission.fixes import Search
 from chillwatch.config import load_config
-from chillwatch.modbus.points import Point
 from chillwatch.model.bundle import load_bundle
 from chillwatch.shipped import default_bundle
+from chillwatch.sources.modbus.points import Point
 from tests.support.modbus import fake_device
 
 # Each signal's unit, and its value on a running and on a stopped R-134a chiller.
@@ -102,7 +102,7 @@ def test_raw_words_stand_beside_values_and_the_coverage_comes_last(site):
         site.points[name]["unit"] = "degF"
     output = site.probe().output
     assert re.search(r"leaving_temp +input 11 +01B9 +6.7222 degC +\(44.1 degF\)", output)
-    sensors = load_config(site.config).chillers[0].sensors
+    sensors = load_config(site.config).chillers[0].machine
     assert output.strip().endswith(load_bundle(default_bundle()).coverage(sensors).describe())
 
 

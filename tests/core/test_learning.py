@@ -5,23 +5,23 @@ import pytest
 from chillwatch.core.baseline import Baseline
 from chillwatch.core.errors import InputError
 from chillwatch.core.learning import fit_baseline
+from chillwatch.core.machine import Machine
 from chillwatch.core.monitor import Monitor
-from chillwatch.core.sensors import Sensors
 from chillwatch_tools.simulate.scenario import Scenario
 from tests.support import simulated as sim
 from tests.support.simulated import DAY, SIGNALS, events, feed, series, statuses, story
 
-SENSORS = Sensors(SIGNALS)
+MACHINE = Machine(SIGNALS)
 WINTER = Scenario().start + 180 * DAY
 
 
 def fit(times, columns, extending=None):
     rows = np.column_stack(list(columns.values())).tolist()
-    return fit_baseline(SENSORS, [zip(times.tolist(), rows, strict=True)], extending)
+    return fit_baseline(MACHINE, [zip(times.tolist(), rows, strict=True)], extending)
 
 
 def watch(baseline, *data):
-    return feed(Monitor("ch1", SENSORS, sim.model(), baseline), *data)
+    return feed(Monitor("ch1", MACHINE, sim.model(), baseline), *data)
 
 
 def test_a_baseline_survives_its_file():

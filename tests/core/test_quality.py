@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from chillwatch.core.intake import Intake
-from chillwatch.core.sensors import Sensors
+from chillwatch.core.machine import Machine
 from chillwatch.core.signals import conversion
 from tests.support.simulated import HOUR, SIGNALS, series
 
 
 def reasons(times, columns):
-    intake, found = Intake(Sensors(SIGNALS)), []
+    intake, found = Intake(Machine(SIGNALS)), []
     for time, row in zip(times, np.column_stack(list(columns.values())).tolist(), strict=True):
         intake.take(time, row)
         found.append(intake.reasons)
@@ -22,7 +22,7 @@ def reasons(times, columns):
     [(math.nan, "not_a_number"), (math.inf, "not_a_number"), (4e13, "implausible"), ("x", "x")],
 )
 def test_a_bad_reading_has_a_reason_and_no_value(reading, reason):
-    intake = Intake(Sensors(("power", "subcooling")))
+    intake = Intake(Machine(("power", "subcooling")))
     intake.take(0, [reading, -1.0])
     assert (intake.good, intake.reasons) == ({"subcooling": -1.0}, {"power": reason})
 
@@ -54,7 +54,7 @@ def test_coarse_sensors_and_a_stopped_chiller_are_not_frozen():
 def test_a_gap_in_the_log_counts_as_a_start():
     times, columns = series(8)
     kept = (times < times[0] + 2 * HOUR) | (times >= times[0] + 5 * HOUR)
-    intake = Intake(Sensors(SIGNALS))
+    intake = Intake(Machine(SIGNALS))
     rows = np.column_stack(list(columns.values()))[kept].tolist()
     gates = [intake.take(*sample) for sample in zip(times[kept], rows, strict=True)]
     assert gates[59] == gates[80] == "steady" and set(gates[60:75]) == {"unsteady"}

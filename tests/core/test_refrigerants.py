@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from chillwatch.core.intake import Intake
+from chillwatch.core.machine import BASIC_GROUPS, Machine
 from chillwatch.core.refrigerants import REFRIGERANTS, curve
-from chillwatch.core.sensors import BASIC_GROUPS, Sensors
 
 WITH_PRESSURES = tuple(group[-1] for group in BASIC_GROUPS)
 
@@ -29,8 +29,8 @@ def test_usual_spellings_are_accepted_and_others_get_a_suggestion():
 
 def test_pressures_stand_in_for_saturation_temperatures():
     with pytest.raises(ValueError, match="needs a refrigerant"):
-        Sensors(WITH_PRESSURES)
-    intake = Intake(Sensors(WITH_PRESSURES, "R-134a"))
+        Machine(WITH_PRESSURES)
+    intake = Intake(Machine(WITH_PRESSURES, "R-134a"))
     intake.take(0, [12.0, 7.0, 27.0, 32.0, 349.7, 887.0, 60.0])
     assert intake.point[4:6] == pytest.approx((5, 35), abs=0.05)
     assert intake.take(10, [12.0, 7.0, 27.0, 32.0, 20.0, 887.0, 60.0]) == "bad_data"

@@ -19,7 +19,7 @@ needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="
 
 def test_the_example_can_be_diagnosed_and_its_commented_keys_are_real(tmp_path):
     config = load_config(EXAMPLE)
-    assert config.chillers[0].sensors.diagnosable
+    assert config.chillers[0].machine.diagnosable
     assert config.gateway.model == default_bundle()
     path = tmp_path / "all.toml"
     path.write_text(re.sub(r"^#(?=\w)", "", EXAMPLE.read_text(), flags=re.MULTILINE))

@@ -12,11 +12,12 @@ from functools import cache
 import pytest
 
 from chillwatch.core.learning import fit_baseline
-from chillwatch.core.sensors import Sensors
+from chillwatch.core.machine import Machine
+from chillwatch.core.sample import samples_of
 from chillwatch.daemon.clock import SimulatedClock
 from chillwatch.daemon.gateway import Gateway
-from chillwatch.modbus.link import open_links
 from chillwatch.shipped import default_bundle
+from chillwatch.sources.modbus.link import open_links
 from chillwatch.store.reader import read_alarms, read_assessments, read_baselines, read_overview
 from chillwatch.store.records import StoredBaseline
 from chillwatch.store.requests import (
@@ -207,8 +208,8 @@ class Plant:
 def fitted(seed):
     scenario = Scenario(interval=300, seed=seed)
     times, values = scenario.arrays(14 * 24 * HOUR)
-    rows = zip(times.tolist(), values.tolist(), strict=True)
-    return fit_baseline(Sensors(scenario.signals), [rows]).encode()
+    rows = samples_of(scenario.signals, times, values)
+    return fit_baseline(Machine(scenario.signals), [rows]).encode()
 
 
 def test_of_the_file_and_a_refit_the_later_wins_and_every_baseline_is_kept(site):

@@ -5,7 +5,7 @@ import pytest
 from chillwatch.config import load_config
 from chillwatch.daemon.clock import SystemClock
 from chillwatch.daemon.pollers import Pollers
-from chillwatch.modbus.link import open_links
+from chillwatch.sources.modbus.link import open_links
 from tests.support.modbus import FakeDevice, wait_for
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from chillwatch.core.baseline import Baseline
+from chillwatch.core.machine import Machine
 from chillwatch.core.monitor import Monitor
-from chillwatch.core.sensors import Sensors
 from chillwatch.daemon.clock import SimulatedClock
 from chillwatch.daemon.gateway import Gateway
 from chillwatch.model.bundle import load_bundle
@@ -42,7 +42,7 @@ def poll(folder, port, numbers, parting_seconds):
 
 def test_a_bundle_and_a_baseline_still_diagnose(stored):
     baseline = Baseline.decode((stored / "baseline.json").read_bytes())
-    monitor = Monitor("ch1", Sensors(sim.SIGNALS), load_bundle(stored / "bundle"), baseline)
+    monitor = Monitor("ch1", Machine(sim.SIGNALS), load_bundle(stored / "bundle"), baseline)
     steps = sim.feed(monitor, *sim.series(16, fault=LEAK, onset=8 * sim.HOUR))
     assert "healthy" in sim.statuses(steps)
     assert sim.story(steps) == [("fault", "raised", LEAK)]

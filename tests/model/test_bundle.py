@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.sensors import Sensors
+from chillwatch.core.machine import Machine
 from chillwatch.model.bundle import LOOKUP, MANIFEST, NETWORK, load_bundle
 from chillwatch.shipped import default_bundle
 from chillwatch_tools.simulate.scenario import Scenario
@@ -21,10 +21,10 @@ def test_the_shipped_bundle_is_small():
 
 def test_it_says_what_each_sensor_mix_cannot_do():
     model = load_bundle(default_bundle())
-    basic, full = (model.coverage(Sensors(Scenario(sensors=s).signals)) for s in ("basic", "full"))
+    basic, full = (model.coverage(Machine(Scenario(sensors=s).signals)) for s in ("basic", "full"))
     assert basic.invisible == ("excess_oil",) and full.invisible == ()
     assert ("refrigerant_overcharge", "condenser_fouling") in set(basic.alike) - set(full.alike)
-    assert model.coverage(Sensors(("power",))).diagnosable == ()
+    assert model.coverage(Machine(("power",))).diagnosable == ()
 
 
 @pytest.mark.parametrize("name", [MANIFEST, NETWORK, LOOKUP])

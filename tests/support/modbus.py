@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import pytest
 
-from chillwatch.modbus.link import open_links
-from chillwatch.modbus.points import Point
-from chillwatch.modbus.settings import Device
+from chillwatch.sources.modbus.link import open_links
+from chillwatch.sources.modbus.points import Point
+from chillwatch.sources.modbus.settings import Device
 from chillwatch_tools.bench.fuzz import crc
 
 

@@ -12,10 +12,15 @@ from jsonschema import Draft202012Validator
 
 from chillwatch.core.records import VERDICTS, AlarmEvent, Assessment
 from chillwatch.core.signals import SIGNALS
-from chillwatch.store.records import GatewayStatus, Sample
+from chillwatch.store.records import GatewayStatus, LoggedSample
 
 FOLDER = Path(__file__).parents[2] / "docs" / "schemas"
-STRUCTS = {"alarm": AlarmEvent, "assessment": Assessment, "sample": Sample, "status": GatewayStatus}
+STRUCTS = {
+    "alarm": AlarmEvent,
+    "assessment": Assessment,
+    "sample": LoggedSample,
+    "status": GatewayStatus,
+}
 
 _TIME = {"format": "date-time", "pattern": r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{3})?Z$"}
 _NULL, _FILLED = {"type": "null"}, {"minLength": 1}

@@ -4,8 +4,9 @@ from functools import cache
 
 import numpy as np
 
+from chillwatch.core.machine import Machine
 from chillwatch.core.monitor import Monitor
-from chillwatch.core.sensors import Sensors
+from chillwatch.core.sample import Sample
 from chillwatch.model.bundle import load_bundle
 from chillwatch.shipped import default_bundle
 from chillwatch_tools.simulate.scenario import Scenario
@@ -33,13 +34,16 @@ def series(hours, interval=120, **scenario):
 
 
 def monitor(names=SIGNALS, **options):
-    return Monitor("ch1", Sensors(tuple(names)), model(), baseline(), **options)
+    return Monitor("ch1", Machine(tuple(names)), model(), baseline(), **options)
 
 
 def feed(watcher, times, columns, wall=None):
-    rows = np.column_stack([columns[name] for name in watcher.sensors.names]).tolist()
+    rows = np.column_stack([columns[name] for name in watcher.machine.signals]).tolist()
     walls = (times if wall is None else wall).tolist()
-    return [watcher.step(*poll) for poll in zip(walls, times.tolist(), rows, strict=True)]
+    return [
+        watcher.step(Sample.of(w, t, watcher.machine.signals, row))
+        for w, t, row in zip(walls, times.tolist(), rows, strict=True)
+    ]
 
 
 def part(times, columns, first_hour, last_hour):

@@ -50,7 +50,7 @@ def times_of(log):
 
 
 def rows_of(log):
-    return [(time, *readings) for time, readings in log.samples()]
+    return [(s.wall, *map((s.values | s.reasons).get, log.signals)) for s in log.samples()]
 
 
 def assert_same(log, other):

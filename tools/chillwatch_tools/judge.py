@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 
 from chillwatch.core.errors import InputError
+from chillwatch.core.machine import Machine
 from chillwatch.core.model import Model
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import VERDICTS, AlarmEvent
-from chillwatch.core.sensors import Sensors
 from chillwatch.model.baseline_file import load_baseline
 from chillwatch_tools.logs import Log, load_column_map, read_log
 
@@ -25,16 +25,16 @@ def open_log(path: Path, columns: Path | None) -> Log:
     return log
 
 
-def sensors_of(log: Log, path: Path) -> Sensors:
+def machine_of(log: Log, path: Path) -> Machine:
     try:
-        return Sensors(log.signals, log.refrigerant)
+        return Machine(log.signals, log.refrigerant)
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
 
 
 def monitor_for(log: Log, source: Path, model: Model, baseline: Path) -> Monitor:
-    sensors = sensors_of(log, source)
-    return Monitor(CHILLER, sensors, model, load_baseline(baseline, sensors))
+    machine = machine_of(log, source)
+    return Monitor(CHILLER, machine, model, load_baseline(baseline, machine))
 
 
 def tell_event(event: AlarmEvent) -> str:

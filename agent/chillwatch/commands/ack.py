@@ -18,8 +18,8 @@ def ack(words: tuple[str, ...], several: bool, named: tuple[str, ...], config_pa
     Name it by its id or the beginning of that, or by chiller and kind or fault, as in
     `ack ch1 data`. The only active alarm needs no name.
     """
-    from chillwatch.operate.naming import alarms_named
-    from chillwatch.operate.site import Site
+    from chillwatch.naming import alarms_named
+    from chillwatch.site import Site
     from chillwatch.store.requests import Acknowledge
 
     site = Site(config_path, writing=True)

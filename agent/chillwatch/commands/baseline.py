@@ -6,7 +6,7 @@ import click
 
 from chillwatch.commands import _options
 from chillwatch.core.errors import InputError, suggestion
-from chillwatch.operate.naming import find_chiller
+from chillwatch.naming import find_chiller
 
 _ACTIONS = ("show", "list", "refit", "extend", "relearn", "restore")
 _SYNONYMS = {"history": "list", "fit": "refit", "restart": "relearn", "reset": "relearn"}
@@ -52,9 +52,9 @@ def baseline(
 
     The only chiller needs no name. No baseline is ever deleted.
     """
-    from chillwatch.operate.baselines import Baselines
-    from chillwatch.operate.site import Site
-    from chillwatch.operate.times import period
+    from chillwatch.service.baselines import Baselines
+    from chillwatch.site import Site
+    from chillwatch.views.times import period
 
     action, rest = _action(words)
     given = {"--from": since, "--until": until, "--force": force, "--out": out, "--all": everyone}

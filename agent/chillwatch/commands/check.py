@@ -17,7 +17,7 @@ def check(config_path: Path) -> None:
     Exits 2 for a mistake in a file, and 1 if the disk or the broker fails. It changes and
     publishes nothing, and is safe beside a running daemon. To test the chillers, use `probe`.
     """
-    from chillwatch.operate.checks import findings
+    from chillwatch.commission.checks import findings
 
     failed = False
     for verdict, subject, text in findings(config_path):

@@ -27,9 +27,9 @@ def export(
     config_path: Path,
 ) -> None:
     """Write a chiller's samples as CSV, for a spreadsheet or `chillwatch-tools replay`."""
-    from chillwatch.operate.rows import alarm_rows, sample_rows
-    from chillwatch.operate.site import Site
-    from chillwatch.operate.times import period
+    from chillwatch.site import Site
+    from chillwatch.views.rows import alarm_rows, sample_rows
+    from chillwatch.views.times import period
 
     start, end = period(since, until)
     site, names = Site(config_path), names + named

@@ -32,7 +32,7 @@ def install(config_path: Path, root: Path, dry_run: bool) -> None:
 
     It is safe to repeat, as after an upgrade, and never overwrites a config.
     """
-    from chillwatch.operate.installation import Installation
+    from chillwatch.commission.installation import Installation
 
     installation = Installation(root.resolve(), Path(os.path.normpath(config_path.absolute())))
     if installation.live and os.geteuid() != 0 and not dry_run:

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 import click
 
 from chillwatch.commands import _options
-from chillwatch.operate.table import aligned
+from chillwatch.views.table import aligned
 
 if TYPE_CHECKING:
-    from chillwatch.commands._fixes import Fix, Points, Read
+    from chillwatch.commission.fixes import Fix, Points, Read
     from chillwatch.config import Chiller
-    from chillwatch.modbus.link import Link
+    from chillwatch.sources.modbus.link import Link
 
 _ADVICE = {
     "no_connection": "Check the link's address or device, and that nothing else holds it"
@@ -40,15 +40,15 @@ def probe(names: tuple[str, ...], named: tuple[str, ...], config_path: Path) -> 
     Exits 1 if a chiller does not answer. Nothing is ever written to a chiller.
     """
     from chillwatch.config import load_config
-    from chillwatch.modbus.link import UNHEARD, open_links
     from chillwatch.model.bundle import load_bundle
-    from chillwatch.operate.naming import chiller_named
+    from chillwatch.naming import chiller_named
+    from chillwatch.sources.modbus.link import UNHEARD, open_links
 
     config = load_config(config_path)
     chillers = {chiller.id: chiller for chiller in config.chillers}
     chosen = {chiller_named(name, chillers) for name in names + named} or set(chillers)
     model = load_bundle(config.gateway.model)
-    link_log = logging.getLogger("chillwatch.modbus")
+    link_log = logging.getLogger("chillwatch.sources.modbus")
     click.get_current_context().call_on_close(partial(link_log.setLevel, link_log.level))
     link_log.setLevel(logging.ERROR)  # the report says it all
     silent = False
@@ -68,14 +68,14 @@ def probe(names: tuple[str, ...], named: tuple[str, ...], config_path: Path) -> 
                 else:
                     read = _remembering(link, chiller, readings)
                     click.echo("\n".join((*_table(chiller, read), "", *_findings(chiller, read))))
-                click.echo(f"\n{model.coverage(chiller.sensors).describe()}\n")
+                click.echo(f"\n{model.coverage(chiller.machine).describe()}\n")
     if silent:
         raise click.exceptions.Exit(1)
 
 
 def _remembering(link: "Link", chiller: "Chiller", readings: list[float | str]) -> "Read":
     """Answer from the poll just made, and ask the chiller for anything else only once."""
-    from chillwatch.modbus.points import Table
+    from chillwatch.sources.modbus.points import Table
 
     raw = link.raw(chiller)
     known: dict[tuple[Table, int, int], bytes | str] = {
@@ -98,7 +98,7 @@ def _shown(name: str, reading: float | str) -> str:
 
 
 def _table(chiller: "Chiller", read: "Read") -> Iterator[str]:
-    from chillwatch.commands._fixes import reading_of
+    from chillwatch.commission.fixes import reading_of
     from chillwatch.core.signals import SIGNALS, conversion
 
     rows = [("signal", "wire address", "raw words", "value", "")]
@@ -117,7 +117,7 @@ def _table(chiller: "Chiller", read: "Read") -> Iterator[str]:
 
 
 def _findings(chiller: "Chiller", read: "Read") -> Iterator[str]:
-    from chillwatch.commands._fixes import Search
+    from chillwatch.commission.fixes import Search
 
     points = chiller.points
     fixes, verdict = Search(read, chiller.refrigerant).fixes(points)
@@ -141,7 +141,7 @@ def _findings(chiller: "Chiller", read: "Read") -> Iterator[str]:
 
 
 def _changes(fix: "Fix", points: "Points", read: "Read") -> Iterator[str]:
-    from chillwatch.commands._fixes import reading_of
+    from chillwatch.commission.fixes import reading_of
 
     fixed = fix.applied(points)
     for name, keys in fix.changes.items():

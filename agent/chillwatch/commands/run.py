@@ -23,9 +23,9 @@ def run(config_path: Path) -> None:
     stamp = "" if "JOURNAL_STREAM" in os.environ else "%(asctime)s "
     logging.basicConfig(level=logging.INFO, format=f"{stamp}%(levelname)s %(message)s")
 
+    from chillwatch.commission.ownership import hand_back
     from chillwatch.config import find_state_dir
     from chillwatch.daemon.gateway import Gateway
-    from chillwatch.operate.ownership import hand_back
 
     state_dir = find_state_dir(config_path)
     try:

@@ -7,7 +7,7 @@ import click
 
 from chillwatch.commands import _options
 from chillwatch.core.errors import InputError
-from chillwatch.operate import times
+from chillwatch.views import times
 
 MOST_DAYS = 90
 ONE_SHIFT = "8h"
@@ -34,8 +34,8 @@ def shelve(
 
     Name it as for `ack`, as in `shelve ch1 data --for 3d`. Shelving it again moves the expiry.
     """
-    from chillwatch.operate.naming import alarms_named
-    from chillwatch.operate.site import Site
+    from chillwatch.naming import alarms_named
+    from chillwatch.site import Site
     from chillwatch.store.requests import Shelve
 
     expiry = _expiry(length, until)

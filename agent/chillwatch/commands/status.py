@@ -19,9 +19,9 @@ def status(
     """Show links, each chiller's state, alarms, backlog and disk, the worst chiller first."""
     import msgspec
 
-    from chillwatch.operate.screen import screen
-    from chillwatch.operate.site import Site
-    from chillwatch.operate.summary import summarise
+    from chillwatch.site import Site
+    from chillwatch.views.status_screen import screen
+    from chillwatch.views.summary import summarise
 
     summary = summarise(Site(config_path), names + named)
     if as_json:

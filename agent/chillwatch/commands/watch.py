@@ -37,10 +37,10 @@ def watch(
     import msgspec
 
     from chillwatch.core.errors import InputError
-    from chillwatch.mqtt.listener import Listener
-    from chillwatch.mqtt.settings import MqttSettings, load_access
-    from chillwatch.watch.board import STALE_SECONDS, TOPICS, Board
-    from chillwatch.watch.screen import joined, sections, show_live
+    from chillwatch.publish.listener import Listener
+    from chillwatch.publish.settings import MqttSettings, load_access
+    from chillwatch.views.board import STALE_SECONDS, TOPICS, Board
+    from chillwatch.views.board_screen import joined, sections, show_live
 
     settings, stale_seconds = MqttSettings(), STALE_SECONDS
     if config:

@@ -39,6 +39,7 @@ from chillwatch.core.records import (
     Candidate,
     Fault,
     Severity,
+    Symptom,
     rfc3339,
 )
 
@@ -59,6 +60,8 @@ class Detail(msgspec.Struct, frozen=True):
     candidates: tuple[Candidate, ...] = ()
     uncertainty: float | None = None
     severity: Severity | None = None
+    symptoms: tuple[Symptom, ...] = ()
+    excess_kw: float | None = None
 
     @property
     def headlines(self) -> frozenset[str]:
@@ -261,6 +264,8 @@ class Alarms:
                 uncertainty=alarm.detail.uncertainty,
                 severity=alarm.detail.severity,
                 signals=alarm.detail.signals,
+                symptoms=alarm.detail.symptoms,
+                excess_kw=alarm.detail.excess_kw,
                 shelved_until=self._shelf(kind),
                 message=message or alarm.detail.message,
             )

@@ -13,7 +13,7 @@ import numpy as np
 
 from chillwatch.core.errors import InputError
 from chillwatch.core.features import FEATURES, INDEX, Point, provided
-from chillwatch.core.sensors import Sensors
+from chillwatch.core.machine import Machine
 from chillwatch.core.window import Floats
 
 FORMAT = 1
@@ -111,14 +111,14 @@ def describe_range(low: _Three, high: _Three, drive: str) -> str:
 
 
 class Predictor:
-    """A baseline made ready for one chiller's sensors: one matrix product a sample."""
+    """A baseline made ready for one chiller's machine: one matrix product a sample."""
 
-    def __init__(self, baseline: Baseline, sensors: Sensors) -> None:
-        lacking = (*sensors.lacking, *{baseline.drive} - set(sensors.names))
+    def __init__(self, baseline: Baseline, machine: Machine) -> None:
+        lacking = (*machine.lacking, *{baseline.drive} - set(machine.signals))
         if lacking:
             raise InputError(f"the baseline needs {', '.join(lacking)}, which is not mapped")
         self.baseline = baseline
-        pairs = zip(FEATURES, provided(sensors.names), strict=True)
+        pairs = zip(FEATURES, provided(machine.signals), strict=True)
         self.watched = np.array([has and f.name in baseline.curves for f, has in pairs])
         self.spread = np.zeros(len(FEATURES))
         coefficients = np.zeros((len(FEATURES), TERMS))

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from chillwatch.core.machine import Machine
 from chillwatch.core.refrigerants import curve
-from chillwatch.core.sensors import Sensors
 
 WATER_KJ_PER_LITRE_K = 4.19
 _NAN = math.nan
@@ -68,10 +68,10 @@ class Point(NamedTuple):
 class Gauges:
     """Reads points and features from the samples of a chiller that has the basic set."""
 
-    def __init__(self, sensors: Sensors, drive: str | None = None) -> None:
-        self.basic = (*sensors.basic[:-1], drive or sensors.basic[-1])
+    def __init__(self, machine: Machine, drive: str | None = None) -> None:
+        self.basic = (*machine.basic[:-1], drive or machine.basic[-1])
         self._pressures = [
-            (index, curve(sensors.refrigerant or ""))
+            (index, curve(machine.refrigerant or ""))
             for index, name in enumerate(self.basic)
             if name.endswith("_pressure")
         ]

@@ -4,13 +4,12 @@ Live running, replay, baseline fitting and training all take their samples throu
 """
 
 import math
-from collections.abc import Sequence
 from typing import Literal
 
 from chillwatch.core.features import Gauges, Point
+from chillwatch.core.machine import Machine
 from chillwatch.core.quality import HOUR, QualityCheck
-from chillwatch.core.sensors import Sensors
-from chillwatch.core.signals import Reading
+from chillwatch.core.sample import Sample
 
 Gate = Literal["steady", "unsteady", "off", "bad_data", "too_few_sensors"]
 
@@ -27,22 +26,24 @@ _STOPPED_DRIVE = 1.0
 class Intake:
     """After `take`, the attributes describe that sample."""
 
-    def __init__(self, sensors: Sensors, drive: str | None = None) -> None:
-        self.gauges = Gauges(sensors, drive) if sensors.diagnosable else None
+    def __init__(self, machine: Machine, drive: str | None = None) -> None:
+        self.gauges = Gauges(machine, drive) if machine.diagnosable else None
         self.good: dict[str, float] = {}
         self.reasons: dict[str, str] = {}
         self.point: Point | None = None
         self.elapsed = 0.0  # since the previous sample
         self.seconds = 0.0  # the time that this sample stands for: none after a gap
-        self._quality = QualityCheck(sensors)
+        self._quality = QualityCheck(machine)
         self._previous: float | None = None
+        self._signals = machine.signals
         self._usual_interval = HOUR
         self._settled = -1.0  # running time since the start; negative while stopped
         self._blind = 0.0
         self._leaving = self._condenser = self._drive = self._delta = 0.0
 
-    def take(self, monotonic: float, readings: Sequence[Reading]) -> Gate:
-        self._tick(monotonic)
+    def take(self, sample: Sample) -> Gate:
+        self._tick(sample.monotonic)
+        readings = [sample.values.get(n, sample.reasons.get(n, "missing")) for n in self._signals]
         running_seconds = self.seconds if self._settled >= 0 else 0.0
         self.good, self.reasons = self._quality.check(
             readings, running_seconds, self._drive, self._delta

@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
@@ -22,9 +22,9 @@ from chillwatch.core.baseline import (
 from chillwatch.core.errors import InputError
 from chillwatch.core.features import FEATURES, measure
 from chillwatch.core.intake import Intake
+from chillwatch.core.machine import Machine
 from chillwatch.core.quality import HOUR
-from chillwatch.core.sensors import Sensors
-from chillwatch.core.signals import Reading
+from chillwatch.core.sample import Sample
 from chillwatch.core.window import Floats
 
 # Left to itself the gateway waits for both, so that it meets weekends and changes of weather.
@@ -87,19 +87,19 @@ class Learner:
 
 
 def fit_baseline(
-    sensors: Sensors,
-    runs: Iterable[Iterable[tuple[float, Sequence[Reading]]]],
+    machine: Machine,
+    runs: Iterable[Iterable[Sample]],
     extending: Baseline | None = None,
 ) -> Baseline:
     """Fit on healthy runs of (time, readings), or add their new operating points to a baseline."""
-    if sensors.lacking:
-        raise InputError(f"a baseline needs {', '.join(sensors.lacking)}, which is not mapped")
-    drive = extending.drive if extending else sensors.basic[-1]
+    if machine.lacking:
+        raise InputError(f"a baseline needs {', '.join(machine.lacking)}, which is not mapped")
+    drive = extending.drive if extending else machine.basic[-1]
     learner = Learner()
     for run in runs:
-        intake = Intake(sensors, drive)
-        for time, readings in run:
-            if intake.take(time, readings) == "steady":
+        intake = Intake(machine, drive)
+        for sample in run:
+            if intake.take(sample) == "steady":
                 learner.add(intake)
             else:
                 learner.interrupt()

@@ -17,6 +17,9 @@ CHECK_FIRST: dict[Fault, str] = {
         "condenser pressure against water temperature while stopped, and the purge unit"
     ),
     "excess_oil": "the oil level in the sight glass, and the service log for added oil",
+    "evaporator_fouling": "the evaporator tubes, and for oil in the refrigerant",
+    "liquid_line_restriction": "the temperature drop across the filter-drier",
+    "excess_power": "the power meter, then the drive and the compressor",
 }
 _MOST_SYMPTOMS = 5
 
@@ -73,7 +76,15 @@ def diagnosis(
         message = (
             f"The chiller has left its baseline and {cause}: {seen}.{power} Check first: {check}."
         )
-    return Detail(message, signals, finding.candidates, finding.uncertainty, finding.severity)
+    return Detail(
+        message,
+        signals,
+        finding.candidates,
+        finding.uncertainty,
+        finding.severity,
+        tuple(told),
+        excess_kw,
+    )
 
 
 def bad_data(distrusted: Mapping[str, str], mapped: Sequence[str], blinding: bool) -> Detail:

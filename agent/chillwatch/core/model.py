@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from chillwatch.core.features import provided
 from chillwatch.core.lookup import Lookup
+from chillwatch.core.machine import Machine
 from chillwatch.core.records import FAULTS
-from chillwatch.core.sensors import Sensors
 from chillwatch.core.signatures import Coverage, Signatures
 from chillwatch.core.window import Floats
 
 # The network's outputs. "unexplained" is a change that is none of the faults.
-CLASSES = ("healthy", *FAULTS, "unexplained")
+CLASSES = ("healthy", *FAULTS[:7], "unexplained")
 # What a severity lookup may take as inputs.
 SEVERITY_INPUTS = ("size", "evidence", "uncertainty")
 
@@ -43,7 +43,7 @@ def network_input(centre: Floats, sigma: Floats, drift: Floats) -> Floats:
     """Each residual in healthy standard deviations, then how far each feature can be trusted.
 
     Trust falls from 1 to 0 as a site gets noisier, and an absent sensor is simply the limit. That
-    is how one network serves any site and any mix of sensors.
+    is how one network serves any site and any mix of machine.
     """
     trust = np.where(np.isnan(centre), 0, drift / sigma)
     return np.concatenate([np.arcsinh(np.nan_to_num(centre / sigma)), trust], axis=-1)
@@ -59,5 +59,5 @@ class Model:
     signatures: Signatures
     thresholds: Thresholds
 
-    def coverage(self, sensors: Sensors) -> Coverage:
-        return self.signatures.coverage(np.array(provided(sensors.names)) & sensors.diagnosable)
+    def coverage(self, machine: Machine) -> Coverage:
+        return self.signatures.coverage(np.array(provided(machine.signals)) & machine.diagnosable)

@@ -19,30 +19,36 @@ from chillwatch.core.errors import InputError
 from chillwatch.core.evidence import Evidence, Finding
 from chillwatch.core.features import Point, measure
 from chillwatch.core.intake import Intake
+from chillwatch.core.machine import Machine
 from chillwatch.core.model import Model
 from chillwatch.core.records import (
     VERDICTS,
     ActiveAlarm,
     AlarmEvent,
     Assessment,
+    Day,
+    Entry,
     Fault,
     Status,
     Symptom,
     rfc3339,
 )
-from chillwatch.core.sensors import Sensors
-from chillwatch.core.signals import Reading
+from chillwatch.core.sample import Sample
 
 STATE_FORMAT = 1
 ASSESSMENT_SECONDS = 60.0
 
 
 class Step(NamedTuple):
+    status: Status
     values: dict[str, float | None]
     quality: dict[str, str]  # a reason for each None
     assessment: Assessment | None  # on change, and at least once a minute
     events: Sequence[AlarmEvent]
     learned: Baseline | None  # once, when learning has finished; the caller stores it
+    findings: Sequence[Finding] = ()  # new with this sample; `Monitor.symptoms` has their detail
+    day: Day | None = None  # whenever its totals have moved; the last for a date stands
+    entries: Sequence[Entry] = ()
 
 
 class _Saved(msgspec.Struct):
@@ -65,22 +71,22 @@ class Monitor:
     def __init__(
         self,
         chiller: str,
-        sensors: Sensors,
+        machine: Machine,
         model: Model,
         baseline: Baseline | None,
         saved: bytes | None = None,
         gateway: str = "",
     ) -> None:
         state = _decode(saved) if saved else _Saved()
-        self.sensors, self._model = sensors, model
+        self.machine, self._model = machine, model
         self._alarms = Alarms(chiller, gateway, model.thresholds, state.alarms)
         self._data = state.data
         self._saved: bytes | None = None
         self._status: Status | None = None
         self._assessed_at = -math.inf
-        self._drive = baseline.drive if baseline else "".join(sensors.basic[-1:])
+        self._drive = baseline.drive if baseline else "".join(machine.basic[-1:])
         self._use(baseline, state)
-        self._intake = Intake(sensors, self._drive)
+        self._intake = Intake(machine, self._drive)
 
     def _use(self, baseline: Baseline | None, state: _Saved) -> None:
         self.baseline = baseline
@@ -91,13 +97,13 @@ class Monitor:
         self.running_seconds, self.outside_seconds = state.running_seconds, state.outside_seconds
         self._learner = learning.Learner(state.learning_spells, state.learning_elapsed)
         if baseline:
-            self._predictor = Predictor(baseline, self.sensors)
+            self._predictor = Predictor(baseline, self.machine)
             self._evidence = Evidence(self._predictor, self._model, state.blocks, state.draw)
 
-    def step(self, wall: float, monotonic: float, readings: Sequence[Reading]) -> Step:
-        """Judge one poll. `readings` follow `sensors.names`; delays run on `monotonic` alone."""
+    def step(self, sample: Sample) -> Step:
+        wall, monotonic = sample.wall, sample.monotonic
         intake, alarms, had_baseline = self._intake, self._alarms, self.baseline is not None
-        gate, before = intake.take(monotonic, readings), self.finding
+        gate, before = intake.take(sample), self.finding
         point, reasons = intake.point, intake.reasons
         if alarms.memory.shelves:
             alarms.expire_shelves(wall)
@@ -125,8 +131,16 @@ class Monitor:
             assessment = self._assessment(wall, status)
         values: dict[str, float | None] = intake.good  # type: ignore[assignment]
         if reasons:
-            values = {name: values.get(name) for name in self.sensors.names}
-        return Step(values, reasons, assessment, events, None if had_baseline else self.baseline)
+            values = {name: values.get(name) for name in self.machine.signals}
+        return Step(
+            status,
+            values,
+            reasons,
+            assessment,
+            events,
+            None if had_baseline else self.baseline,
+            [self.finding] if self.finding and self.finding is not before else (),
+        )
 
     def _learn(self, steady: bool) -> None:
         learner = self._learner
@@ -168,7 +182,9 @@ class Monitor:
     def _explain(self, fault: Fault | None) -> Detail:
         assert self.finding
         excess = self._evidence.excess_power(fault)
-        return messages.diagnosis(self.finding, fault, self.symptoms(), excess, self.sensors.names)
+        return messages.diagnosis(
+            self.finding, fault, self.symptoms(), excess, self.machine.signals
+        )
 
     def _report_data(self, wall: float) -> None:
         distrusted, alarms, gauges = self._data.distrusted, self._alarms, self._intake.gauges
@@ -177,14 +193,14 @@ class Monitor:
             alarms.clear(wall, "data", "All readings are usable again.")
         elif alarm is None or set(alarm.detail.signals) != set(distrusted):
             blinding = gauges is None or any(name in distrusted for name in gauges.basic)
-            detail = messages.bad_data(distrusted, self.sensors.names, blinding)
+            detail = messages.bad_data(distrusted, self.machine.signals, blinding)
             (alarms.update if alarm else alarms.raise_)(wall, "data", detail)
 
     def _assessment(self, wall: float, status: Status) -> Assessment:
         judged = status in VERDICTS
         finding = self.finding if judged else None
         fault = self._alarms.memory.active.get("fault") if judged else None
-        learning_now = self.baseline is None and self.sensors.diagnosable
+        learning_now = self.baseline is None and self.machine.diagnosable
         return Assessment(
             time=rfc3339(wall),
             status=status,

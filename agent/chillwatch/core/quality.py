@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
+from chillwatch.core.machine import Machine
 from chillwatch.core.refrigerants import curve
-from chillwatch.core.sensors import Sensors
-from chillwatch.core.signals import SIGNALS, Reading
+from chillwatch.core.signals import Reading, signal_named
 
 HOUR = 3600.0
 
@@ -58,9 +58,9 @@ class _Hold:
 
 
 class QualityCheck:
-    def __init__(self, sensors: Sensors) -> None:
+    def __init__(self, machine: Machine) -> None:
         self._signals = [
-            (name, *_plausible(name, sensors.refrigerant), _Hold(name)) for name in sensors.names
+            (name, *_plausible(name, machine.refrigerant), _Hold(name)) for name in machine.signals
         ]
         self._analogue = [hold for name, _, _, hold in self._signals if name != "running"]
 
@@ -70,7 +70,7 @@ class QualityCheck:
         """Split readings into good values and reasons.
 
         `seconds` is the running time since the previous sample. `drive` and the chilled water
-        `delta` are that sample's: each bears witness to the load for the other's sensors.
+        `delta` are that sample's: each bears witness to the load for the other's machine.
         """
         good: dict[str, float] = {}
         reasons: dict[str, str] = {}
@@ -105,6 +105,6 @@ class QualityCheck:
 
 
 def _plausible(name: str, refrigerant: str | None) -> tuple[float, float]:
-    if refrigerant and SIGNALS[name].quantity == "pressure":
+    if refrigerant and signal_named(name).quantity == "pressure":
         return curve(refrigerant)[:2]
-    return SIGNALS[name].low, SIGNALS[name].high
+    return signal_named(name).low, signal_named(name).high

@@ -1,4 +1,7 @@
-"""What the diagnosis hands to the outside. Encoded with msgspec, these are the MQTT payloads."""
+"""What the diagnosis hands to the outside. Encoded with msgspec, these are the MQTT payloads.
+
+A field that was added after the first release has a default, so that stored records still decode.
+"""
 
 from datetime import UTC, datetime, timedelta
 from typing import Literal, get_args
@@ -13,11 +16,15 @@ Fault = Literal[
     "condenser_fouling",
     "non_condensables",
     "excess_oil",
+    "evaporator_fouling",
+    "liquid_line_restriction",
+    "excess_power",
 ]
 FAULTS: tuple[Fault, ...] = get_args(Fault)
 
 AlarmKind = Literal["fault", "uncertainty", "data"]
 AlarmState = Literal["raised", "updated", "acknowledged", "shelved", "cleared"]
+Mark = Literal["false", "confirmed"]
 
 # The first four are verdicts. The others say why there is none: not assessed is never healthy.
 Status = Literal[
@@ -32,6 +39,7 @@ Status = Literal[
     "out_of_range",
     "bad_data",
     "too_few_sensors",
+    "maintenance",
 ]
 VERDICTS: tuple[Status, ...] = get_args(Status)[:4]
 
@@ -68,6 +76,66 @@ class Symptom(Struct, frozen=True):
     measured: float
     expected: float
     spread: float
+    circuit: str | None = None
+
+
+class Tariff(Struct, frozen=True):
+    price_per_kwh: float
+    currency: str
+
+
+class Waste(Struct, frozen=True):
+    """What a problem has wasted since it was noticed, and would in another year of like running."""
+
+    kwh: float
+    kwh_a_year: float
+    cost: float | None = None  # null without a price
+    cost_a_year: float | None = None
+    currency: str | None = None
+
+
+class Saving(Struct, frozen=True, kw_only=True):
+    """Power saved at like conditions, with a 90% interval. The numbers are null on too few data."""
+
+    percent: float | None = None
+    low: float | None = None
+    high: float | None = None
+    kwh_a_year: float | None = None
+    cost_a_year: float | None = None
+    currency: str | None = None
+    cv_rmse: float | None = None  # of the power model, in percent
+    nmbe: float | None = None
+    hours_before: float
+    hours_after: float
+
+
+class Day(Struct, frozen=True, kw_only=True):
+    """One local day's running. A number is null where the signals cannot give it."""
+
+    date: str
+    running_hours: float
+    assessed_hours: float  # with a verdict
+    kwh: float | None = None
+    cooling_kwh: float | None = None
+    cop: float | None = None
+    kw_per_ton: float | None = None
+    assessed_kwh: float | None = None  # what the excess was measured on
+    excess_kwh: float | None = None  # signed, with a 90% interval
+    excess_low: float | None = None
+    excess_high: float | None = None
+    excess_percent: float | None = None  # also given where there is only motor current
+
+
+class Energy(Struct, frozen=True, kw_only=True):
+    """Power against what the same cooling took when the chiller was healthy."""
+
+    kw: float | None = None  # over the latest spell
+    expected_kw: float | None = None
+    excess_percent: float | None = None
+    cv_rmse: float | None = None  # of the power model, in percent
+    nmbe: float | None = None
+    assumed: str | None = None  # what stands in for a missing flow meter
+    today: Day
 
 
 class AlarmEvent(Struct, frozen=True, kw_only=True):
@@ -82,9 +150,21 @@ class AlarmEvent(Struct, frozen=True, kw_only=True):
     candidates: tuple[Candidate, ...]
     uncertainty: float | None
     severity: Severity | None
-    signals: tuple[str, ...]  # the signals that moved, or that cannot be trusted
+    signals: tuple[str, ...]  # that moved, or that cannot be trusted; likeliest first
     shelved_until: str | None
-    message: str
+    message: str  # the next three, and the waste, as one text in SI units
+    summary: str = ""  # what is wrong or, on clearing, why it is over
+    symptoms: tuple[Symptom, ...] = ()  # largest first
+    advice: str = ""  # what to check first
+    circuit: str | None = None
+    cause: str = ""  # what a shelf covers: a fault, or such as "sensor:power" or "link"
+    episode: str = ""  # the first alarm of this problem, which may have been named since
+    excess_kw: float | None = None
+    waste: Waste | None = None
+    saving: Saving | None = None  # on clearing
+    mark: Mark | None = None
+    by: str | None = None  # who acknowledged, shelved or marked it
+    note: str | None = None
 
 
 class ActiveAlarm(Struct, frozen=True):
@@ -94,6 +174,29 @@ class ActiveAlarm(Struct, frozen=True):
     since: str
     acknowledged: bool
     shelved_until: str | None
+    circuit: str | None = None
+    cause: str = ""
+    waste: Waste | None = None
+    mark: Mark | None = None
+
+
+class Shelf(Struct, frozen=True):
+    """It stands until its time, even if its alarm has cleared."""
+
+    cause: str
+    circuit: str | None
+    until: str
+
+
+class Entry(Struct, frozen=True, kw_only=True):
+    """A line of the service log: what someone did, or what chillwatch did to the baseline."""
+
+    schema: int = 1
+    chiller: str
+    time: str
+    kind: Literal["note", "accept", "undo", "maintenance", "mark", "baseline"]
+    text: str
+    by: str | None = None
 
 
 class Assessment(Struct, frozen=True, kw_only=True):
@@ -105,3 +208,10 @@ class Assessment(Struct, frozen=True, kw_only=True):
     severity: Severity | None
     alarms: tuple[ActiveAlarm, ...]
     learning: float | None  # progress from 0 to 1 while a baseline is being learned
+    name: str | None = None
+    circuits: dict[str, Status] = {}
+    shelves: tuple[Shelf, ...] = ()
+    maintenance_until: str | None = None
+    unlearned: tuple[str, ...] = ()  # mapped after the baseline was made, and not yet watched
+    accepted: tuple[str, ...] = ()  # signals that were re-zeroed
+    energy: Energy | None = None

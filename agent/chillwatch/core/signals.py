@@ -1,18 +1,30 @@
-"""The one table of signals, and the units that each accepts."""
+"""The one table of signals, and the units that each accepts.
 
-from dataclasses import dataclass
+A circuit's own signal is called CIRCUIT.SIGNAL wherever a chiller's signals stand side by side.
+"""
+
+import re
+import sys
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal
 
 from chillwatch.core.errors import suggestion
 
-Quantity = Literal["temperature", "difference", "power", "current", "flow", "pressure", "state"]
+Quantity = Literal[
+    "temperature", "difference", "power", "current", "flow", "pressure", "share", "state", "extra"
+]
 SensorSet = Literal["basic", "panel", "full"]
 
 # A value in stored units, or a short snake_case reason why there is none.
 Reading = float | str
 
 ATMOSPHERE_KPA = 101.325
+GAUGE_UNITS = ("kPag", "barg", "psig")
+EXTRA = "extra_"
 _KPA_PER_PSI = 6.894757293168
+_EXTRA_NAME = re.compile(rf"{EXTRA}[a-z0-9_]{{1,58}}")
+_CIRCUIT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
 
 # stored = value * gain + offset. The first unit of each quantity is the stored one; motor
 # current is stored as it arrives, because only its ratio to the baseline is used.
@@ -26,11 +38,14 @@ UNITS: dict[Quantity, dict[str, tuple[float, float]]] = {
         "kPa": (1.0, 0.0),
         "kPag": (1.0, ATMOSPHERE_KPA),
         "bar": (100.0, 0.0),
+        "bara": (100.0, 0.0),
         "barg": (100.0, ATMOSPHERE_KPA),
         "psia": (_KPA_PER_PSI, 0.0),
         "psig": (_KPA_PER_PSI, ATMOSPHERE_KPA),
     },
+    "share": {"percent": (1.0, 0.0)},
     "state": {"": (1.0, 0.0)},
+    "extra": {"": (1.0, 0.0)},
 }
 
 
@@ -42,6 +57,7 @@ class Signal:
     high: float
     sensor_set: SensorSet | None
     brick: str | None = None  # the Brick class, where one fits
+    circuit: str | None = None
 
     @property
     def unit(self) -> str:
@@ -49,7 +65,8 @@ class Signal:
 
     @property
     def label(self) -> str:
-        return self.name.replace("_temp", " temperature").replace("_", " ")
+        label = re.sub(r"_temp$", " temperature", self.name).replace("_", " ")
+        return f"circuit {self.circuit} {label}" if self.circuit else label
 
 
 def _water(name: str, high: float, brick: str) -> Signal:
@@ -78,17 +95,50 @@ SIGNALS: dict[str, Signal] = {
         Signal("suction_temp", "temperature", -30, 80, "full"),
         Signal("oil_feed_temp", "temperature", -10, 120, "full"),
         Signal("running", "state", -1e10, 1e10, None, "Run_Status"),
+        Signal("outdoor_air_temp", "temperature", -50, 60, None, "Outside_Air_Temperature_Sensor"),
+        Signal("chilled_water_setpoint", "temperature", -20, 45, None),
+        Signal("compressor_load", "share", -5, 150, None),
+        Signal("compressor_speed", "share", -5, 150, None),
+        Signal("fan_speed", "share", -5, 150, None),
     )
 }
 
 
-def conversion(signal: str, unit: str | None) -> tuple[float, float]:
+@cache
+def signal_named(name: str) -> Signal:
+    """One from the table, a circuit's, or an `extra_` point. Raises ValueError for any other."""
+    circuit, dot, bare = name.rpartition(".")
+    if dot:
+        if not _CIRCUIT_NAME.fullmatch(circuit):
+            raise ValueError(f"circuit {circuit!r}: its name must be 1 to 32 letters or digits")
+        return replace(signal_named(bare), circuit=circuit)
+    if name in SIGNALS:
+        return SIGNALS[name]
+    if _EXTRA_NAME.fullmatch(name):
+        return Signal(name, "extra", -sys.float_info.max, sys.float_info.max, None)
+    if name.startswith(EXTRA):
+        raise ValueError(f"{name!r}: after {EXTRA}, use up to 58 small letters, digits and _")
+    raise ValueError(f"unknown signal {name!r}{suggestion(name, SIGNALS)}")
+
+
+def in_circuit(circuit: str | None, signal: str) -> str:
+    return f"{circuit}.{signal}" if circuit else signal
+
+
+def atmosphere_kpa(altitude: float | None) -> float:
+    """The International Standard Atmosphere, at metres above sea level."""
+    return float(ATMOSPHERE_KPA * (1 - 2.25577e-5 * (altitude or 0.0)) ** 5.25588)
+
+
+def conversion(signal: str, unit: str | None, altitude: float | None = None) -> tuple[float, float]:
     """Return (gain, offset) from `unit` to the signal's stored unit, or raise ValueError."""
-    if signal not in SIGNALS:
-        raise ValueError(f"unknown signal {signal!r}{suggestion(signal, SIGNALS)}")
-    accepted = UNITS[SIGNALS[signal].quantity]
+    quantity = signal_named(signal).quantity
+    accepted = UNITS[quantity]
+    if quantity == "extra":
+        return accepted[""]  # its unit is only a label
     if (unit or "") in accepted:
-        return accepted[unit or ""]
+        gain, offset = accepted[unit or ""]
+        return gain, atmosphere_kpa(altitude) if unit in GAUGE_UNITS else offset
     if "" in accepted:
         raise ValueError(f"{signal} takes no unit")
     if not unit:

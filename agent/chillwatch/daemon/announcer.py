@@ -11,8 +11,8 @@ import msgspec
 
 from chillwatch.config import Config
 from chillwatch.core.errors import InputError
-from chillwatch.mqtt.connection import Message
-from chillwatch.mqtt.home_assistant import devices
+from chillwatch.publish.connection import Message
+from chillwatch.publish.home_assistant import devices
 
 NOTE_NAME = "home-assistant.json"
 NOTE_VERSION = 1

@@ -15,6 +15,7 @@ from chillwatch.core.baseline import Baseline
 from chillwatch.core.errors import InputError
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import AlarmEvent, Assessment, rfc3339
+from chillwatch.core.sample import Sample
 from chillwatch.daemon.memory import return_freed_memory
 from chillwatch.daemon.pollers import Poll
 from chillwatch.daemon.setup import Setup
@@ -43,9 +44,7 @@ class WatchedChiller:
         self.problem: str | None = None
         self._history: tuple[object, float] = (None, -math.inf)
         state, saved = (previous.state, previous.save()) if previous else store.chiller(settings.id)
-        self.state: ChillerState = structs.replace(
-            state, signals=tuple(settings.signals), refrigerant=settings.refrigerant
-        )
+        self.state: ChillerState = structs.replace(state, machine=settings.machine)
         self._new_file: StoredBaseline | None = None
         if content := setup.file_baselines.get(settings.id):
             note = str(settings.baseline)
@@ -65,7 +64,7 @@ class WatchedChiller:
     @property
     def _basis(self) -> object:
         state = self.state
-        return self._gateway, self._model.digest, state.signals, state.refrigerant, state.baseline
+        return self._gateway, self._model.digest, state.machine, state.baseline
 
     def _resume(self, saved: bytes | None) -> Monitor:
         name = self.settings.id
@@ -86,7 +85,7 @@ class WatchedChiller:
             if stored is None:
                 raise InputError(f"{name} has no baseline {digest!r}")
             baseline = Baseline.decode(stored.content)
-        return Monitor(name, self.settings.sensors, self._model, baseline, saved, self._gateway)
+        return Monitor(name, self.settings.machine, self._model, baseline, saved, self._gateway)
 
     def take_over(self) -> None:
         if self._new_file:
@@ -108,7 +107,9 @@ class WatchedChiller:
     def step(self, poll: Poll) -> tuple[Row, Assessment | None, Sequence[AlarmEvent]]:
         """Judge one poll, and stage what is to be stored apart from its events."""
         store, name = self._store, self.settings.id
-        step = self._monitor.step(poll.wall, poll.monotonic, poll.readings)
+        step = self._monitor.step(
+            Sample.of(poll.wall, poll.monotonic, self.state.machine.signals, poll.readings)
+        )
         sample = store.add_sample(name, rfc3339(poll.wall), step.values, step.quality)
         if len(step.quality) == len(step.values):
             store.progress.counters.failed_polls += 1

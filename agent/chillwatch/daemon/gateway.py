@@ -19,14 +19,14 @@ from chillwatch.daemon.announcer import Announcer
 from chillwatch.daemon.chiller import WatchedChiller
 from chillwatch.daemon.clock import Clock, SystemClock
 from chillwatch.daemon.memory import return_freed_memory
-from chillwatch.daemon.notify import notify, watchdog_seconds
 from chillwatch.daemon.outbox import Outbox
 from chillwatch.daemon.pollers import Pollers
 from chillwatch.daemon.reporter import Reporter, last_will
 from chillwatch.daemon.setup import Setup, load_setup
-from chillwatch.modbus.link import Link, open_links
-from chillwatch.modbus.settings import Device
-from chillwatch.mqtt.publisher import Publisher
+from chillwatch.daemon.systemd import notify, watchdog_seconds
+from chillwatch.publish.publisher import Publisher
+from chillwatch.sources.modbus.link import Link, open_links
+from chillwatch.sources.modbus.settings import Device
 from chillwatch.store.records import Row
 from chillwatch.store.requests import Answer, Request
 from chillwatch.store.writer import Store

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 import msgspec
 
-from chillwatch.mqtt.connection import Message, Outcome
-from chillwatch.mqtt.publisher import HANGS_UP
+from chillwatch.publish.connection import Message, Outcome
+from chillwatch.publish.publisher import HANGS_UP
 from chillwatch.store.records import GatewayStatus, Row, Table
 from chillwatch.store.writer import Store
 

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from chillwatch.core.signals import Reading
 from chillwatch.daemon.clock import Clock
-from chillwatch.modbus.link import Link
-from chillwatch.modbus.settings import Device
+from chillwatch.sources.modbus.link import Link
+from chillwatch.sources.modbus.settings import Device
 
 PROMPT_SECONDS = 0.1
 LONGEST_HOLD_UP = 1.0  # the timeouts that the caller may sit through, once, if it falls silent

@@ -9,10 +9,10 @@ import msgspec
 
 from chillwatch import __version__
 from chillwatch.core.records import rfc3339
-from chillwatch.daemon.notify import notify
 from chillwatch.daemon.outbox import Outbox
 from chillwatch.daemon.setup import Setup
-from chillwatch.mqtt.connection import Message
+from chillwatch.daemon.systemd import notify
+from chillwatch.publish.connection import Message
 from chillwatch.store.records import GatewayStatus, Snapshot
 from chillwatch.store.writer import Store
 

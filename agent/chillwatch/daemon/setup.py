@@ -8,7 +8,7 @@ from chillwatch.core.errors import InputError
 from chillwatch.core.model import Model
 from chillwatch.model.baseline_file import load_baseline
 from chillwatch.model.bundle import load_bundle
-from chillwatch.mqtt.settings import Access, load_access
+from chillwatch.publish.settings import Access, load_access
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def load_file_baselines(config: Config) -> dict[str, bytes]:
     for chiller in config.chillers:
         if path := chiller.baseline:
             try:
-                baselines[chiller.id] = load_baseline(Path(path), chiller.sensors).encode()
+                baselines[chiller.id] = load_baseline(Path(path), chiller.machine).encode()
             except (InputError, OSError) as error:
                 cause = getattr(error, "strerror", None) or str(error).removeprefix(f"{path}: ")
                 mistakes.append(f"{path}: the baseline of {chiller.id}: {cause}")

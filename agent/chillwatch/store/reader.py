@@ -18,7 +18,13 @@ from chillwatch.core.errors import InputError
 from chillwatch.core.records import AlarmEvent
 from chillwatch.core.signals import SIGNALS
 from chillwatch.store.lock import daemon_pid
-from chillwatch.store.records import ChillerState, PastAssessment, Sample, Snapshot, StoredBaseline
+from chillwatch.store.records import (
+    ChillerState,
+    LoggedSample,
+    PastAssessment,
+    Snapshot,
+    StoredBaseline,
+)
 from chillwatch.store.schema import visit
 
 SAMPLE_COLUMNS = ", ".join(("seq", "time", "quality", *SIGNALS))
@@ -37,7 +43,7 @@ def unix_time(rfc3339: str) -> float:
     return datetime.fromisoformat(rfc3339).timestamp()
 
 
-def sample_from(row: Sequence[Any]) -> Sample:
+def sample_from(row: Sequence[Any]) -> LoggedSample:
     """From SAMPLE_COLUMNS. A null without a reason is a signal that the chiller does not have."""
     seq, time, reasons, *numbers = row
     quality = msgspec.json.decode(reasons) if reasons else {}
@@ -46,7 +52,7 @@ def sample_from(row: Sequence[Any]) -> Sample:
         for name, value in zip(SIGNALS, numbers, strict=True)
         if value is not None or name in quality
     }
-    return Sample(seq=seq, time=time, values=values, quality=quality)
+    return LoggedSample(seq=seq, time=time, values=values, quality=quality)
 
 
 def read_overview(place: Path) -> Overview:
@@ -137,7 +143,7 @@ def read_signals(place: Path, chiller: str, since: float, until: float) -> list[
 
 def read_samples(
     place: Path, chiller: str, since: float = -math.inf, until: float = math.inf
-) -> Iterator[Sample]:
+) -> Iterator[LoggedSample]:
     """In the order taken, for Unix times `since` <= time < `until`."""
     query = f"SELECT {SAMPLE_COLUMNS} FROM samples WHERE number BETWEEN ? AND ? AND chiller = ?"
     return map(sample_from, _in_period(place, query, chiller, since, until))

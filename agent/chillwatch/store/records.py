@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from msgspec import Meta, Struct, field
 
+from chillwatch.core.machine import Machine
 from chillwatch.core.records import ActiveAlarm, Assessment, Symptom
 
 Table = Literal["samples", "alarms"]
@@ -19,7 +20,7 @@ class Limits(Struct, frozen=True, kw_only=True):
     keep_days: Annotated[float, Meta(gt=0, le=1e5)] = 1100.0
 
 
-class Sample(Struct, kw_only=True, gc=False):
+class LoggedSample(Struct, kw_only=True, gc=False):
     """Encoded, this is the `sample` payload."""
 
     schema: int = 1
@@ -58,8 +59,7 @@ class StoredBaseline(Struct, frozen=True):
 
 class ChillerState(Struct, kw_only=True):
     id: str
-    signals: tuple[str, ...] = ()
-    refrigerant: str | None = None
+    machine: Machine = Machine(())
     baseline: str | None = None  # the id of the one in use
     file_baseline: str | None = None  # the id of the config's file, when it was last read
     assessment: Assessment | None = None

@@ -25,10 +25,10 @@ from chillwatch.store.records import (
     ChillerState,
     Disk,
     Limits,
+    LoggedSample,
     PastAssessment,
     Progress,
     Row,
-    Sample,
     Snapshot,
     StoredBaseline,
     Table,
@@ -199,13 +199,13 @@ class Store:
         progress.seq[chiller] = seq = progress.seq.get(chiller, 0) + 1
         progress.counters.samples += 1
         return self._add(
-            "samples", chiller, Sample(seq=seq, time=time, values=values, quality=quality)
+            "samples", chiller, LoggedSample(seq=seq, time=time, values=values, quality=quality)
         )
 
     def add_alarm(self, event: AlarmEvent) -> Row:
         return self._add("alarms", event.chiller, event)
 
-    def _add(self, table: Table, chiller: str, record: Sample | AlarmEvent) -> Row:
+    def _add(self, table: Table, chiller: str, record: LoggedSample | AlarmEvent) -> Row:
         queue = self.progress.queue(table)
         row = Row(queue.last + 1, chiller, record)
         queue.enter(row.number, chiller)

@@ -3,12 +3,12 @@ import pytest
 
 pytest.importorskip("keras")
 
-from chillwatch.core.sensors import BASIC_GROUPS, Sensors
+from chillwatch.core.machine import BASIC_GROUPS, Machine
 from chillwatch_tools.evaluate import paper
 from chillwatch_tools.evaluate.paper_method import PaperVerdict, judge_runs, raw_inputs
 from chillwatch_tools.network.runs import Run, read_runs
 
-SENSORS = Sensors((*(group[0] for group in BASIC_GROUPS), "discharge_temp"))
+MACHINE = Machine((*(group[0] for group in BASIC_GROUPS), "discharge_temp"))
 HEALTHY = np.array([12, 7, 27, 32, 5, 34, 60, 50.0])
 
 
@@ -18,7 +18,7 @@ def simulated(condition="healthy", level=0, role="fault"):
     values[:, 5] += level * (condition == "condenser_fouling")
     values[:, 4] -= level * (condition == "refrigerant_leak")
     return Run(
-        f"{condition}{level}", condition, level, role, SENSORS, np.arange(900) * 10.0, values
+        f"{condition}{level}", condition, level, role, MACHINE, np.arange(900) * 10.0, values
     )
 
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from chillwatch.core.sensors import Sensors
+from chillwatch.core.machine import Machine
 from chillwatch.core.signals import SIGNALS
 from chillwatch.model.bundle import load_bundle
 from chillwatch.shipped import default_bundle
 from chillwatch_tools.evaluate import field
 from chillwatch_tools.evaluate.outcome import outcome_of
 from chillwatch_tools.evaluate.stress import LEVEL, Stress
-from chillwatch_tools.judge import open_log, sensors_of
+from chillwatch_tools.judge import machine_of, open_log
 from chillwatch_tools.network.runs import Run, baseline_of, read_runs
 from chillwatch_tools.network.train import material_of, signatures_of, train_bundle
 
@@ -37,13 +37,13 @@ def signatures(runs):
 @pytest.fixture(scope="module")
 def building(real_data):
     log = open_log(real_data / "field/19xr-clean.csv", real_data / "field/columns-19xr.toml")
-    return Run("19xr", "healthy", 0, "test", sensors_of(log, real_data), *log.arrays())
+    return Run("19xr", "healthy", 0, "test", machine_of(log, real_data), *log.arrays())
 
 
 def only(run, *sets):
-    kept = [SIGNALS[name].sensor_set in sets for name in run.sensors.names]
-    names = tuple(np.compress(kept, run.sensors.names).tolist())
-    return replace(run, sensors=Sensors(names), values=run.values[:, kept])
+    kept = [SIGNALS[name].sensor_set in sets for name in run.machine.signals]
+    names = tuple(np.compress(kept, run.machine.signals).tolist())
+    return replace(run, machine=Machine(names), values=run.values[:, kept])
 
 
 def test_a_held_out_level_is_named_and_graded(runs, held_out):

@@ -3,7 +3,7 @@
 import pytest
 from click.testing import CliRunner
 
-from chillwatch.core.sensors import Sensors
+from chillwatch.core.machine import Machine
 from chillwatch.model.bundle import load_bundle
 from chillwatch.shipped import default_bundle
 from chillwatch_tools.cli import main
@@ -54,7 +54,7 @@ def test_a_seed_repeats_and_the_bundle_claims_only_what_it_was_taught(listed, tm
         assert result.exit_code == 0, result.stderr
     first, second = map(load_bundle, folders)
     assert first.digest == second.digest
-    assert first.coverage(Sensors(Scenario().signals)).diagnosable == FAULTS
+    assert first.coverage(Machine(Scenario().signals)).diagnosable == FAULTS
     runs = read_runs(*listed)
     assert outcome_of(runs[-1], first, baseline_of(runs)).named
 

@@ -3,9 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from chillwatch.core.machine import Machine
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import FAULTS
-from chillwatch.core.sensors import Sensors
+from chillwatch.core.sample import Sample
 from chillwatch.model.bundle import load_bundle
 from chillwatch.shipped import default_bundle
 from chillwatch_tools.logs import load_column_map, read_log
@@ -66,11 +67,11 @@ def baseline():
 @pytest.mark.parametrize("fault", [None, *FAULTS])
 def test_the_network_trained_on_real_runs_names_each_severe_simulated_fault(fault, baseline):
     scenario = replace(Scenario(interval=60), fault=fault)
-    monitor = Monitor("ch1", Sensors(scenario.signals), load_bundle(default_bundle()), baseline)
+    monitor = Monitor("ch1", Machine(scenario.signals), load_bundle(default_bundle()), baseline)
     times, values = scenario.arrays(DAY / 2 if fault else 3 * DAY)
     events = [
         event
         for time, row in zip(times.tolist(), values.tolist(), strict=True)
-        for event in monitor.step(time, time, row).events
+        for event in monitor.step(Sample.of(time, time, scenario.signals, row)).events
     ]
     assert {event.fault for event in events if event.fault or not fault} == {fault} - {None}

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from chillwatch.cli import main as gateway
 from chillwatch.config import load_config
-from chillwatch.modbus.link import open_links
+from chillwatch.sources.modbus.link import open_links
 from chillwatch_tools.cli import main as tools
 from chillwatch_tools.simulate import Recording, Scenario, Server
 

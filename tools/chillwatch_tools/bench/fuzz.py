@@ -18,9 +18,9 @@ from contextlib import closing, contextmanager, suppress
 
 from msgspec.structs import replace
 
-from chillwatch.modbus.link import open_links
-from chillwatch.modbus.points import Point
-from chillwatch.modbus.settings import Device
+from chillwatch.sources.modbus.link import open_links
+from chillwatch.sources.modbus.points import Point
+from chillwatch.sources.modbus.settings import Device
 from chillwatch_tools.bench.figures import Figure, never
 
 SCHEMES = ("tcp", "rtu+tcp", "serial")
@@ -189,7 +189,7 @@ def fuzz(mutants: int, links: int, seed: int = 0) -> Counter[str]:
     """
     schemes = SCHEMES * links
     shares = [len(range(n, mutants, len(schemes))) for n in range(len(schemes))]
-    logger = logging.getLogger("chillwatch.modbus")
+    logger = logging.getLogger("chillwatch.sources.modbus")
     level = logger.level
     logger.setLevel(logging.ERROR)
     try:

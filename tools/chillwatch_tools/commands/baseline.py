@@ -17,8 +17,8 @@ def baseline(
     """Fit a chiller's healthy baseline from trend logs."""
     from chillwatch.core.errors import InputError
     from chillwatch.core.learning import fit_baseline
-    from chillwatch.operate.times import period
-    from chillwatch_tools.judge import open_log, sensors_of
+    from chillwatch.views.times import period
+    from chillwatch_tools.judge import machine_of, open_log
 
     if out.exists() and any(out.samefile(path) for path in (*logs, columns) if path):
         raise InputError(f"{out}: --out would overwrite an input")
@@ -26,11 +26,11 @@ def baseline(
     if len({log.signals for log in opened}) > 1:
         raise InputError(f"{', '.join(map(str, logs))}: the logs do not hold the same signals")
     periods = [log.between(*period(start, until, log.zone)) for log in opened]
-    sensors = sensors_of(opened[0], columns or logs[0])
+    machine = machine_of(opened[0], columns or logs[0])
     try:
         if not any(map(len, periods)):
             raise InputError("no rows lie between --from and --until")
-        fitted = fit_baseline(sensors, [rows.samples() for rows in periods])
+        fitted = fit_baseline(machine, [rows.samples() for rows in periods])
     except InputError as error:
         raise InputError(f"{', '.join(map(str, logs))}: {error}") from None
     out.parent.mkdir(parents=True, exist_ok=True)

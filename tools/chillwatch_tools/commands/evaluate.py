@@ -37,14 +37,14 @@ def evaluate(
     RUNS is a table of labelled runs, as for `train`. Tables go to standard output and to
     scores.md in the output folder, beside the plots. It takes about a quarter of an hour a seed.
     """
-    from chillwatch_tools.judge import open_log, sensors_of
+    from chillwatch_tools.judge import machine_of, open_log
     from chillwatch_tools.network.runs import Run, read_runs
 
     building = None
     if field:
         log = open_log(*field)
         building = Run(
-            field[0].stem, "healthy", 0, "test", sensors_of(log, field[1]), *log.arrays()
+            field[0].stem, "healthy", 0, "test", machine_of(log, field[1]), *log.arrays()
         )
     maps = columns or [runs.with_name(f"columns-{n}.toml") for n in ("full", "panel", "basic")]
     maps = maps[:1] if only == "paper" else maps

@@ -23,8 +23,8 @@ def replay(log: Path, columns: Path | None, baseline: Path, model: Path, as_json
     monitor = monitor_for(opened, columns or log, bundle, baseline)
     statuses: Counter[str] = Counter()
     status, raised = "", 0
-    for time, readings in opened.samples():
-        step = monitor.step(time, time, readings)
+    for sample in opened.samples():
+        step = monitor.step(sample)
         if step.assessment:
             status = step.assessment.status
         statuses[status] += 1
@@ -32,4 +32,4 @@ def replay(log: Path, columns: Path | None, baseline: Path, model: Path, as_json
             raised += event.state == "raised"
             click.echo(msgspec.json.encode(event) if as_json else tell_event(event))
     click.echo(tell_statuses(statuses, raised), err=as_json)
-    click.echo(bundle.coverage(monitor.sensors).describe(), err=as_json)
+    click.echo(bundle.coverage(monitor.machine).describe(), err=as_json)

@@ -46,7 +46,7 @@ def report(
     """
     from chillwatch.core.errors import InputError
     from chillwatch.model.bundle import load_bundle
-    from chillwatch.operate.times import period
+    from chillwatch.views.times import period
     from chillwatch_tools.judge import open_log
     from chillwatch_tools.report.page import render
     from chillwatch_tools.report.sources import from_gateway, from_log, is_gateway

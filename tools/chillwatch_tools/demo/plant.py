@@ -13,8 +13,9 @@ from paho.mqtt.client import MQTTMessage
 
 from chillwatch.core.errors import InputError
 from chillwatch.core.learning import fit_baseline
+from chillwatch.core.machine import Machine
 from chillwatch.core.records import Fault
-from chillwatch.core.sensors import Sensors
+from chillwatch.core.sample import samples_of
 from chillwatch.daemon.clock import SimulatedClock
 from chillwatch.daemon.gateway import Gateway
 from chillwatch.store.reader import read_alarms
@@ -36,8 +37,8 @@ def simulated_story(fault: Fault, baseline_path: Path) -> Recording:
     )
     seconds = BASELINE_DAYS * 24 * HOUR
     times, values = Scenario(start=story.start - seconds, interval=60).arrays(seconds)
-    run = zip(times.tolist(), values.tolist(), strict=True)
-    baseline_path.write_bytes(fit_baseline(Sensors(story.signals), [run]).encode())
+    run = samples_of(story.signals, times, values)
+    baseline_path.write_bytes(fit_baseline(Machine(story.signals), [run]).encode())
     return Recording(story.signals, *story.arrays(ALL_HOURS * HOUR))
 
 

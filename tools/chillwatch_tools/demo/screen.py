@@ -9,7 +9,7 @@ import msgspec
 from chillwatch.core.records import AlarmEvent, Assessment, Candidate
 from chillwatch.core.signals import SIGNALS
 from chillwatch.store.reader import unix_time
-from chillwatch.store.records import Sample
+from chillwatch.store.records import LoggedSample
 
 WIDTH = 100
 _INDENT = " " * 18
@@ -46,9 +46,9 @@ class Timeline:
         elif kind == "assessment":
             self._assessment(msgspec.json.decode(payload, type=Assessment))
         elif self._counts[kind] == 1:
-            self._sample(msgspec.json.decode(payload, type=Sample))
+            self._sample(msgspec.json.decode(payload, type=LoggedSample))
 
-    def _sample(self, sample: Sample) -> None:
+    def _sample(self, sample: LoggedSample) -> None:
         _line(sample.time, "sample", f"the first, with {len(sample.values)} signals:")
         _paragraph(
             ", ".join(

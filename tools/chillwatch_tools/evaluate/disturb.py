@@ -21,7 +21,7 @@ def with_symptoms(run: Run, residuals: ArrayLike, weight: Floats | float = 1.0) 
     """
     move = {f.name: r * weight for f, r in zip(FEATURES, np.asarray(residuals), strict=True)}
     values = run.values.copy()
-    column = dict(zip(run.sensors.names, values.T, strict=True))
+    column = dict(zip(run.machine.signals, values.T, strict=True))
 
     def growth(feature: str) -> Floats:
         grown: Floats = np.expm1(move[feature] / 100)
@@ -48,7 +48,7 @@ def with_drift(run: Run, signal: str, sign: int) -> Run:
     """One sensor creeps to 2 K or 15% off over the first half of the run, and stays there."""
     creep = sign * np.clip(np.linspace(0, 2, len(run.times)), 0, 1)
     values = run.values.copy()
-    column = values[:, run.sensors.names.index(signal)]
+    column = values[:, run.machine.signals.index(signal)]
     absolute = SIGNALS[signal].quantity in ("temperature", "difference")
     column += 2 * creep if absolute else 0.15 * creep * column
     return replace(run, values=values)
@@ -57,7 +57,7 @@ def with_drift(run: Run, signal: str, sign: int) -> Run:
 def with_loss(run: Run, signal: str) -> Run:
     """One sensor stops answering a third of the way through."""
     values = run.values.copy()
-    values[len(values) // 3 :, run.sensors.names.index(signal)] = np.nan
+    values[len(values) // 3 :, run.machine.signals.index(signal)] = np.nan
     return replace(run, values=values)
 
 

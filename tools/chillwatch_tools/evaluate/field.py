@@ -26,7 +26,7 @@ def _weeks(run: Run, first: float, last: float) -> Run:
 
 
 def early_baseline(run: Run) -> Baseline:
-    return fit_baseline(run.sensors, [_weeks(run, 0, BASELINE_WEEKS).samples()])
+    return fit_baseline(run.machine, [_weeks(run, 0, BASELINE_WEEKS).samples()])
 
 
 def added_faults(

@@ -67,7 +67,7 @@ def severity_table(scores: Scores) -> str:
                     [sensors, when, method, *cells, f"{width.max():.0f}", f"{fall.max():.0f}"]
                 )
     header = ["Mean error", "Truth in the interval", "Mean width", "Largest fall between levels"]
-    return table(["Sensors", "Taken", "Method", *header], rows)
+    return table(["Machine", "Taken", "Method", *header], rows)
 
 
 def _beliefs(scores: Scores, method: str, sensors: str) -> tuple[Floats, Floats]:
@@ -102,7 +102,7 @@ def calibration_table(scores: Scores) -> str:
             figures = (share @ stated, share @ right, share @ np.abs(stated - right), brier)
             rows.append([sensors, method, *(f"{figure:.3f}" for figure in figures)])
     header = ["Mean confidence", "Accuracy", "Expected calibration error", "Brier score"]
-    return table(["Sensors", "Method", *header], rows)
+    return table(["Machine", "Method", *header], rows)
 
 
 def write_plots(scores: Scores, out: Path) -> None:

@@ -52,12 +52,13 @@ class Outcome:
 
 
 def outcome_of(run: Run, model: Model, baseline: Baseline) -> Outcome:
-    monitor, outcome = Monitor(CHILLER, run.sensors, model, baseline), Outcome(run, [], [])
+    monitor, outcome = Monitor(CHILLER, run.machine, model, baseline), Outcome(run, [], [])
     running, previous, status = 0.0, 0.0, "off"
-    for time, readings in run.samples():
+    for sample in run.samples():
+        time = sample.wall
         running += (time - previous) * (status != "off")
         before = monitor.finding
-        step, previous = monitor.step(time, time, readings), time
+        step, previous = monitor.step(sample), time
         if step.assessment:
             status, finding = step.assessment.status, monitor.finding
             outcome.moments.extend(Moment(running / HOUR, event, finding) for event in step.events)

@@ -52,15 +52,15 @@ class PaperVerdict:
 
 def raw_inputs(run: Run, without: Collection[str] = ()) -> Floats:
     """Evenly spaced steady rows: the mapped signals, the approaches and any superheats."""
-    sensors = run.sensors
-    names = [n for n in sensors.names if n not in (*sensors.basic, "running", *without)]
-    low, high = np.transpose([(SIGNALS[n].low, SIGNALS[n].high) for n in sensors.names])
+    machine = run.machine
+    names = [n for n in machine.signals if n not in (*machine.basic, "running", *without)]
+    low, high = np.transpose([(SIGNALS[n].low, SIGNALS[n].high) for n in machine.signals])
     usable = run.values[run.steady & ((run.values >= low) & (run.values <= high)).all(axis=1)]
     if len(usable) < 2:
         raise InputError(f"{run.name}: no steady rows in which every mapped signal is plausible")
-    gauges, rows = Gauges(sensors), []
+    gauges, rows = Gauges(machine), []
     for row in usable[np.linspace(0, len(usable) - 1, 2 * _ROWS).round().astype(int)].tolist():
-        values = dict(zip(sensors.names, row, strict=True))
+        values = dict(zip(machine.signals, row, strict=True))
         if point := gauges.point(values):
             differences = [
                 point.chilled_leaving - point.evaporating,

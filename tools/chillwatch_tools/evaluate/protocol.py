@@ -125,7 +125,7 @@ def _worst_of(fault: str) -> Callable[[Run], bool]:
 
 
 def _can_be_seen(run: Run) -> bool:
-    present = np.array(provided(run.sensors.names))
+    present = np.array(provided(run.machine.signals))
     return all(visible(fault, present) for fault in FAULTS if fault == run.condition)
 
 
@@ -196,4 +196,4 @@ def misses(scores: Scores) -> str:
                 how = "wrong" if case.wrong else "listed" if case.listed else "missed"
                 told.append(f"{case.run.name} ({how})")
         lines.append([setting, sensors, str(seed), ", ".join(told) or "none"])
-    return table(["Setting", "Sensors", "Seed", "Not named"], sorted(lines))
+    return table(["Setting", "Machine", "Seed", "Not named"], sorted(lines))

@@ -26,7 +26,7 @@ def signature(signatures: Signatures, fault: Fault) -> Floats:
 
 def addable(run: Run, model: Model, signatures: Signatures) -> list[Fault]:
     """The faults that the model can name on this run, and that have a signature to add."""
-    diagnosable = model.coverage(run.sensors).diagnosable
+    diagnosable = model.coverage(run.machine).diagnosable
     return [
         fault
         for fault, known in signatures.by_fault.items()
@@ -66,13 +66,13 @@ class Stress:
         return faulty, healthy
 
     def lost_sensors(self) -> list[Outcome]:
-        sensors = self._healthy[0].sensors
-        optional = [name for name in sensors.names if name not in sensors.basic]
+        machine = self._healthy[0].machine
+        optional = [name for name in machine.signals if name not in machine.basic]
         return self._replay(disturb.with_loss(r, name) for r in self._healthy for name in optional)
 
     def drifting_sensors(self) -> list[Outcome]:
         run = self._healthy[-1]
-        names = run.sensors.names
+        names = run.machine.signals
         return self._replay(disturb.with_drift(run, n, sign) for n in names for sign in (1, -1))
 
     def flow_dips(self) -> list[Outcome]:

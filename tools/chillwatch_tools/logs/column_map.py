@@ -10,7 +10,7 @@ import msgspec
 import pandas as pd
 
 from chillwatch.core.errors import InputError, suggestion
-from chillwatch.core.sensors import Sensors
+from chillwatch.core.machine import Machine
 from chillwatch.core.signals import conversion
 from chillwatch.strict_toml import load_toml
 
@@ -109,7 +109,7 @@ class _MapFile(msgspec.Struct):
             mistakes.append(f"refrigerant: given as both {named[0]!r} and {named[1]!r}")
         self.refrigerant = named[0] if named else None
         try:
-            Sensors(tuple(self.signals), self.refrigerant)
+            Machine(tuple(self.signals), self.refrigerant)
         except ValueError as error:
             mistakes.append(str(error))
         try:

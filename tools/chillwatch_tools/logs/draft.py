@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.sensors import BASIC_GROUPS
+from chillwatch.core.machine import BASIC_GROUPS
 from chillwatch.core.signals import SIGNALS, UNITS
 from chillwatch_tools.logs.column_map import SECONDS_PER, TimeColumn, check_encoding
 from chillwatch_tools.logs.folder import log_files, value_columns

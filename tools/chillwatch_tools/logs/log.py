@@ -1,12 +1,10 @@
 """A trend log that has been read: rows in time order, in stored units."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 
-import numpy as np
-
-from chillwatch.core.signals import Reading
+from chillwatch.core.sample import Sample, samples_of
 from chillwatch_tools.logs.sheet import Floats
 from chillwatch_tools.logs.spill import Rows
 
@@ -39,11 +37,7 @@ class Log:
             stop = min(stop, self._rows.index_of(end))
         return replace(self, _span=range(first, stop))
 
-    def samples(self) -> Iterator[tuple[float, Sequence[Reading]]]:
-        """Yield (time, readings) as `Monitor.step` takes them, holding few rows in memory."""
+    def samples(self) -> Iterator[Sample]:
+        """Holds few rows in memory."""
         for rows in self._rows.blocks(self._span, _SAMPLE_BLOCK_ROWS):
-            values, missing = rows[:, 1:], np.isnan(rows[:, 1:])
-            readings = (
-                np.where(missing, "missing", values.astype(object)) if missing.any() else values
-            )
-            yield from zip(rows[:, 0].tolist(), readings.tolist(), strict=True)
+            yield from samples_of(self.signals, rows[:, 0], rows[:, 1:])

@@ -14,11 +14,11 @@ from chillwatch.core.baseline import Baseline
 from chillwatch.core.errors import InputError, suggestion
 from chillwatch.core.intake import Intake
 from chillwatch.core.learning import fit_baseline
+from chillwatch.core.machine import Machine
 from chillwatch.core.records import FAULTS
-from chillwatch.core.sensors import Sensors
-from chillwatch.core.signals import Reading
+from chillwatch.core.sample import Sample, samples_of
 from chillwatch.core.window import Floats
-from chillwatch_tools.judge import sensors_of
+from chillwatch_tools.judge import machine_of
 from chillwatch_tools.logs import load_column_map, read_log
 from chillwatch_tools.logs.table import read_table
 
@@ -34,17 +34,17 @@ class Run:
     condition: str
     level: int
     role: str
-    sensors: Sensors
+    machine: Machine
     times: Floats
     values: Floats  # a column a sensor, NaN where missing
 
-    def samples(self) -> Iterator[tuple[float, Sequence[Reading]]]:
-        return zip(self.times.tolist(), map(np.ndarray.tolist, self.values), strict=True)
+    def samples(self) -> Iterator[Sample]:
+        return samples_of(self.machine.signals, self.times, self.values)
 
     @cached_property
     def steady(self) -> NDArray[np.bool_]:
-        intake = Intake(self.sensors)
-        return np.array([intake.take(*sample) == "steady" for sample in self.samples()])
+        intake = Intake(self.machine)
+        return np.array([intake.take(sample) == "steady" for sample in self.samples()])
 
 
 def read_runs(runs_csv: Path, columns: Path) -> list[Run]:
@@ -73,9 +73,9 @@ def read_runs(runs_csv: Path, columns: Path) -> list[Run]:
         log = read_log(path, column_map)
         for note in log.notes:
             tqdm.write(note, sys.stderr)
-        runs.append(Run(path.stem, condition, level, role, sensors_of(log, path), *log.arrays()))
+        runs.append(Run(path.stem, condition, level, role, machine_of(log, path), *log.arrays()))
     return runs
 
 
 def baseline_of(runs: Sequence[Run]) -> Baseline:
-    return fit_baseline(runs[0].sensors, [run.samples() for run in runs if run.role == "baseline"])
+    return fit_baseline(runs[0].machine, [run.samples() for run in runs if run.role == "baseline"])

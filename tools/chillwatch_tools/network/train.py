@@ -26,7 +26,7 @@ EXAMPLES = 400_000
 def material_of(runs: Sequence[Run]) -> Material:
     """Every run given is trained on. Residuals are taken against the `baseline` ones."""
     baseline = baseline_of(runs)
-    predictor = Predictor(baseline, runs[0].sensors)
+    predictor = Predictor(baseline, runs[0].machine)
     windows = [windows_of(run, baseline) for run in runs]
     return Material(
         healthy=[each for each in windows if each.condition == "healthy"],

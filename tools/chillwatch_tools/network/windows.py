@@ -46,10 +46,10 @@ def windows_of(run: Run, baseline: Baseline) -> Windows:
 
 
 def _blocks(run: Run, baseline: Baseline) -> Floats:
-    intake, predictor = Intake(run.sensors, baseline.drive), Predictor(baseline, run.sensors)
+    intake, predictor = Intake(run.machine, baseline.drive), Predictor(baseline, run.machine)
     block, blocks = window.Block(len(FEATURES)), []
-    for time, readings in run.samples():
-        if intake.take(time, readings) == "steady" and intake.point:
+    for sample in run.samples():
+        if intake.take(sample) == "steady" and intake.point:
             row = predictor.compare(intake.point, measure(intake.point, intake.good))
             if row is not None and block.add(intake.seconds, row[RESIDUAL], not intake.reasons):
                 blocks.append(block.close())
@@ -58,9 +58,9 @@ def _blocks(run: Run, baseline: Baseline) -> Floats:
 
 def sensor_errors(run: Run, baseline: Baseline) -> Floats:
     """A row a sensor: the residuals when it alone reads high, by 0.25 K or by 2.5%."""
-    gauges, predictor = Gauges(run.sensors, baseline.drive), Predictor(baseline, run.sensors)
+    gauges, predictor = Gauges(run.machine, baseline.drive), Predictor(baseline, run.machine)
     rows = list(compress(run.values.tolist(), run.steady))
-    samples = [dict(zip(run.sensors.names, row, strict=True)) for row in rows]
+    samples = [dict(zip(run.machine.signals, row, strict=True)) for row in rows]
     samples = samples[:: max(len(samples) // 100, 1)]
 
     def residuals(readings: Sequence[dict[str, float]]) -> Floats:
@@ -72,7 +72,7 @@ def sensor_errors(run: Run, baseline: Baseline) -> Floats:
         return found
 
     true, errors = residuals(samples), []
-    for name in run.sensors.names:
+    for name in run.machine.signals:
         relative = SIGNALS[name].quantity not in ("temperature", "difference")
         shifted = [s | {name: s[name] * 1.025 if relative else s[name] + 0.25} for s in samples]
         errors.append(np.nan_to_num(window.centre(residuals(shifted) - true)[0]))

@@ -12,14 +12,14 @@ from tqdm import tqdm
 from chillwatch.config import load_config
 from chillwatch.core.baseline import Baseline
 from chillwatch.core.errors import InputError, suggestion
+from chillwatch.core.machine import Machine
 from chillwatch.core.model import Model
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import Assessment
-from chillwatch.core.sensors import Sensors
 from chillwatch.model.bundle import load_bundle
 from chillwatch.store import reader
 from chillwatch.store.schema import DATABASE_NAME
-from chillwatch_tools.judge import CHILLER, monitor_for, sensors_of
+from chillwatch_tools.judge import CHILLER, machine_of, monitor_for
 from chillwatch_tools.logs import Log
 from chillwatch_tools.report.history import NEVER_A_GAP, History, Judgement
 
@@ -40,7 +40,7 @@ class Subject:
     source: str
     history: History
     zone: tzinfo | None  # None for this computer's
-    sensors: Sensors
+    machine: Machine
     signal_samples: dict[str, int]  # how often each signal was polled
     model: Model
     model_name: str
@@ -72,15 +72,15 @@ def from_log(
     if baseline:
         monitor = monitor_for(log, path, model, baseline)
     else:
-        monitor = Monitor(CHILLER, sensors_of(log, path), model, None)
+        monitor = Monitor(CHILLER, machine_of(log, path), model, None)
     history, finding, rows = History(since), None, log.between(None, until)
-    for wall, readings in tqdm(rows.samples(), total=len(rows), delay=2, leave=False, disable=None):
-        step = monitor.step(wall, wall, readings)
+    for sample in tqdm(rows.samples(), total=len(rows), delay=2, leave=False, disable=None):
+        step, wall = monitor.step(sample), sample.wall
         for event in step.events:
             history.add_event(event)
         if wall < since:
             continue
-        history.add_sample(wall, len(readings), step.quality)
+        history.add_sample(wall, len(step.values), step.quality)
         if assessment := step.assessment:
             history.add_status(wall, assessment)
             if _has_finding(assessment) and monitor.finding is not finding:
@@ -94,7 +94,7 @@ def from_log(
         source=f"trend log {path.resolve().name}",
         history=history,
         zone=log.zone,
-        sensors=monitor.sensors,
+        machine=monitor.machine,
         signal_samples=dict.fromkeys(log.signals, history.samples),
         model=model,
         model_name=f"{model.name} ({model.digest[:12]})",
@@ -166,7 +166,7 @@ def _from_database(
         source="the gateway's database",
         history=history,
         zone=None,
-        sensors=Sensors(state.signals, state.refrigerant),
+        machine=state.machine,
         signal_samples={
             signal: sum(count for names, count in polled.items() if signal in names)
             for signal in dict.fromkeys(signal for names in polled for signal in names)

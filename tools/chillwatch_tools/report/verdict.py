@@ -194,7 +194,7 @@ def _why(history: History, overall: bool = False) -> str:
 
 
 def blind_spots(subject: Subject) -> list[str]:
-    if lacking := subject.sensors.lacking:
+    if lacking := subject.machine.lacking:
         return [f"No fault can be diagnosed without {listed(list(lacking))}."]
     coverage = _coverage(subject)
     spots = []
@@ -216,6 +216,6 @@ def _coverage(subject: Subject) -> Coverage:
     """By what the last verdict rested on: a sensor may have failed, or be new to the baseline."""
     judged = subject.history.judged
     if judged is None or not judged.symptoms:
-        return subject.model.coverage(subject.sensors)
+        return subject.model.coverage(subject.machine)
     names = {symptom.name for symptom in judged.symptoms}
     return subject.model.signatures.coverage(np.array([each.name in names for each in FEATURES]))

@@ -11,8 +11,9 @@ import numpy as np
 
 from chillwatch.core.baseline import Baseline
 from chillwatch.core.learning import fit_baseline
+from chillwatch.core.machine import Machine
 from chillwatch.core.records import Fault, rfc3339
-from chillwatch.core.sensors import Sensors
+from chillwatch.core.sample import samples_of
 from chillwatch.core.signals import SIGNALS, SensorSet
 from chillwatch_tools.simulate.chiller import Array, steady_state
 
@@ -86,8 +87,8 @@ class Scenario:
         """Fitted on the same chiller, healthy, over the two weeks before `start`."""
         before = replace(self, fault=None, nightly_stop=0, interval=60, start=self.start - 14 * DAY)
         times, values = before.arrays(14 * DAY)
-        rows = zip(times.tolist(), values.tolist(), strict=True)
-        return fit_baseline(Sensors(self.signals), [rows])
+        rows = samples_of(self.signals, times, values)
+        return fit_baseline(Machine(self.signals), [rows])
 
     def write_log(self, path: Path, seconds: float) -> Path:
         """Write a CSV trend log and, beside it, its column map, whose path is returned."""

@@ -1,0 +1,1 @@
+"""Bringing a gateway into service: install, check, and probe with its physics."""

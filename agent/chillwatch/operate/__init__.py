@@ -1,1 +1,0 @@
-"""What the commissioning and operating commands do, apart from their options."""

@@ -1,0 +1,1 @@
+"""Wording, units, statuses, history and verdicts: once, for the terminal, report and web."""

@@ -1,0 +1,164 @@
+"""The board as lines of text, and those lines kept up to date on a terminal."""
+
+import curses
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from chillwatch.core.errors import InputError
+from chillwatch.publish.listener import Listener
+from chillwatch.views.board import Board, ChillerRow, GatewayRow, plain
+
+REDRAW_SECONDS = 1.0
+_KEY_SECONDS = 0.1
+_COLOURS = {
+    "healthy": "green",
+    "fault": "red",
+    **dict.fromkeys(["uncertainty", "uncertain", "suspect", "data", "bad_data"], "yellow"),
+    **dict.fromkeys(["offline", "stale", "unreadable"], "magenta"),
+}
+
+
+class Line(NamedTuple):
+    text: str
+    colour: str | None = None
+    bold: bool = False
+
+
+def _age(seconds: float | None) -> str:
+    if seconds is None:
+        return "?"
+    if seconds < -5:
+        return "future"
+    for unit, size in (("d", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds // size:.0f} {unit}"
+    return f"{max(seconds, 0):.0f} s"
+
+
+def _table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    # One long name must not push every other row off the screen.
+    widths = [min(max(map(len, column)), 28) for column in zip(heading, *rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (heading, *rows)]
+
+
+def _chiller_lines(rows: Sequence[ChillerRow], blind: bool) -> list[Line]:
+    cells = []
+    for row in rows:
+        current = row.link == "online" and not blind
+        state = row.status if current else "UNKNOWN" if blind else row.link.upper()
+        severity = "{} ({}-{})".format(*row.severity) if row.severity else ""
+        note = row.note if current else f"was {row.status}"
+        alarms = ", ".join(alarm for alarm in row.alarms if not note.startswith(alarm))
+        told = "; ".join(filter(None, (alarms, note)))
+        cells.append((f"{row.gateway}/{row.chiller}", state, _age(row.age), severity, told))
+    heading, *texts = _table(("CHILLER", "STATE", "AGE", "SEVERITY", "ALARMS; CANDIDATES"), cells)
+    return [Line(heading, bold=True)] + [
+        Line(text, "magenta" if blind else _COLOURS.get(row.worst), row.unattended)
+        for text, row in zip(texts, rows, strict=True)
+    ]
+
+
+def _gateway_lines(rows: Sequence[GatewayRow], blind: bool) -> list[Line]:
+    cells = [
+        (
+            row.gateway,
+            "UNKNOWN" if blind else row.link if row.link == "online" else row.link.upper(),
+            _age(row.age),
+            "" if row.backlog is None else f"{row.backlog:,}",
+            row.version,
+            "; ".join(row.problems),
+        )
+        for row in rows
+    ]
+    heading, *texts = _table(("GATEWAY", "STATE", "AGE", "BACKLOG", "VERSION", "PROBLEMS"), cells)
+    return [Line(heading, bold=True)] + [
+        Line(text, _COLOURS.get(row.link, "yellow" if row.problems else None))
+        for text, row in zip(texts, rows, strict=True)
+    ]
+
+
+def sections(board: Board, broker: str, trouble: str | None = None) -> list[list[Line]]:
+    """A summary, then chillers, gateways and any recent alarm events, each under its heading."""
+    chillers, gateways = board.chillers(), board.gateways()
+    online = sum(row.link == "online" for row in gateways)
+    counts = Counter(row.worst for row in chillers)
+    summary = [
+        Line(f"{broker}: {online} of {len(gateways)} gateways online", bold=True),
+        Line("Chillers: " + (", ".join(f"{n} {name}" for name, n in counts.items()) or "none")),
+    ]
+    if trouble:
+        summary = [Line(f"NO CONNECTION to {broker}: {plain(trouble, 200)}", "red", True)]
+    if board.ignored:
+        summary.append(Line(f"Unreadable or excess messages ignored: {board.ignored:,}", "yellow"))
+    if not gateways:
+        return [[*summary, Line("No gateway has published here, or we may not read chillwatch/#.")]]
+    parts = [summary, _chiller_lines(chillers, bool(trouble))]
+    parts.append(_gateway_lines(gateways, bool(trouble)))
+    if board.events:
+        parts.append([Line("RECENT ALARM EVENTS (UTC)", bold=True), *map(Line, board.events)])
+    return parts
+
+
+def joined(parts: Sequence[Sequence[Line]]) -> list[Line]:
+    return [line for part in parts for line in (Line(""), *part)][1:]
+
+
+def fitted(parts: list[list[Line]], height: int) -> list[Line]:
+    """Shorten the longest sections from their ends, where the least worrying rows are."""
+    most = height
+    while most > 3 and sum(min(len(part), most) + 1 for part in parts) - 1 > height:
+        most -= 1
+    return joined(
+        [
+            part
+            if len(part) <= most
+            else [*part[: most - 1], Line(f"+{len(part) - most + 1} more")]
+            for part in parts
+        ]
+    )
+
+
+def show_live(board: Board, listener: Listener) -> None:
+    """Until `q` or Ctrl-C."""
+    try:
+        with suppress(KeyboardInterrupt):
+            curses.wrapper(_run, board, listener)
+    except curses.error as error:
+        raise InputError(f"cannot draw on this terminal ({error}); use --once") from None
+
+
+def _run(window: curses.window, board: Board, listener: Listener) -> None:
+    window.nodelay(True)
+    styles: dict[str | None, int] = {}
+    with suppress(curses.error):  # a serial console may have no colour
+        curses.use_default_colors()
+        for number, name in enumerate(set(_COLOURS.values()), 1):
+            curses.init_pair(number, getattr(curses, f"COLOR_{name.upper()}"), -1)
+            styles[name] = curses.color_pair(number)
+        curses.curs_set(0)
+    everything, top, redraw_at = False, 0, 0.0
+    while (key := window.getch()) != ord("q"):
+        if key == -1 and time.monotonic() < redraw_at:
+            listener.listen(_KEY_SECONDS)
+            continue
+        height, width = window.getmaxyx()
+        room, parts = height - 1, sections(board, listener.broker, listener.trouble)
+        moves = {curses.KEY_UP: -1, curses.KEY_DOWN: 1, curses.KEY_PPAGE: -room}
+        move = (moves | {curses.KEY_NPAGE: room}).get(key, 0)
+        everything = bool(move) or everything != (key == ord("a"))
+        lines = joined(parts) if everything else fitted(parts, room)
+        top = max(min(top + move, len(lines) - room), 0) if everything else 0
+        keys = f"q quit   a {'overview' if everything else 'all rows'}   arrows scroll"
+        window.erase()
+        shown = [
+            *enumerate(lines[top : top + room]),
+            (room, Line(f"{time.strftime('%X')}   {keys}")),
+        ]
+        for row, line in shown:
+            style = styles.get(line.colour, 0) | (curses.A_BOLD if line.bold else 0)
+            with suppress(curses.error):  # the last cell, or a window that has just shrunk
+                window.addnstr(row, 0, line.text, width, style)
+        redraw_at = time.monotonic() + REDRAW_SECONDS

@@ -1,1 +1,0 @@
-"""A live view of every gateway on a broker."""

@@ -1,0 +1,131 @@
+"""Order, staleness and bad payloads, without a broker."""
+
+import json
+import re
+
+import pytest
+from chillwatch.views import board as board_module
+from hypothesis import given
+from hypothesis import strategies as st
+
+from chillwatch.core.records import rfc3339
+from chillwatch.views.board import Board
+from chillwatch.views.board_screen import fitted, joined, sections
+from tests.support.fleet import NOW, alarm, assessment, status
+
+
+@pytest.fixture
+def board():
+    made = Board(clock=lambda: made.now)
+    made.now = NOW
+    return made
+
+
+def tell(board, name, payload, retained=False):
+    kind = "assessment" if "/" in name else "status"
+    board.take(f"chillwatch/{name}/{kind}", json.dumps(payload).encode(), retained)
+
+
+def text(board, trouble=None):
+    return "\n".join(line.text for line in joined(sections(board, "broker", trouble)))
+
+
+def test_the_worst_chiller_comes_first(board):
+    worst_first = {
+        "g/z": assessment("fault", alarm("fault"), severity=80),
+        "g/y": assessment("fault", alarm("fault"), severity=30),
+        "g/x": assessment("off", alarm("uncertainty")),
+        "down/w": assessment("healthy"),
+        "g/v": assessment("healthy", time=NOW - 600),
+        "g/u": assessment("healthy", alarm("data")),
+        "g/t": assessment("suspect"),
+        "g/s": assessment("learning"),
+        "g/r": assessment("healthy"),
+    }
+    for name in sorted(worst_first):
+        tell(board, name, worst_first[name], retained=True)
+    tell(board, "g", status())
+    tell(board, "down", {"schema": 1, "online": False, "version": "1"}, retained=True)
+    assert [f"{row.gateway}/{row.chiller}" for row in board.chillers()] == list(worst_first)
+    assert [(row.gateway, row.link) for row in board.gateways()] == [
+        ("down", "offline"),
+        ("g", "online"),
+    ]
+    assert re.search(r"down/w +OFFLINE .* was healthy", text(board))
+    assert re.search(r"g/v +STALE +10 min .* was healthy", text(board))
+    assert "1 healthy" in text(board)
+    assert re.search(r"g/r +UNKNOWN", text(board, "lost"))
+
+
+def test_a_fault_keeps_its_severity_while_the_chiller_is_off(board):
+    tell(board, "g/a", assessment("fault", alarm("fault"), severity=40))
+    tell(board, "g/a", assessment("off", alarm("fault"), time=NOW + 60))
+    assert (board.chillers()[0].worst, board.chillers()[0].severity[0]) == ("fault", 40)
+    tell(board, "g/a", assessment("healthy", time=NOW + 120))
+    assert board.chillers()[0].severity is None
+
+
+def test_live_news_is_fresh_despite_a_wrong_clock_but_a_repeat_is_not(board):
+    tell(board, "g/a", assessment("healthy", time=NOW + 9000), retained=True)
+    assert board.chillers()[0].link == "stale"
+    tell(board, "g/a", assessment("healthy", time=0))
+    assert board.chillers()[0].link == "online"
+    board.now += 200
+    tell(board, "g/a", assessment("healthy", time=0))
+    assert board.chillers()[0].link == "stale"
+    board.take("chillwatch/g/a/assessment", b"")
+    assert not board.chillers()
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        b"\xff\x1b[2J",
+        b"[]",
+        b'{"x":' + b"[" * 30_000,
+        b'{"schema": 1, "time": "2027-01-01T00:00:00Z", "status": "\xff"}',
+        json.dumps(assessment("healthy") | {"schema": 2}).encode(),
+        json.dumps(assessment("healthy") | {"time": "yesterday"}).encode(),
+        json.dumps(assessment("healthy") | {"learning": float("nan")}).encode(),
+        json.dumps(assessment("healthy") | {"padding": "x" * 40_000}).encode(),
+    ],
+    ids=range(8),
+)
+def test_a_malformed_payload_does_not_leave_a_chiller_healthy(board, payload):
+    tell(board, "g/a", assessment("healthy"))
+    board.take("chillwatch/g/a/assessment", payload)
+    assert (board.chillers()[0].worst, board.ignored) == ("unreadable", 1)
+    assert "healthy" not in text(board)
+
+
+_WORDS = st.text() | st.sampled_from(["\x1b]0;x\x07", "\x9b2J", "\u202e", "a\nb\r", "{0}%s"])
+_TIMES = st.sampled_from([rfc3339(NOW), "0001-01-01T00:00:00+23:00", "9999-12-31T23:59:59-23:00"])
+_ANY = st.none() | st.integers() | st.floats() | _WORDS | st.lists(_WORDS, max_size=2)
+
+
+@given(_WORDS, _TIMES, st.booleans(), st.data())
+def test_whatever_is_published_stays_plain_text(word, time, retained, data):
+    board = Board()
+    candidates = [{"fault": word, "probability": 0.5}]
+    payloads = {
+        "status": status() | {"version": word, "problems": [word]},
+        "c/assessment": assessment(word, alarm("fault") | {"fault": word}),
+        "c/alarm": {"schema": 1, "kind": word, "state": word, "message": word},
+    }
+    for ending, payload in payloads.items():
+        payload |= {"time": time, "candidates": candidates}
+        spoiled = payload | {data.draw(st.sampled_from(sorted(payload))): data.draw(_ANY)}
+        for name, each in ((word, payload), ("other", spoiled)):
+            board.take(f"chillwatch/{name}/{ending}", json.dumps(each).encode(), retained)
+    assert all(re.fullmatch("[ -~]*", line.text) for line in joined(sections(board, "broker")))
+
+
+def test_the_board_is_bounded_and_a_large_one_fits_the_screen(board, monkeypatch):
+    monkeypatch.setattr(board_module, "MOST_TOPICS", 100)
+    for number in range(110):
+        tell(board, f"g{number}/a", assessment("suspect" if number == 77 else "healthy"))
+    assert (len(board.chillers()), board.ignored) == (100, 10)
+    lines = [line.text for line in fitted(sections(board, "broker"), 23)]
+    assert len(lines) <= 23
+    assert lines[5].startswith("g77/a")
+    assert sum(line.endswith(" more") for line in lines) == 2

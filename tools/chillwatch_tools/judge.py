@@ -1,16 +1,19 @@
 """Run a log through the gateway's own monitor."""
 
 import textwrap
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
+from chillwatch.core.actions import Action
 from chillwatch.core.errors import InputError
-from chillwatch.core.machine import Machine
 from chillwatch.core.model import Model
-from chillwatch.core.monitor import Monitor
-from chillwatch.core.records import VERDICTS, AlarmEvent
+from chillwatch.core.monitor import Monitor, Step
+from chillwatch.core.records import VERDICTS, AlarmEvent, Entry
+from chillwatch.core.sample import Sample
 from chillwatch.model.baseline_file import load_baseline
 from chillwatch_tools.logs import Log, load_column_map, read_log
 
@@ -25,16 +28,46 @@ def open_log(path: Path, columns: Path | None) -> Log:
     return log
 
 
-def machine_of(log: Log, path: Path) -> Machine:
-    try:
-        return Machine(log.signals, log.refrigerant)
-    except ValueError as error:
-        raise InputError(f"{path}: {error}") from None
+class Dated(NamedTuple):
+    """What an operator did, and when."""
+
+    wall: float
+    action: Action
+    place: str = ""  # where it is written, for a refusal
 
 
-def monitor_for(log: Log, source: Path, model: Model, baseline: Path) -> Monitor:
-    machine = machine_of(log, source)
-    return Monitor(CHILLER, machine, model, load_baseline(baseline, machine))
+def monitor_for(log: Log, model: Model, baseline: Path | None) -> Monitor:
+    """Without a baseline, it learns one as the gateway would."""
+    fitted = load_baseline(baseline, log.machine) if baseline else None
+    return Monitor(CHILLER, log.machine, model, fitted)
+
+
+def replay(
+    monitor: Monitor, samples: Iterable[Sample], actions: Iterable[Dated] = ()
+) -> Iterator[tuple[Sample, Step]]:
+    """Each action is obeyed before the first sample at or after its time.
+
+    The events and entries that it causes lead those of that sample's step.
+    """
+    waiting = deque(sorted(actions, key=lambda dated: dated.wall))
+    for sample in samples:
+        if not waiting or sample.wall < waiting[0].wall:
+            yield sample, monitor.step(sample)
+            continue
+        events: list[AlarmEvent] = []
+        entries: list[Entry] = []
+        while waiting and waiting[0].wall <= sample.wall:
+            wall, action, place = waiting.popleft()
+            try:
+                response = monitor.obey(action, wall)  # type: ignore[attr-defined, unused-ignore]
+            except InputError as error:
+                raise InputError(f"{place}: {error}") from None
+            events += response.events
+            entries += response.entries
+        step = monitor.step(sample)
+        events += step.events
+        entries += step.entries
+        yield sample, step._replace(events=events, entries=entries)
 
 
 def tell_event(event: AlarmEvent) -> str:

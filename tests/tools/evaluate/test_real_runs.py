@@ -12,7 +12,7 @@ from chillwatch.shipped import default_bundle
 from chillwatch_tools.evaluate import field
 from chillwatch_tools.evaluate.outcome import outcome_of
 from chillwatch_tools.evaluate.stress import LEVEL, Stress
-from chillwatch_tools.judge import machine_of, open_log
+from chillwatch_tools.judge import open_log
 from chillwatch_tools.network.runs import Run, baseline_of, read_runs
 from chillwatch_tools.network.train import material_of, signatures_of, train_bundle
 
@@ -37,7 +37,7 @@ def signatures(runs):
 @pytest.fixture(scope="module")
 def building(real_data):
     log = open_log(real_data / "field/19xr-clean.csv", real_data / "field/columns-19xr.toml")
-    return Run("19xr", "healthy", 0, "test", machine_of(log, real_data), *log.arrays())
+    return Run("19xr", "healthy", 0, "test", log.machine, *log.arrays())
 
 
 def only(run, *sets):

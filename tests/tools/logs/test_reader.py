@@ -220,7 +220,7 @@ def test_damaged_files_are_read_or_refused_but_never_crash(tmp_path_factory, edi
 def test_the_refrigerant_may_stand_in_several_places(tmp_path, settings):
     columns = column_map(tmp_path, **settings)
     assert columns.refrigerant == "R-134a"
-    assert "refrigerant" not in columns.signals
+    assert "refrigerant" not in columns.machine.signals
 
 
 @pytest.mark.parametrize(

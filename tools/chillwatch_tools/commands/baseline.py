@@ -18,7 +18,7 @@ def baseline(
     from chillwatch.core.errors import InputError
     from chillwatch.core.learning import fit_baseline
     from chillwatch.views.times import period
-    from chillwatch_tools.judge import machine_of, open_log
+    from chillwatch_tools.judge import open_log
 
     if out.exists() and any(out.samefile(path) for path in (*logs, columns) if path):
         raise InputError(f"{out}: --out would overwrite an input")
@@ -26,7 +26,7 @@ def baseline(
     if len({log.signals for log in opened}) > 1:
         raise InputError(f"{', '.join(map(str, logs))}: the logs do not hold the same signals")
     periods = [log.between(*period(start, until, log.zone)) for log in opened]
-    machine = machine_of(opened[0], columns or logs[0])
+    machine = opened[0].machine
     try:
         if not any(map(len, periods)):
             raise InputError("no rows lie between --from and --until")

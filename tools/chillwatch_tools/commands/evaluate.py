@@ -37,15 +37,13 @@ def evaluate(
     RUNS is a table of labelled runs, as for `train`. Tables go to standard output and to
     scores.md in the output folder, beside the plots. It takes about a quarter of an hour a seed.
     """
-    from chillwatch_tools.judge import machine_of, open_log
+    from chillwatch_tools.judge import open_log
     from chillwatch_tools.network.runs import Run, read_runs
 
     building = None
     if field:
         log = open_log(*field)
-        building = Run(
-            field[0].stem, "healthy", 0, "test", machine_of(log, field[1]), *log.arrays()
-        )
+        building = Run(field[0].stem, "healthy", 0, "test", log.machine, *log.arrays())
     maps = columns or [runs.with_name(f"columns-{n}.toml") for n in ("full", "panel", "basic")]
     maps = maps[:1] if only == "paper" else maps
     sets = {path.stem.removeprefix("columns-"): read_runs(runs, path) for path in maps}

@@ -9,25 +9,25 @@ from chillwatch_tools.commands import _options
 @click.command()
 @click.argument("log", type=_options.LOG)
 @_options.columns
-@click.option("--baseline", required=True, type=_options.FILE, help="From the baseline command.")
+@click.option("--baseline", type=_options.FILE, help="[default: learn one, as the gateway would]")
 @_options.model
 @click.option("--json", "as_json", is_flag=True, help="Print only alarm events, one a line.")
-def replay(log: Path, columns: Path | None, baseline: Path, model: Path, as_json: bool) -> None:
+def replay(
+    log: Path, columns: Path | None, baseline: Path | None, model: Path, as_json: bool
+) -> None:
     """Judge a trend log exactly as the gateway would have."""
     import msgspec
 
     from chillwatch.model.bundle import load_bundle
+    from chillwatch_tools import judge
     from chillwatch_tools.judge import monitor_for, open_log, tell_event, tell_statuses
 
     bundle, opened = load_bundle(model), open_log(log, columns)
-    monitor = monitor_for(opened, columns or log, bundle, baseline)
+    monitor = monitor_for(opened, bundle, baseline)
     statuses: Counter[str] = Counter()
-    status, raised = "", 0
-    for sample in opened.samples():
-        step = monitor.step(sample)
-        if step.assessment:
-            status = step.assessment.status
-        statuses[status] += 1
+    raised = 0
+    for _, step in judge.replay(monitor, opened.samples()):
+        statuses[step.status] += 1
         for event in step.events:
             raised += event.state == "raised"
             click.echo(msgspec.json.encode(event) if as_json else tell_event(event))

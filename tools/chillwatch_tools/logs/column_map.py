@@ -1,17 +1,20 @@
 """The column map: which column of a log holds which signal, and how its times are written."""
 
+import math
 import re
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal, NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
 import msgspec
 import pandas as pd
 
+from chillwatch.core import machine
 from chillwatch.core.errors import InputError, suggestion
 from chillwatch.core.machine import Machine
-from chillwatch.core.signals import conversion
+from chillwatch.core.records import Tariff
+from chillwatch.core.signals import conversion, in_circuit
 from chillwatch.strict_toml import load_toml
 
 SECONDS_PER = {"ms": 0.001, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
@@ -59,65 +62,87 @@ def _zone_named(name: str) -> tzinfo:
 
 
 class SignalColumn(msgspec.Struct, frozen=True):
-    column: str
+    column: str | Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]  # several are added up
     unit: str | None = None
+    scale: float = 1.0
     file: str | None = None  # within a folder of one file per point
     refrigerant: str | None = None
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,) if isinstance(self.column, str) else self.column
 
-class ColumnMap(msgspec.Struct, frozen=True):
-    time: TimeColumn
-    signals: dict[str, SignalColumn]
-    sheet: str | None = None
-    refrigerant: str | None = None
-    encoding: str | None = None
-    decimal: Literal[".", ","] | None = None
+    def __post_init__(self) -> None:
+        if not self.scale or not math.isfinite(self.scale):
+            raise ValueError("scale must be a number other than 0")
+        if len(set(self.columns)) < len(self.columns):
+            raise ValueError("a column is listed twice")
 
 
-class _MapFile(msgspec.Struct):
-    """The map as users write it. A `refrigerant` may also stand beside or inside the pressures."""
+class Term(NamedTuple):
+    """One column of a signal, which is the sum of its terms."""
+
+    signal: str
+    column: str
+    source: SignalColumn
+
+
+class ColumnMap(msgspec.Struct, dict=True):
+    """The map as users write it. `sources`, `terms`, `machine` and `tariff` follow from it."""
 
     time: TimeColumn
     signals: dict[str, SignalColumn | str | None]
+    circuits: dict[str, dict[str, SignalColumn | str | None]] = {}
     sheet: str | None = None
-    refrigerant: str | None = None
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
+    refrigerant: str | None = None
+    name: machine.Name | None = None
+    condenser: machine.Condenser | None = None
+    compressor: machine.Compressor | None = None
+    expansion: machine.Expansion | None = None
+    capacity: machine.Capacity | None = None
+    altitude: machine.Altitude | None = None
+    price_per_kwh: float | None = None
+    currency: str | None = None
 
     def __post_init__(self) -> None:
-        mistakes = []
-        refrigerants = {self.refrigerant}
-        if isinstance(self.signals.get("refrigerant"), str):
-            refrigerants.add(str(self.signals.pop("refrigerant")))
-        for name, source in self.signals.items():
-            if not isinstance(source, SignalColumn):
-                mistakes.append(
-                    f"signals.{name}: move it above [time]"
-                    if name in self.__struct_fields__
-                    else f'signals.{name}: write it as {{ column = "{source}", unit = "..." }}'
-                )
-                continue
-            refrigerants.add(source.refrigerant)
-            try:
-                conversion(name, source.unit)
-            except ValueError as error:
-                mistakes.append(f"signals.{name}: {error}")
-        if not self.signals:
-            mistakes.append("signals: name at least one signal")
+        mistakes, refrigerants, sources = [], {self.refrigerant}, dict[str, SignalColumn]()
+        for circuit, table in [(None, self.signals), *self.circuits.items()]:
+            for key, source in table.items():
+                place = f"signals.{key}" if circuit is None else f"circuits.{circuit}.{key}"
+                if isinstance(source, SignalColumn):
+                    sources[in_circuit(circuit, key)] = source
+                    refrigerants.add(source.refrigerant)
+                    try:
+                        conversion(in_circuit(circuit, key), source.unit)
+                    except ValueError as error:
+                        mistakes.append(f"{place}: {error}")
+                elif key == "refrigerant":
+                    refrigerants.add(source)
+                elif key in self.__struct_fields__:
+                    mistakes.append(f"{place}: move it above [time]")
+                else:
+                    mistakes.append(f'{place}: write it as {{ column = "{source}", unit = "..." }}')
         named = sorted(filter(None, refrigerants))
         if len(named) > 1:
             mistakes.append(f"refrigerant: given as both {named[0]!r} and {named[1]!r}")
         self.refrigerant = named[0] if named else None
-        try:
-            Machine(tuple(self.signals), self.refrigerant)
-        except ValueError as error:
-            mistakes.append(str(error))
-        try:
-            check_encoding(self.encoding)
-        except InputError as error:
-            mistakes.append(str(error))
-        if mistakes:
-            raise ValueError("\n".join(mistakes))
+        if mistakes or not sources:
+            raise ValueError("\n".join(mistakes) or "signals: name at least one signal")
+        check_encoding(self.encoding)
+        self.sources = sources
+        self.terms = [Term(name, c, s) for name, s in sources.items() for c in s.columns]
+        self.machine = Machine.of(self, {name: source.unit for name, source in sources.items()})
+        self.tariff = tariff_of(self.price_per_kwh, self.currency)
+
+
+def tariff_of(price: float | None, currency: str | None) -> Tariff | None:
+    if price is not None and not 0 < price < math.inf:
+        raise InputError(f"the price of a kWh must be a number above 0, not {price}")
+    if currency and not (currency.isprintable() and len(currency) <= 10):
+        raise InputError(f'the currency must be a short name, such as "EUR", not {currency!r}')
+    return None if price is None else Tariff(price, currency or "")
 
 
 def check_encoding(name: str | None) -> None:
@@ -128,4 +153,4 @@ def check_encoding(name: str | None) -> None:
 
 
 def load_column_map(path: Path) -> ColumnMap:
-    return ColumnMap(**msgspec.structs.asdict(load_toml(path, _MapFile)))
+    return load_toml(path, ColumnMap)

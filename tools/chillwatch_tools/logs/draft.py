@@ -10,14 +10,14 @@ from pathlib import Path
 from chillwatch.core.errors import InputError
 from chillwatch.core.machine import BASIC_GROUPS
 from chillwatch.core.signals import SIGNALS, UNITS
+from chillwatch.point_names import WHOLE_NAMES, fold, guess_signal
+from chillwatch.unit_names import split_unit, units_spelled
 from chillwatch_tools.logs.column_map import SECONDS_PER, TimeColumn, check_encoding
 from chillwatch_tools.logs.folder import log_files, value_columns
 from chillwatch_tools.logs.header import Header, find_header, open_sheets
 from chillwatch_tools.logs.log_file import time_positions
 from chillwatch_tools.logs.numbers import is_number
-from chillwatch_tools.logs.point_names import signal_named
 from chillwatch_tools.logs.stamps import looks_like_time
-from chillwatch_tools.logs.units import split_unit, units_spelled
 
 
 @dataclass
@@ -48,7 +48,7 @@ def draft_column_map(path: Path, sheet: str | None, encoding: str | None) -> Dra
         points |= {point.name: point for point in _points(header, path.is_dir())}
     candidates = defaultdict(list)
     for point in points.values():
-        candidates[signal_named(point.name)].append(point)
+        candidates[guess_signal(point.name)].append(point)
     if any(signal and signal.endswith("_pressure") for signal in candidates):
         draft.lines.append('# refrigerant = "R-134a"  # to turn pressures into temperatures')
     _add_time(draft, first)
@@ -67,7 +67,7 @@ def _header(path: Path, sheet: str | None, encoding: str | None) -> Header:
         headers = [find_header(path, [each], ()) for each in sheets if any(map(any, each.head))]
         return max(
             headers or [find_header(path, sheets, ())],
-            key=lambda header: len(set(map(signal_named, header.names))),
+            key=lambda header: len(set(map(guess_signal, header.names))),
         )
 
 
@@ -86,7 +86,7 @@ def _times(header: Header) -> list[int]:
 def _points(header: Header, in_folder: bool) -> list[_Point]:
     times = _times(header)
     values = value_columns(header, times)
-    if in_folder and len(values) == 1 and not signal_named(values[0]):
+    if in_folder and len(values) == 1 and not guess_signal(values[0]):
         shown = header.units_shown(header.names.index(values[0]))
         return [_Point(header.path.stem, shown or split_unit(header.path.stem)[1])]
     return [
@@ -119,6 +119,7 @@ def _add_signals(draft: Draft, candidates: dict[str | None, list[_Point]]) -> No
         accepted, points = UNITS[SIGNALS[signal].quantity], candidates.get(signal, [])
         # A spare pressure or current would only ask for a refrigerant or a unit.
         is_spare = any(signal in group[1:] and group[0] in candidates for group in BASIC_GROUPS)
+        points = [point for point in points if fold(point.name) in WHOLE_NAMES] or points
         for point in points:
             units = [unit for unit in point.units if unit in accepted] or list(accepted)
             entry = f"{signal} = {{ column = {_quoted(point.name)}"

@@ -3,20 +3,19 @@
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from chillwatch.core.errors import InputError, suggestion
-from chillwatch_tools.logs.column_map import ColumnMap, SignalColumn
-from chillwatch_tools.logs.header import Header, find_header, fold, open_sheets
+from chillwatch.point_names import fold
+from chillwatch.unit_names import split_unit
+from chillwatch_tools.logs.column_map import ColumnMap, Term
+from chillwatch_tools.logs.header import Header, find_header, open_sheets
 from chillwatch_tools.logs.log_file import time_positions
 from chillwatch_tools.logs.numbers import is_number
 from chillwatch_tools.logs.timeline import counted
-from chillwatch_tools.logs.units import split_unit
 
 MAX_FILES = 2000
 _EXTENSIONS = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".xlsm")
 
-Sources = dict[Path, dict[str, SignalColumn]]  # for each file, the signals that it holds
+Sources = dict[Path, dict[int, Term]]  # for each file, the terms that it holds, by their place
 
 
 def log_files(folder: Path) -> list[Path]:
@@ -37,7 +36,7 @@ def find_sources(folder: Path, columns: ColumnMap, notes: list[str]) -> Sources:
     sources: Sources = {}
     known: list[str] = []
     unread: list[str] = []
-    wanted = [columns.time.column, *(source.column for source in columns.signals.values())]
+    wanted = [columns.time.column, *(term.column for term in columns.terms)]
     files = log_files(folder)
     for path in files:
         known.append(path.stem)
@@ -48,14 +47,14 @@ def find_sources(folder: Path, columns: ColumnMap, notes: list[str]) -> Sources:
             unread.append(str(error))
             continue
         known += filter(None, header.names)
-        for signal, source in columns.signals.items():
-            if column := _column_in(header, source, columns):
-                sources.setdefault(path, {})[signal] = replace(source, column=column)
+        for place, term in enumerate(columns.terms):
+            if column := _column_in(header, term, columns):
+                sources.setdefault(path, {})[place] = term._replace(column=column)
     lost = [
-        f"{folder}: no file {'matches' if s.file else 'has or is named after the column'} "
-        f"{s.file or s.column!r}{suggestion(s.file or s.column, known)[:1000]}"
-        for signal, s in columns.signals.items()
-        if not any(signal in held for held in sources.values())
+        f"{folder}: no file {'matches' if source.file else 'has or is named after the column'} "
+        f"{source.file or column!r}{suggestion(source.file or column, known)[:1000]}"
+        for place, (_, column, source) in enumerate(columns.terms)
+        if not any(place in held for held in sources.values())
     ]
     if lost:
         raise InputError("\n".join(lost + unread))
@@ -65,22 +64,22 @@ def find_sources(folder: Path, columns: ColumnMap, notes: list[str]) -> Sources:
     return sources
 
 
-def _column_in(header: Header, source: SignalColumn, columns: ColumnMap) -> str | None:
+def _column_in(header: Header, term: Term, columns: ColumnMap) -> str | None:
     """Return the name of the signal's column, if this file holds the signal."""
     path = header.path
-    if source.file:
-        pattern = source.file.casefold()
+    if term.source.file:
+        pattern = term.source.file.casefold()
         named = pattern in (path.name.casefold(), path.stem.casefold())
-        return source.column if named or fnmatchcase(path.name.casefold(), pattern) else None
-    if header.has(source.column):
-        return source.column
+        return term.column if named or fnmatchcase(path.name.casefold(), pattern) else None
+    if header.has(term.column):
+        return term.column
     titles = [path.stem, *(cell for row in header.sheet.head[: header.row] for cell in row)]
-    if fold(source.column) not in {fold(n) for t in titles for n in (t, split_unit(t)[0])}:
+    if fold(term.column) not in {fold(n) for t in titles for n in (t, split_unit(t)[0])}:
         return None
     names = value_columns(header, time_positions(header, columns.time))
     if len(names) != 1:
         raise InputError(
-            f"{path}: cannot tell which column holds {source.column!r}; in the column map, write "
+            f"{path}: cannot tell which column holds {term.column!r}; in the column map, write "
             f'{{ file = "{path.name}", column = "..." }}'
         )
     return names[0]

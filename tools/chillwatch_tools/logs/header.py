@@ -1,29 +1,21 @@
 """Open a file, and find the sheet, the separator and the row that hold the wanted columns."""
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from chillwatch.core.errors import InputError, suggestion
+from chillwatch.point_names import fold
+from chillwatch.unit_names import split_unit, units_spelled
 from chillwatch_tools.logs.delimited import text_sheets
 from chillwatch_tools.logs.numbers import find_decimal_mark, is_number, unit_beside
 from chillwatch_tools.logs.sheet import HEAD_ROWS, Block, Mask, Sheet
 from chillwatch_tools.logs.stamps import looks_like_time
-from chillwatch_tools.logs.units import split_unit, units_spelled
 from chillwatch_tools.logs.workbook import XLS_MAGIC, XLSX_MAGIC, workbook_sheets
-
-
-@lru_cache(maxsize=4096)
-def fold(name: str) -> str:
-    """Return a name without its letter case, spacing and other accidents of typing."""
-    return re.sub(r"[\s_\ufeff#-]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 @contextmanager

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 
+from chillwatch.core.machine import Machine
+from chillwatch.core.records import Tariff
 from chillwatch.core.sample import Sample, samples_of
 from chillwatch_tools.logs.sheet import Floats
 from chillwatch_tools.logs.spill import Rows
@@ -13,12 +15,16 @@ _SAMPLE_BLOCK_ROWS = 512  # small enough that its Python floats stay in the proc
 
 @dataclass(frozen=True)
 class Log:
-    signals: tuple[str, ...]
-    refrigerant: str | None
+    machine: Machine
+    tariff: Tariff | None
     zone: tzinfo  # of the log's own clock, in which users give dates
     notes: list[str]  # what was skipped or merged
     _rows: Rows
     _span: range
+
+    @property
+    def signals(self) -> tuple[str, ...]:
+        return self.machine.signals
 
     def __len__(self) -> int:
         return len(self._span)

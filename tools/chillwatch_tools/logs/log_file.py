@@ -1,15 +1,16 @@
 """Read one file of a log: split each row's stamp, convert its values, and account for the rest."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 
 import numpy as np
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.signals import SIGNALS, UNITS, conversion
-from chillwatch_tools.logs.column_map import SECONDS_PER, ColumnMap, SignalColumn, TimeColumn
-from chillwatch_tools.logs.header import Header, fold
+from chillwatch.core.signals import UNITS, signal_named
+from chillwatch.point_names import fold
+from chillwatch_tools.logs.column_map import SECONDS_PER, ColumnMap, Term, TimeColumn
+from chillwatch_tools.logs.header import Header
 from chillwatch_tools.logs.numbers import NumberColumn, is_number
 from chillwatch_tools.logs.sheet import Block, Cells, Floats, Integers, Mask, cell_text
 from chillwatch_tools.logs.spill import Rows, Sorter
@@ -52,14 +53,12 @@ class _Skipped:
 
 
 class LogFile:
-    def __init__(
-        self, header: Header, columns: ColumnMap, signals: Mapping[str, SignalColumn]
-    ) -> None:
+    def __init__(self, header: Header, columns: ColumnMap, terms: Sequence[Term]) -> None:
         self._header, self._time, self._notes = header, columns.time, list[str]()
-        names = [source.column for source in signals.values()]
+        names = [term.column for term in terms]
         self._positions = header.positions([columns.time.column, *names])[1:]
         self._time_positions = time_positions(header, columns.time)
-        quantities = [SIGNALS[name].quantity for name in signals]
+        quantities = [signal_named(term.signal).quantity for term in terms]
         small = [
             position
             for position, quantity in zip(self._positions, quantities, strict=True)
@@ -69,24 +68,23 @@ class LogFile:
         self._decimal = columns.decimal or header.decimal_mark(
             self._positions + self._elapsed, small
         )
-        self._columns = [
-            self._number_column(name, source, position)
-            for (name, source), position in zip(signals.items(), self._positions, strict=True)
-        ]
-        self._gains, self._offsets = np.array([conversion(n, s.unit) for n, s in signals.items()]).T
+        self._columns = list(map(self._number_column, terms, self._positions))
         self._splitter = StampSplitter(columns.time.format)
         self._untimed, self._unreadable, self._wordy = _Skipped(), _Skipped(), _Skipped()
 
-    def _number_column(self, signal: str, source: SignalColumn, position: int) -> NumberColumn:
-        accepted, unit = UNITS[SIGNALS[signal].quantity], source.unit or ""
+    def _number_column(self, term: Term, position: int) -> NumberColumn:
+        quantity, unit = signal_named(term.signal).quantity, term.source.unit or ""
+        if quantity == "extra":
+            return NumberColumn(self._header.place, term.column, self._decimal, is_state=True)
+        accepted = UNITS[quantity]
         alike = (unit, *(name for name in accepted if accepted[name] == accepted[unit]))
         shown = set(self._header.units_shown(position)) & set(accepted)
         if shown and not shown & set(alike):
             self._notes.append(
-                f"column {source.column!r} is marked {' or '.join(sorted(shown))}, but is read "
+                f"column {term.column!r} is marked {' or '.join(sorted(shown))}, but is read "
                 f"as {unit}, as the column map says"
             )
-        return NumberColumn(self._header.place, source.column, self._decimal, alike, not unit)
+        return NumberColumn(self._header.place, term.column, self._decimal, alike, not unit)
 
     def read_into(self, sorter: Sorter, notes: list[str]) -> tzinfo:
         """Add the file's rows to `sorter`, and return the zone of its clock."""
@@ -101,7 +99,7 @@ class LogFile:
         timeline, kept = Timeline(header, self._splitter, self._time, self._notes), 0
         for span, times in timeline.times(stamps):
             rows = values.read(min(span[0], span[-1]), max(span[0], span[-1]) + 1)[:: span.step]
-            rows = np.column_stack([times, rows * self._gains + self._offsets])
+            rows = np.column_stack([times, rows])
             sorter.add(rows[~np.isnan(times)])
             kept += len(times) - int(np.isnan(times).sum())
         if not kept:

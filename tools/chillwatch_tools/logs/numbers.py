@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from chillwatch.core.errors import InputError
+from chillwatch.unit_names import units_spelled
 from chillwatch_tools.logs.sheet import Cells, Floats, Integers
-from chillwatch_tools.logs.units import units_spelled
 
 _BLANKS = (
     *("", "-", "--", "---", "?", "???", "NaN", "NA", "N/A", "Null", "None", "No Data", "NoData"),

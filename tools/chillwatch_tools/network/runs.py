@@ -18,7 +18,6 @@ from chillwatch.core.machine import Machine
 from chillwatch.core.records import FAULTS
 from chillwatch.core.sample import Sample, samples_of
 from chillwatch.core.window import Floats
-from chillwatch_tools.judge import machine_of
 from chillwatch_tools.logs import load_column_map, read_log
 from chillwatch_tools.logs.table import read_table
 
@@ -73,7 +72,7 @@ def read_runs(runs_csv: Path, columns: Path) -> list[Run]:
         log = read_log(path, column_map)
         for note in log.notes:
             tqdm.write(note, sys.stderr)
-        runs.append(Run(path.stem, condition, level, role, machine_of(log, path), *log.arrays()))
+        runs.append(Run(path.stem, condition, level, role, log.machine, *log.arrays()))
     return runs
 
 

@@ -19,7 +19,7 @@ from chillwatch.core.records import Assessment
 from chillwatch.model.bundle import load_bundle
 from chillwatch.store import reader
 from chillwatch.store.schema import DATABASE_NAME
-from chillwatch_tools.judge import CHILLER, machine_of, monitor_for
+from chillwatch_tools.judge import CHILLER, monitor_for
 from chillwatch_tools.logs import Log
 from chillwatch_tools.report.history import NEVER_A_GAP, History, Judgement
 
@@ -70,9 +70,9 @@ def from_log(
     if not len(log.between(since, until)):
         raise InputError(f"{path}: no rows lie between --from and --until")
     if baseline:
-        monitor = monitor_for(log, path, model, baseline)
+        monitor = monitor_for(log, model, baseline)
     else:
-        monitor = Monitor(CHILLER, machine_of(log, path), model, None)
+        monitor = Monitor(CHILLER, log.machine, model, None)
     history, finding, rows = History(since), None, log.between(None, until)
     for sample in tqdm(rows.samples(), total=len(rows), delay=2, leave=False, disable=None):
         step, wall = monitor.step(sample), sample.wall

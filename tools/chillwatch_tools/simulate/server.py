@@ -41,7 +41,7 @@ class Recording:
 
     @classmethod
     def of(cls, log: "Log") -> Self:
-        return cls(log.signals, *log.arrays(), log.refrigerant)
+        return cls(log.signals, *log.arrays(), log.machine.refrigerant)
 
     def window(self, time: float) -> tuple[Array, Array, float]:
         return self.times, self.values, np.inf

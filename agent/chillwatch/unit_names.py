@@ -16,7 +16,7 @@ _SPELLINGS = {
     "m3/h": "m3/h m3/hr m^3/h cmh",
     "kPa": "kpaa kpa(a) kpaabs",
     "kPag": "kpag kpa(g)",
-    "bar": "bara bar(a) barabs",
+    "bara": "bara bar(a) barabs",
     "barg": "barg bar(g)",
     "psia": "psia",
     "psig": "psig",
@@ -26,7 +26,7 @@ _UNITS: dict[str, tuple[str, ...]] = {
 } | {
     # A bare pressure unit does not say whether it is gauge or absolute.
     "kpa": ("kPa", "kPag"),
-    "bar": ("bar", "barg"),
+    "bar": ("bara", "barg"),
     "psi": ("psia", "psig"),
 }
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]+(?:\([ag]\))?)[)\]]$")

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from chillwatch.config import find_state_dir
+from chillwatch.core.actions import Action
 from chillwatch.core.errors import InputError
 from chillwatch.naming import chiller_named
 from chillwatch.store.reader import read_chillers, read_overview
 from chillwatch.store.records import ChillerState
-from chillwatch.store.requests import Request, submit
+from chillwatch.store.requests import Request, UseBaseline, submit
 
 
 class Site:
@@ -33,10 +34,10 @@ class Site:
             raise InputError(f"name one chiller: {', '.join(state.id for state in chillers)}")
         return chillers[0]
 
-    def ask(self, request: Request, done: str) -> str:
+    def ask(self, chiller: str, action: Action | UseBaseline, done: str) -> str:
         """Return what to tell the operator: `done`, and whether it still has to wait."""
         # Where the daemon has just failed to answer, 40 requests must not wait 40 times.
-        answer = submit(self.state_dir, request, self._patience)
+        answer = submit(self.state_dir, Request(chiller, action), self._patience)
         if answer is None:
             self._patience = 0.0
             if self.overview.running:

@@ -55,7 +55,9 @@ def test_a_stopped_daemon_acts_when_it_starts(site):
     for words, seconds in ((["ch2"], 8 * 3600), (["ch2", "36h"], 36 * 3600)):
         assert "ch2 data alarm" in command(site, "shelve", *words)
         (request,) = site.rows("SELECT request FROM requests")[-1]
-        assert json.loads(request)["until"] - time.time() == pytest.approx(seconds, abs=30)
+        assert json.loads(request)["action"]["until"] - time.time() == pytest.approx(
+            seconds, abs=30
+        )
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from functools import cache
 
 import pytest
 
+from chillwatch.core.actions import Acknowledge, Relearn, Shelve
 from chillwatch.core.learning import fit_baseline
 from chillwatch.core.machine import Machine
 from chillwatch.core.sample import samples_of
@@ -20,14 +21,7 @@ from chillwatch.shipped import default_bundle
 from chillwatch.sources.modbus.link import open_links
 from chillwatch.store.reader import read_alarms, read_assessments, read_baselines, read_overview
 from chillwatch.store.records import StoredBaseline
-from chillwatch.store.requests import (
-    Acknowledge,
-    Relearn,
-    Shelve,
-    UseBaseline,
-    add_baseline,
-    submit,
-)
+from chillwatch.store.requests import Request, UseBaseline, add_baseline, submit
 from chillwatch_tools.simulate.scenario import Scenario
 from chillwatch_tools.simulate.server import Server
 from tests.support.gateway import moments, stop
@@ -162,7 +156,7 @@ def test_requests_are_met_between_polls_or_at_the_next_start_and_are_published(s
     site.break_sensor()
     site.simulate(moments(3))
     (raised,) = read_alarms(site.state)
-    assert submit(site.state, Acknowledge("ch1", raised.alarm)) is None
+    assert submit(site.state, Request("ch1", Acknowledge(raised.alarm))) is None
     assert read_overview(site.state).open_requests == 1
 
     site.configure(interval=3600)
@@ -172,12 +166,12 @@ def test_requests_are_met_between_polls_or_at_the_next_start_and_are_published(s
         subscriber.wait("/alarm", lambda e: e["state"] == "acknowledged")["alarm"] == raised.alarm
     )
     subscriber.wait("/sample", lambda sample: sample["seq"] == 4)
-    assert submit(site.state, Shelve("ch1", raised.alarm, time.time() + HOUR)).done
+    assert submit(site.state, Request("ch1", Shelve(raised.alarm, time.time() + HOUR))).done
     until = subscriber.wait("/alarm", lambda event: event["state"] == "shelved")["shelved_until"]
     subscriber.wait("/assessment", lambda each: each["alarms"][0]["shelved_until"] == until)
-    assert "no active alarm 'x'" in submit(site.state, Acknowledge("ch1", "x")).message
-    assert "did you mean 'ch1'" in submit(site.state, Relearn("ch11")).message
-    assert "no baseline" in submit(site.state, UseBaseline("ch1", "x")).message
+    assert "no active alarm 'x'" in submit(site.state, Request("ch1", Acknowledge("x"))).message
+    assert "did you mean 'ch1'" in submit(site.state, Request("ch11", Relearn())).message
+    assert "no baseline" in submit(site.state, Request("ch1", UseBaseline("x"))).message
     daemon.kill()
     daemon.wait()
     (alarm,) = read_overview(site.state).chillers[0].alarms
@@ -220,17 +214,17 @@ def test_of_the_file_and_a_refit_the_later_wins_and_every_baseline_is_kept(site)
 
     refit = StoredBaseline.of("ch1", fitted(2), "2027-01-01T00:00:00Z", "refit")
     add_baseline(site.state, refit)
-    submit(site.state, UseBaseline("ch1", refit.id))
+    submit(site.state, Request("ch1", UseBaseline(refit.id)))
     assert plant.watch().baseline == refit.id
     file.write_text(json.dumps(json.loads(file.read_text()), indent=4))
     assert plant.watch().baseline == refit.id  # the same baseline, saved another way
 
     file.write_bytes(fitted(3))
     assert plant.watch().baseline not in (first, refit.id)
-    submit(site.state, Relearn("ch1"))
+    submit(site.state, Request("ch1", Relearn()))
     plant.watch()
     assert plant.watch().assessment.status == "learning"
-    submit(site.state, UseBaseline("ch1", first))
+    submit(site.state, Request("ch1", UseBaseline(first)))
     assert plant.watch().baseline == first
     origins = [baseline.origin for baseline in read_baselines(site.state, "ch1")]
     assert origins == ["file", "refit", "file"]

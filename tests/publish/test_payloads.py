@@ -8,12 +8,13 @@ from typing import get_args
 import pytest
 from jsonschema import Draft202012Validator
 
+from chillwatch.core.actions import Acknowledge, Relearn, Shelve
 from chillwatch.core.records import AlarmKind, AlarmState
 from chillwatch.core.signals import SIGNALS, UNITS
 from chillwatch.daemon.clock import SimulatedClock
 from chillwatch.daemon.gateway import Gateway
 from chillwatch.store.reader import read_overview
-from chillwatch.store.requests import Acknowledge, Relearn, Shelve, submit
+from chillwatch.store.requests import Request, submit
 from chillwatch_tools.simulate.scenario import Scenario
 from chillwatch_tools.simulate.server import Server
 from tests.support import schemas
@@ -67,12 +68,12 @@ def test_every_alarm_kind_and_state_fits_the_schemas_and_home_assistant(site):
     home.wait("plant/online", "OFF")
     for chiller in read_overview(site.state).chillers:
         for alarm in chiller.alarms:
-            submit(site.state, Acknowledge(chiller.id, alarm.alarm))
-            submit(site.state, Shelve(chiller.id, alarm.alarm, now + HOUR))
+            submit(site.state, Request(chiller.id, Acknowledge(alarm.alarm)))
+            submit(site.state, Request(chiller.id, Shelve(alarm.alarm, now + HOUR)))
     watch(2)  # each comes back from the shelf, as an update
     site.break_sensor(False)
-    submit(site.state, Relearn("ch1"))
-    submit(site.state, Relearn("ch2"))
+    submit(site.state, Request("ch1", Relearn()))
+    submit(site.state, Request("ch2", Relearn()))
     watch(2)
     wait_for(lambda: sum(each.get("state") == "cleared" for _, each in home.messages[:]) == 3)
 

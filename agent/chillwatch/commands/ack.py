@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from chillwatch.commands import _options
+from chillwatch.core.actions import Acknowledge
 
 
 @click.command()
@@ -20,7 +21,6 @@ def ack(words: tuple[str, ...], several: bool, named: tuple[str, ...], config_pa
     """
     from chillwatch.naming import alarms_named
     from chillwatch.site import Site
-    from chillwatch.store.requests import Acknowledge
 
     site = Site(config_path, writing=True)
     alarms = alarms_named(named + words, site.overview.chillers, several=several)
@@ -28,7 +28,7 @@ def ack(words: tuple[str, ...], several: bool, named: tuple[str, ...], config_pa
         if alarm.active.acknowledged:
             click.echo(f"{alarm} was acknowledged already.")
         else:
-            request = Acknowledge(alarm.chiller, alarm.active.alarm)
-            click.echo(site.ask(request, f"{alarm} is acknowledged"))
+            action = Acknowledge(alarm.active.alarm)
+            click.echo(site.ask(alarm.chiller, action, f"{alarm} is acknowledged"))
     if not alarms:
         click.echo("No active alarm matches.")

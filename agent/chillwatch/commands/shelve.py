@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from chillwatch.commands import _options
+from chillwatch.core.actions import Shelve
 from chillwatch.core.errors import InputError
 from chillwatch.views import times
 
@@ -36,7 +37,6 @@ def shelve(
     """
     from chillwatch.naming import alarms_named
     from chillwatch.site import Site
-    from chillwatch.store.requests import Shelve
 
     expiry = _expiry(length, until)
     site = Site(config_path, writing=True)
@@ -50,8 +50,10 @@ def shelve(
         expiry = _expiry(words[-1], None)
         alarms = alarms_named(named + words[:-1], chillers, several=several)
     for alarm in alarms:
-        request = Shelve(alarm.chiller, alarm.active.alarm, expiry)
-        click.echo(site.ask(request, f"{alarm} is shelved until {times.shown(expiry)}"))
+        action = Shelve(alarm.active.alarm, expiry)
+        click.echo(
+            site.ask(alarm.chiller, action, f"{alarm} is shelved until {times.shown(expiry)}")
+        )
     if not alarms:
         click.echo("No active alarm matches.")
 

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from chillwatch.config import Chiller
+from chillwatch.core.actions import Acknowledge, Action, Shelve
 from chillwatch.core.baseline import Baseline
 from chillwatch.core.errors import InputError
 from chillwatch.core.monitor import Monitor
@@ -20,7 +21,7 @@ from chillwatch.daemon.memory import return_freed_memory
 from chillwatch.daemon.pollers import Poll
 from chillwatch.daemon.setup import Setup
 from chillwatch.store.records import ChillerState, PastAssessment, Row, StoredBaseline
-from chillwatch.store.requests import Acknowledge, Request, Shelve, UseBaseline
+from chillwatch.store.requests import UseBaseline
 from chillwatch.store.writer import Store
 
 # The history takes an assessment when its verdict changes and the shorter time has passed.
@@ -135,12 +136,12 @@ class WatchedChiller:
             self._history = (verdict, now)
             self._store.add_assessment(sample, PastAssessment(assessment, self._monitor.symptoms()))
 
-    def obey(self, request: Request, wall: float) -> list[AlarmEvent]:
+    def obey(self, request: Action | UseBaseline, wall: float) -> list[AlarmEvent]:
         """Raises InputError, having changed nothing, if the request cannot be met."""
         events: list[AlarmEvent] = []
         if isinstance(request, Acknowledge | Shelve):
             if request.alarm not in (active.alarm for active in self._monitor.active()):
-                raise InputError(f"{request.chiller} has no active alarm {request.alarm!r}")
+                raise InputError(f"{self.settings.id} has no active alarm {request.alarm!r}")
             if isinstance(request, Acknowledge):
                 events = self._monitor.acknowledge(request.alarm, wall)
             elif request.until > wall:

@@ -225,7 +225,7 @@ class Gateway:
             if chiller is None:
                 hint = suggestion(request.chiller, self._chillers)
                 raise InputError(f"no chiller {request.chiller!r}{hint}")
-            events = chiller.obey(request, self._clock.read()[0])
+            events = chiller.obey(request.action, self._clock.read()[0])
             if events and chiller.state.assessment:
                 self._outbox.retain(f"{request.chiller}/assessment", chiller.state.assessment)
             answer = Answer(True, "done")

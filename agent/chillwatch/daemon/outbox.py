@@ -1,7 +1,7 @@
-"""What goes to the broker next: status, then alarms, then assessments, then samples.
+"""What goes to the broker next: status, then alarms, assessments, the service log and samples.
 
-The `alarms` and `samples` tables are the queue. While the broker keeps up, new rows are handed over
-from memory; after an outage the same rows are read back, so memory does not grow with the backlog.
+The tables are the queue. While the broker keeps up, new rows are handed over from memory;
+after an outage the same rows are read back, so memory does not grow with the backlog.
 """
 
 import logging
@@ -92,6 +92,8 @@ class Outbox:
         self.status_topic = f"{self._prefix}/status"
         self.alarms = _Feed(store, "alarms", self._prefix)
         self.samples = _Feed(store, "samples", self._prefix)
+        self.log = _Feed(store, "log", self._prefix)
+        self._feeds = (self.alarms, self.log, self.samples)
         self._counters = store.progress.counters
         # Of retained state only the latest matters, so there is never a backlog of it.
         self._retained: dict[str, Message] = {}
@@ -105,7 +107,7 @@ class Outbox:
 
     @property
     def waiting(self) -> bool:
-        return bool(self._unsent) or self.alarms.waiting or self.samples.waiting
+        return bool(self._unsent) or any(feed.waiting for feed in self._feeds)
 
     @property
     def problems(self) -> list[str]:
@@ -150,7 +152,7 @@ class Outbox:
             self._retry_at = time.monotonic() + REFUSED_RETRY_SECONDS
             for topic in self._refused.keys() & self._retained.keys():
                 self._unsent[topic] = self._retained[topic]
-            for feed in (self.alarms, self.samples):
+            for feed in self._feeds:
                 if feed.held:
                     feed.held.clear()
                     feed.rescan()
@@ -162,7 +164,7 @@ class Outbox:
             for topic, message in self._retained.items()
             if topic not in self._refused
         }
-        for feed in (self.alarms, self.samples):
+        for feed in self._feeds:
             feed.lanes.clear()
             feed.rescan()
 
@@ -176,6 +178,7 @@ class Outbox:
                 return messages
         while self._unsent and len(messages) < most:
             messages.append(self._unsent.pop(next(iter(self._unsent))))
+        self.log.take(most, messages)
         self.samples.take(most, messages)
         return messages
 

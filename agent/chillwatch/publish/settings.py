@@ -69,6 +69,24 @@ class MqttSettings(Struct, frozen=True, kw_only=True):
         return structs.replace(self, **files)
 
 
+class NotifySettings(Struct, frozen=True, kw_only=True):
+    """The `[notify]` table. The URLs hold passwords, so they have a file of their own."""
+
+    urls_file: Text | None = None
+    urls_credential: Text | None = None
+    every_gateway: bool = False  # on the broker, and not only this one
+    digest: Literal[
+        "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "never"
+    ] = "monday"
+
+    def __post_init__(self) -> None:
+        if self.urls_file and self.urls_credential:
+            raise ValueError("give urls_file or urls_credential, not both")
+
+    def resolved(self, folder: Path) -> Self:
+        return structs.replace(self, urls_file=self.urls_file and str(folder / self.urls_file))
+
+
 @dataclass(frozen=True)
 class Access:
     """All that it takes to reach the broker. Equal only if no file has changed either."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from chillwatch.core.actions import Relearn
 from chillwatch.core.baseline import Baseline
 from chillwatch.core.errors import InputError
 from chillwatch.core.learning import LEARN_SECONDS, LEARN_STEADY_SECONDS, fit_baseline
@@ -16,7 +17,7 @@ from chillwatch.core.sample import Sample
 from chillwatch.site import Site
 from chillwatch.store.reader import read_alarms, read_baselines, read_samples, unix_time
 from chillwatch.store.records import ChillerState, Origin, StoredBaseline
-from chillwatch.store.requests import Relearn, UseBaseline, add_baseline
+from chillwatch.store.requests import UseBaseline, add_baseline
 from chillwatch.views.summary import summarise_chiller
 from chillwatch.views.table import aligned
 from chillwatch.views.times import shown
@@ -101,7 +102,7 @@ class Baselines:
         return self._adopt(extended, "extended", note)
 
     def relearn(self) -> str:
-        told = self._site.ask(Relearn(self._name), f"{self._name} is learning anew")
+        told = self._site.ask(self._name, Relearn(), f"{self._name} is learning anew")
         return f"{told}\n  That takes {_LEARNING_TAKES}.{self._way_back()}"
 
     def restore(self, wanted: str | None) -> str:
@@ -150,7 +151,7 @@ class Baselines:
         if self._in_use and stored.id == self._in_use.id and not self._site.overview.open_requests:
             return f"{self._name} uses baseline {stored.id} already."
         done = f"{self._name} uses baseline {stored.id}"
-        told = self._site.ask(UseBaseline(self._name, stored.id), done)
+        told = self._site.ask(self._name, UseBaseline(stored.id), done)
         lines = Baseline.decode(stored.content).describe().splitlines()
         if any(alarm.kind != "data" for alarm in self._state.alarms):
             lines.append("Its alarms clear after some steady hours within this baseline.")

@@ -5,7 +5,6 @@ neither block the daemon nor keep its WAL from shrinking.
 """
 
 import math
-import sqlite3
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -15,8 +14,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.records import AlarmEvent
-from chillwatch.core.signals import SIGNALS
+from chillwatch.core.records import AlarmEvent, Day, Entry
 from chillwatch.store.lock import daemon_pid
 from chillwatch.store.records import (
     ChillerState,
@@ -25,9 +23,8 @@ from chillwatch.store.records import (
     Snapshot,
     StoredBaseline,
 )
-from chillwatch.store.schema import visit
+from chillwatch.store.schema import SAMPLE_HEAD, Database, signal_of, visit
 
-SAMPLE_COLUMNS = ", ".join(("seq", "time", "quality", *SIGNALS))
 _UNIX_EPOCH_JULIAN = 2_440_587.5
 _RECENT_EVENTS = 10_000
 
@@ -43,13 +40,19 @@ def unix_time(rfc3339: str) -> float:
     return datetime.fromisoformat(rfc3339).timestamp()
 
 
-def sample_from(row: Sequence[Any]) -> LoggedSample:
-    """From SAMPLE_COLUMNS. A null without a reason is a signal that the chiller does not have."""
-    seq, time, reasons, *numbers = row
-    quality = msgspec.json.decode(reasons) if reasons else {}
+def logged_signals(database: Database) -> list[str]:
+    """In the order of their columns."""
+    columns = database.execute("SELECT * FROM samples LIMIT 0").description
+    return [signal_of(column[0]) for column in columns[len(SAMPLE_HEAD) :]]
+
+
+def sample_from(row: Sequence[Any], signals: Sequence[str]) -> LoggedSample:
+    """From a whole row. A null without a reason is a signal that the chiller does not have."""
+    _, _, seq, time, reasons, *numbers = row
+    quality = msgspec.json.decode(reasons, type=dict[str, str]) if reasons else {}
     values = {
         name: value
-        for name, value in zip(SIGNALS, numbers, strict=True)
+        for name, value in zip(signals, numbers, strict=False)  # a column may be added as we read
         if value is not None or name in quality
     }
     return LoggedSample(seq=seq, time=time, values=values, quality=quality)
@@ -58,16 +61,14 @@ def sample_from(row: Sequence[Any]) -> LoggedSample:
 def read_overview(place: Path) -> Overview:
     """Takes the same time however much is logged."""
     running = place.is_dir() and daemon_pid(place) is not None
-    with visit(place) as connection:
-        row = connection.execute("SELECT value FROM gateway WHERE key = 'snapshot'").fetchone()
+    with visit(place) as database:
+        row = database.execute("SELECT value FROM gateway WHERE key = 'snapshot'").fetchone()
         if row is None:
             raise InputError(f"{place}: the daemon has not reported yet")
         snapshot = msgspec.json.decode(row[0], type=Snapshot)
-        states = _chiller_states(connection)
-        (last,) = connection.execute("SELECT coalesce(max(number), 0) FROM samples").fetchone()
-        (waiting,) = connection.execute(
-            "SELECT count(*) FROM requests WHERE answer IS NULL"
-        ).fetchone()
+        states = _chiller_states(database)
+        (last,) = database.execute("SELECT coalesce(max(number), 0) FROM samples").fetchone()
+        waiting = database.table("requests").count_where("answer IS NULL")
     since, status = max(last - snapshot.last_sample, 0), snapshot.status
     status.counters.samples += since
     backlog = status.backlog + (0 if snapshot.connected else since)
@@ -82,31 +83,52 @@ def read_overview(place: Path) -> Overview:
 
 def read_chillers(place: Path) -> dict[str, ChillerState]:
     """Every chiller that the gateway has watched, also those no longer in its config."""
-    with visit(place) as connection:
-        return _chiller_states(connection)
+    with visit(place) as database:
+        return _chiller_states(database)
 
 
-def _chiller_states(connection: sqlite3.Connection) -> dict[str, ChillerState]:
-    rows = connection.execute("SELECT id, state FROM chillers")
-    return {name: msgspec.json.decode(state, type=ChillerState) for name, state in rows}
+def _chiller_states(database: Database) -> dict[str, ChillerState]:
+    rows = database.table("chillers").rows
+    return {row["id"]: msgspec.json.decode(row["state"], type=ChillerState) for row in rows}
 
 
-def read_baselines(place: Path, chiller: str) -> list[StoredBaseline]:
-    """Oldest first."""
-    with visit(place) as connection:
-        query = "SELECT * FROM baselines WHERE chiller = ? ORDER BY rowid"
-        return [StoredBaseline(*row) for row in connection.execute(query, (chiller,))]
+def read_baselines(place: Path, chiller: str, only: str | None = None) -> list[StoredBaseline]:
+    """Oldest first. `only` is the id of the one that is wanted."""
+    query = "SELECT * FROM baselines WHERE chiller = ? AND id = coalesce(?, id) ORDER BY rowid"
+    with visit(place) as database:
+        return [StoredBaseline(**row) for row in database.query(query, (chiller, only))]
+
+
+def read_days(place: Path, chiller: str, first: str = "", last: str = "9999") -> list[Day]:
+    """Oldest first, between two local dates such as 2027-03-01, both included."""
+    with visit(place) as database:
+        rows = database.table("days").rows_where(
+            "chiller = ? AND date BETWEEN ? AND ?", (chiller, first, last), order_by="date"
+        )
+        return msgspec.convert(list(rows), list[Day])
+
+
+def read_log(place: Path, chiller: str | None = None) -> list[Entry]:
+    """The service log, by the time that each entry is about."""
+    with visit(place) as database:
+        rows = database.table("log").rows_where(
+            "chiller = coalesce(?, chiller)", (chiller,), order_by="julianday(time), number"
+        )
+        return [msgspec.json.decode(row["payload"], type=Entry) for row in rows]
 
 
 def read_alarms(place: Path, chiller: str | None = None) -> list[AlarmEvent]:
-    return [event for event in each_alarm_event(place) if chiller in (None, event.chiller)]
+    return list(each_alarm_event(place, chiller))
 
 
-def each_alarm_event(place: Path) -> Iterator[AlarmEvent]:
-    query = "SELECT number, payload FROM alarms WHERE number > ? ORDER BY number LIMIT 1000"
-    with visit(place) as connection:
+def each_alarm_event(place: Path, chiller: str | None = None) -> Iterator[AlarmEvent]:
+    query = (
+        "SELECT number, payload FROM alarms WHERE number > ? AND chiller = coalesce(?, chiller) "
+        "ORDER BY number LIMIT 1000"
+    )
+    with visit(place) as database:
         last = 0
-        while rows := connection.execute(query, (last,)).fetchall():
+        while rows := database.execute(query, (last, chiller)).fetchall():
             last = rows[-1][0]
             yield from (msgspec.json.decode(payload, type=AlarmEvent) for _, payload in rows)
 
@@ -114,9 +136,9 @@ def each_alarm_event(place: Path) -> Iterator[AlarmEvent]:
 def read_messages(place: Path, alarms: Collection[str]) -> dict[str, str]:
     """What these alarms last said, looking no further back than a fixed number of events."""
     messages: dict[str, str] = {}
-    with visit(place) as connection:
+    with visit(place) as database:
         query = "SELECT alarm, message FROM alarms ORDER BY number DESC LIMIT ?"
-        for alarm, message in connection.execute(query, (_RECENT_EVENTS,)):
+        for alarm, message in database.execute(query, (_RECENT_EVENTS,)):
             if len(messages) == len(alarms):
                 break
             if alarm in alarms:
@@ -126,48 +148,50 @@ def read_messages(place: Path, alarms: Collection[str]) -> dict[str, str]:
 
 def read_signals(place: Path, chiller: str, since: float, until: float) -> list[str]:
     """The signals that were polled in a period, with or without success."""
-    counts = ", ".join(f"count({name})" for name in SIGNALS)
-    query = (
-        f"SELECT group_concat(DISTINCT quality), {counts} FROM samples "
-        "WHERE number BETWEEN ? AND ? AND chiller = ? AND julianday(time) BETWEEN ? AND ?"
-    )
     polled: set[str] = set()
-    with visit(place) as connection:
-        for span in _spans(connection, since, until):
+    with visit(place) as database:
+        signals = logged_signals(database)
+        columns = database.execute("SELECT * FROM samples LIMIT 0").description[len(SAMPLE_HEAD) :]
+        counts = ", ".join(f'count("{column[0]}")' for column in columns)
+        query = (
+            f"SELECT group_concat(DISTINCT quality), {counts} FROM samples "
+            "WHERE number BETWEEN ? AND ? AND chiller = ? AND julianday(time) BETWEEN ? AND ?"
+        )
+        for span in _spans(database, since, until):
             values = (*span, chiller, _julian(since - 0.001), _julian(until))
-            ((reasons, *found),) = connection.execute(query, values)
-            pairs = zip(SIGNALS, found, strict=True)
+            ((reasons, *found),) = database.execute(query, values)
+            pairs = zip(signals, found, strict=False)
             polled.update(name for name, count in pairs if count or f'"{name}":' in (reasons or ""))
-    return [name for name in SIGNALS if name in polled]
+    return [name for name in signals if name in polled]
 
 
 def read_samples(
     place: Path, chiller: str, since: float = -math.inf, until: float = math.inf
 ) -> Iterator[LoggedSample]:
     """In the order taken, for Unix times `since` <= time < `until`."""
-    query = f"SELECT {SAMPLE_COLUMNS} FROM samples WHERE number BETWEEN ? AND ? AND chiller = ?"
-    return map(sample_from, _in_period(place, query, chiller, since, until))
+    query = "SELECT * FROM samples WHERE number BETWEEN ? AND ? AND chiller = ?"
+    with visit(place) as database:
+        signals = logged_signals(database)
+        for span in _spans(database, since, until):
+            for row in database.execute(query, (*span, chiller)).fetchall():
+                if since <= unix_time(row[3]) < until:
+                    yield sample_from(row, signals)
 
 
 def read_assessments(
     place: Path, chiller: str, since: float = -math.inf, until: float = math.inf
 ) -> Iterator[PastAssessment]:
-    query = "SELECT detail, time FROM assessments WHERE sample BETWEEN ? AND ? AND chiller = ?"
-    for detail, _ in _in_period(place, query, chiller, since, until):
-        yield msgspec.json.decode(detail, type=PastAssessment)
+    # The + keeps SQLite from reading all of the chiller's index for each span.
+    query = "SELECT time, detail FROM assessments WHERE sample BETWEEN ? AND ? AND +chiller = ?"
+    with visit(place) as database:
+        for span in _spans(database, since, until):
+            for time, detail in database.execute(query, (*span, chiller)).fetchall():
+                if since <= unix_time(time) < until:
+                    yield msgspec.json.decode(detail, type=PastAssessment)
 
 
-def _in_period(place: Path, query: str, chiller: str, since: float, until: float) -> Iterator[Any]:
-    """Run a query, whose second column is the time, over each span that the period touches."""
-    with visit(place) as connection:
-        for first, last in _spans(connection, since, until):
-            for row in connection.execute(query, (first, last, chiller)).fetchall():
-                if since <= unix_time(row[1]) < until:
-                    yield row
-
-
-def _spans(connection: sqlite3.Connection, since: float, until: float) -> list[tuple[int, int]]:
-    return connection.execute(
+def _spans(database: Database, since: float, until: float) -> list[tuple[int, int]]:
+    return database.execute(
         "SELECT first, last FROM spans WHERE latest >= ? AND earliest <= ? UNION ALL "
         "SELECT (SELECT coalesce(max(last), 0) + 1 FROM spans), max(number) FROM samples",
         (_julian(since - 1), _julian(until + 1)),

@@ -8,8 +8,8 @@ from msgspec import Meta, Struct, field
 from chillwatch.core.machine import Machine
 from chillwatch.core.records import ActiveAlarm, Assessment, Symptom
 
-Table = Literal["samples", "alarms"]
-Origin = Literal["file", "learned", "refit", "extended"]
+Table = Literal["samples", "alarms", "log"]
+Origin = Literal["file", "learned", "refit", "extended", "grown"]
 
 
 class Limits(Struct, frozen=True, kw_only=True):
@@ -31,7 +31,7 @@ class LoggedSample(Struct, kw_only=True, gc=False):
 
 
 class Row(Struct, gc=False):
-    """A sample or an alarm event, numbered in the order of its table."""
+    """A sample, an alarm event or a line of the service log, numbered in the order of its table."""
 
     number: int
     chiller: str
@@ -130,14 +130,18 @@ class Progress(Struct):
 
     samples: Queue = field(default_factory=Queue)
     alarms: Queue = field(default_factory=Queue)
+    log: Queue = field(default_factory=Queue)
     seq: dict[str, int] = {}
     counters: Counters = field(default_factory=Counters)
     uptime: float = 0.0  # seconds of running in all: ages rows, whatever the wall clock does
     spanned: int = 0  # the last sample that belongs to a span
     spanned_at: float = 0.0
+    retained: list[str] = []  # our topics on which the broker may hold a message
 
     def queue(self, table: Table) -> Queue:
-        return self.samples if table == "samples" else self.alarms
+        return (
+            self.samples if table == "samples" else self.alarms if table == "alarms" else self.log
+        )
 
 
 class Disk(Struct, frozen=True):

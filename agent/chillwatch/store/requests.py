@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from chillwatch.core.actions import Action
 from chillwatch.store.lock import daemon_pid, nudge_daemon
 from chillwatch.store.records import StoredBaseline
 from chillwatch.store.schema import visit
@@ -16,27 +17,14 @@ from chillwatch.store.schema import visit
 INSERT_BASELINE = "INSERT OR IGNORE INTO baselines VALUES (?, ?, ?, ?, ?, ?)"
 
 
-class Acknowledge(Struct, frozen=True, tag="acknowledge"):
-    chiller: str
-    alarm: str
-
-
-class Shelve(Struct, frozen=True, tag="shelve"):
-    chiller: str
-    alarm: str
-    until: float  # Unix time, so that waiting for the daemon does not prolong it
-
-
 class UseBaseline(Struct, frozen=True, tag="use_baseline"):
-    chiller: str
     baseline: str  # the id of one that is stored for this chiller
+    by: str | None = None
 
 
-class Relearn(Struct, frozen=True, tag="relearn"):
+class Request(Struct, frozen=True):
     chiller: str
-
-
-Request = Acknowledge | Shelve | UseBaseline | Relearn
+    action: Action | UseBaseline
 
 
 class Answer(Struct, frozen=True):
@@ -46,21 +34,20 @@ class Answer(Struct, frozen=True):
 
 def add_baseline(state_dir: Path, baseline: StoredBaseline) -> None:
     """Keep a baseline. It is not used until a `UseBaseline` request names it."""
-    with visit(state_dir, writing=True) as connection:
-        connection.execute(INSERT_BASELINE, msgspec.structs.astuple(baseline))
+    with visit(state_dir, writing=True) as database:
+        database.execute(INSERT_BASELINE, msgspec.structs.astuple(baseline))
 
 
 def submit(state_dir: Path, request: Request, wait_seconds: float = 10.0) -> Answer | None:
     """Return the daemon's answer, or None if the request is stored and still waiting."""
-    with visit(state_dir, writing=True) as connection:
+    with visit(state_dir, writing=True) as database:
         text = msgspec.json.encode(request).decode()
-        number = connection.execute("INSERT INTO requests (request) VALUES (?)", (text,)).lastrowid
-        connection.commit()
+        number = database.execute("INSERT INTO requests (request) VALUES (?)", (text,)).lastrowid
         nudge_daemon(state_dir)
         deadline = time.monotonic() + wait_seconds
         while daemon_pid(state_dir) is not None and time.monotonic() < deadline:
             time.sleep(0.01)
             query = "SELECT answer FROM requests WHERE number = ? AND answer IS NOT NULL"
-            for (answer,) in connection.execute(query, (number,)):
+            for (answer,) in database.execute(query, (number,)):
                 return msgspec.json.decode(answer, type=Answer)
     return None

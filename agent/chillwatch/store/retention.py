@@ -1,8 +1,8 @@
 """Keep the database within its age, its cap and the disk.
 
 Samples are grouped into spans of consecutive rows. A span is thinned first and dropped later,
-oldest first, and alarms go only when no span is left. A span's age is counted in the gateway's
-running time, so no step of the wall clock purges anything.
+oldest first, and alarms go, with the days before them, only when no span is left. A span's age is
+counted in the gateway's running time, so no step of the wall clock purges anything.
 """
 
 import os
@@ -164,6 +164,9 @@ class Retention:
         oldest = "number IN (SELECT number FROM alarms WHERE number < ? ORDER BY number LIMIT 50)"
         with self._database.atomic():
             gone = self._delete("alarms", oldest, self._progress.alarms.last - 100)
+            if gone:
+                kept_since = "SELECT date(min(time), '-1 day') FROM alarms"
+                self._sql(f"DELETE FROM days WHERE date < ({kept_since})")
         self._progress.counters.dropped_alarms += self._strike("alarms", gone)
         return bool(gone)
 

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 
-from chillwatch.store.schema import Database, connect, open_for_daemon
+from chillwatch.store.schema import Database, connect, open_for_daemon, uri_of
 
 # The latest samples carry each chiller's seq forward.
 _WORTH_SAVING = {
@@ -31,7 +31,11 @@ def move_aside(path: Path) -> Path:
 
 def start_anew(path: Path, damaged: Path) -> Database:
     database = open_for_daemon(path)
-    with suppress(sqlite3.Error), closing(connect(damaged, "mode=ro")) as old, database.atomic():
+    with (
+        suppress(sqlite3.Error),
+        closing(connect(uri_of(damaged, "mode=ro"))) as old,
+        database.atomic(),
+    ):
         for table, which in _WORTH_SAVING.items():
             with suppress(sqlite3.Error):
                 for row in old.execute(f"SELECT * FROM {table} {which}"):

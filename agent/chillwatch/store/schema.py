@@ -1,13 +1,17 @@
-"""The tables, their versions, and opening the file for the daemon or for another command."""
+"""Open the database, for the daemon or for another command."""
 
 import sqlite3
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import msgspec
+
 from chillwatch.core.errors import InputError
+from chillwatch.core.records import Day
 from chillwatch.core.signals import SIGNALS
+from chillwatch.store.migrations import MIGRATIONS, SMALL_TABLES
 
 # sqlite-utils imports pandas wherever it is installed: 40 MB, for nothing that we use.
 _pandas = sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
@@ -16,7 +20,7 @@ from sqlite_utils import Database  # noqa: E402
 if _pandas is None:
     del sys.modules["pandas"]
 
-__all__ = ["DATABASE_NAME", "Database", "is_corruption", "open_for_daemon", "visit"]
+__all__ = ["Database"]
 
 DATABASE_NAME = "chillwatch.db"
 # A commit rewrites whole pages, and most commits add one short row.
@@ -24,38 +28,8 @@ PAGE_BYTES = 1024
 BUSY_SECONDS = 1.0
 # Checking a file takes time in proportion to it. Damage in a larger one is met when it is read.
 CHECKED_BYTES = 8_000_000
-
-# `samples` has no index, which would cost a page for each chiller in every commit.
-# `spans` finds a period in it instead.
-_VERSION_1 = """
-CREATE TABLE samples (number INTEGER PRIMARY KEY, chiller TEXT NOT NULL, seq INTEGER NOT NULL,
-    time TEXT NOT NULL, quality TEXT);
-CREATE TABLE alarms (number INTEGER PRIMARY KEY, id TEXT NOT NULL, alarm TEXT NOT NULL,
-    chiller TEXT NOT NULL, time TEXT NOT NULL, kind TEXT NOT NULL, state TEXT NOT NULL,
-    fault TEXT, message TEXT NOT NULL, payload TEXT NOT NULL);
-CREATE TABLE assessments (sample INTEGER PRIMARY KEY, chiller TEXT NOT NULL, time TEXT NOT NULL,
-    status TEXT NOT NULL, detail TEXT NOT NULL);
-CREATE TABLE spans (last INTEGER PRIMARY KEY, first INTEGER NOT NULL, rows INTEGER NOT NULL,
-    earliest REAL, latest REAL, uptime REAL NOT NULL, stride INTEGER NOT NULL,
-    thinned INTEGER NOT NULL DEFAULT 0);
-CREATE INDEX spans_by_thinning ON spans (thinned, last, rows);
-CREATE TABLE chillers (id TEXT PRIMARY KEY, state TEXT NOT NULL);
-CREATE TABLE monitors (chiller TEXT PRIMARY KEY, saved BLOB NOT NULL);
-CREATE TABLE baselines (chiller TEXT NOT NULL, id TEXT NOT NULL, created TEXT NOT NULL,
-    origin TEXT NOT NULL, note TEXT NOT NULL, content BLOB NOT NULL, UNIQUE (chiller, id));
-CREATE TABLE requests (number INTEGER PRIMARY KEY, request TEXT NOT NULL, answer TEXT);
-CREATE INDEX open_requests ON requests (number) WHERE answer IS NULL;
-CREATE TABLE gateway (key TEXT PRIMARY KEY, value TEXT NOT NULL)
-"""
-
-
-def _create(database: Database) -> None:
-    for statement in _VERSION_1.split(";"):
-        database.execute(statement)
-
-
-# Step N takes version N to N + 1, and the version is SQLite's user_version. Only ever append.
-MIGRATIONS: list[Callable[[Database], None]] = [_create]
+SAMPLE_HEAD = ("number", "chiller", "seq", "time", "quality")  # the signals' columns follow
+_VISITOR_BUSY_SECONDS = 10.0
 
 
 def is_corruption(error: sqlite3.Error) -> bool:
@@ -63,21 +37,24 @@ def is_corruption(error: sqlite3.Error) -> bool:
     return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
-def connect(path: Path, options: str, busy_seconds: float = BUSY_SECONDS) -> sqlite3.Connection:
-    uri = f"{path.resolve().as_uri()}?{options}"
+def connect(uri: str, busy_seconds: float = BUSY_SECONDS) -> Database:
     # The daemon may be built on one thread and run on another; it is never shared.
-    return sqlite3.connect(uri, busy_seconds, uri=True, check_same_thread=False)
+    connection = sqlite3.connect(
+        uri, busy_seconds, isolation_level=None, uri=True, check_same_thread=False
+    )
+    return Database(connection, execute_plugins=False, recursive_triggers=False)
+
+
+def uri_of(path: Path, options: str) -> str:
+    return f"{path.resolve().as_uri()}?{options}"
 
 
 def open_for_daemon(path: Path) -> Database:
     """Create or migrate the database. A newer one is refused before anything is written."""
     if path.exists():
-        # Even a read-only connection leaves files behind, unless the database is immutable.
-        options = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
-        with closing(connect(path, options)) as connection:
-            _version(connection, path)
-    database = Database(connect(path, "mode=rwc"), execute_plugins=False, recursive_triggers=False)
-    database.conn.isolation_level = None  # transactions are explicit
+        with closing(_open_untouched(path)) as database:
+            _version(database, path)
+    database = connect(uri_of(path, "mode=rwc"))
     try:
         _prepare(database, path)
     except BaseException:
@@ -102,39 +79,103 @@ def _prepare(database: Database, path: Path) -> None:
     ):
         database.execute(f"PRAGMA {pragma}").fetchall()
     with database.atomic():
-        for version in range(_version(database.conn, path), len(MIGRATIONS)):
-            MIGRATIONS[version](database)
-            database.execute(f"PRAGMA user_version = {version + 1}")
-        samples = database.table("samples")
-        present = samples.columns_dict
-        for name in SIGNALS:
-            if name not in present:
-                samples.add_column(name, float)
+        migrate(database, _version(database, path))
+        signal_columns(database, SIGNALS)
+        days = database.table("days")
+        for name in Day.__struct_fields__:
+            if name not in days.columns_dict:
+                days.add_column(name, float)
 
 
-def _version(connection: sqlite3.Connection, path: Path) -> int:
-    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+def migrate(database: Database, version: int) -> None:
+    for step in MIGRATIONS[version:]:
+        step(database)
+        version += 1
+        database.execute(f"PRAGMA user_version = {version}")
+
+
+def signal_of(column: str) -> str:
+    return column.rstrip("~")
+
+
+def signal_columns(database: Database, signals: Collection[str]) -> list[str]:
+    """Each signal's column in `samples`, which is added if it is new."""
+    samples = database.table("samples")
+    columns = {signal_of(column): column for column in samples.columns_dict}
+    for signal in signals:
+        if signal not in columns:
+            # To SQLite, circuits `A` and `a` are the same.
+            twins = sum(other.casefold() == signal.casefold() for other in columns)
+            columns[signal] = signal + "~" * twins
+            samples.add_column(columns[signal], float)
+    return [columns[signal] for signal in signals]
+
+
+def _version(database: Database, path: Path) -> int:
+    version: int = database.execute("PRAGMA user_version").fetchone()[0]
     if version > len(MIGRATIONS):
         raise InputError(
             f"{path}: written by a newer chillwatch (schema version {version}; this one knows "
             f"up to {len(MIGRATIONS)}); upgrade chillwatch or use another state_dir"
         )
-    if version <= 0 and connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+    if version <= 0 and database.table_names():
         raise InputError(f"{path}: not a chillwatch database")
     return version
 
 
+def _untouched(path: Path) -> str:
+    """For want of locks SQLite needs no file of its own, so no daemon may be writing."""
+    wal = Path(f"{path}-wal")
+    pending = wal.exists() and wal.stat().st_size > 0
+    return uri_of(path, "mode=ro&vfs=unix-none" if pending else "immutable=1")
+
+
+def _open_untouched(path: Path) -> Database:
+    database = connect(_untouched(path))
+    database.execute("PRAGMA locking_mode = EXCLUSIVE")  # keeps the WAL's index in memory
+    return database
+
+
+def open_for_reading(path: Path) -> Database:
+    """Works on a read-only folder or a full disk, and shows an older database as a current one."""
+    uri, locking = uri_of(path, "mode=ro"), "NORMAL"
+    try:
+        with closing(connect(uri, _VISITOR_BUSY_SECONDS)) as database:
+            version = _version(database, path)
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY:
+            raise
+        uri, locking = _untouched(path), "EXCLUSIVE"
+        with closing(_open_untouched(path)) as database:
+            version = _version(database, path)
+    if not version:
+        raise InputError(f"{path}: the database is empty; `chillwatch run` restores what it can")
+    current = version == len(MIGRATIONS)
+    database = connect(uri if current else ":memory:", _VISITOR_BUSY_SECONDS)
+    database.execute(f"PRAGMA locking_mode = {locking}")
+    if not current:
+        # A table's name is looked up in memory first, and then in the file.
+        database.execute("ATTACH ? AS stored", (uri,))
+        for table in SMALL_TABLES:
+            database.execute(f"CREATE TABLE {table} AS SELECT * FROM stored.{table}")
+        migrate(database, version)
+    return database
+
+
 @contextmanager
-def visit(place: Path, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
+def visit(place: Path, *, writing: bool = False) -> Iterator[Database]:
     """Open a state directory's database, or a database file, while a daemon may be using it."""
     path = place if place.is_file() else place / DATABASE_NAME
     if not path.exists():
         raise InputError(f"{path}: no database yet; `chillwatch run` creates it")
     try:
-        with closing(connect(path, "mode=rw" if writing else "mode=ro", 10.0)) as connection:
-            if _version(connection, path) < len(MIGRATIONS):
-                raise InputError(f"{path}: not up to date; start `chillwatch run` once")
-            with connection:
-                yield connection
+        if writing:
+            database = connect(uri_of(path, "mode=rw"), _VISITOR_BUSY_SECONDS)
+        else:
+            database = open_for_reading(path)
+        with closing(database):
+            yield database
     except sqlite3.Error as error:
         raise InputError(f"{path}: {error}") from None
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path}: a stored record is damaged: {error}") from None

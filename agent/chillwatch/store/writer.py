@@ -9,18 +9,17 @@ finds it, and goes into the next one.
 import sqlite3
 import time
 from collections import deque
-from contextlib import nullcontext, suppress
-from functools import lru_cache
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import msgspec
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.records import AlarmEvent
+from chillwatch.core.records import AlarmEvent, Day, Entry
 from chillwatch.store.lock import lock_state_dir
-from chillwatch.store.reader import SAMPLE_COLUMNS, sample_from
+from chillwatch.store.reader import logged_signals, sample_from
 from chillwatch.store.records import (
     ChillerState,
     Disk,
@@ -36,7 +35,13 @@ from chillwatch.store.records import (
 from chillwatch.store.requests import INSERT_BASELINE, Answer, Request
 from chillwatch.store.retention import Retention
 from chillwatch.store.salvage import move_aside, start_anew
-from chillwatch.store.schema import DATABASE_NAME, is_corruption, open_for_daemon
+from chillwatch.store.schema import (
+    DATABASE_NAME,
+    SAMPLE_HEAD,
+    is_corruption,
+    open_for_daemon,
+    signal_columns,
+)
 
 # Every commit is synced, except that faster ones without an alarm share the next one's sync.
 SYNC_SECONDS = 0.5
@@ -45,7 +50,9 @@ TEND_BYTES = 40_000  # of new rows, between two looks at the limits
 SAMPLE_BYTES = 200
 MOST_STAGED = 5000
 
-_AUTOCOMMIT = nullcontext()
+_INSERT_DAY = "INSERT OR REPLACE INTO days (chiller, {}) VALUES (?{})".format(
+    ", ".join(Day.__struct_fields__), ", ?" * len(Day.__struct_fields__)
+)
 _UPSERTS = {
     table: f"INSERT INTO {table} VALUES (?1, ?2) ON CONFLICT ({key}) DO UPDATE SET {value} = ?2"
     for table, key, value in (
@@ -70,17 +77,12 @@ def _decoded(text: str, shape: type[T]) -> T | None:
         return None
 
 
-@lru_cache(maxsize=256)
-def _insert_sample(signals: tuple[str, ...]) -> str:
-    columns = ("number", "chiller", "seq", "time", "quality", *signals)
-    return f"INSERT INTO samples ({', '.join(columns)}) VALUES (?{', ?' * (len(columns) - 1)})"
-
-
 class Store:
     def __init__(self, state_dir: Path, limits: Limits, poll_interval: float) -> None:
         self._lock = lock_state_dir(state_dir)
         self._path = state_dir / DATABASE_NAME
-        self._rows: dict[Table, deque[Row]] = {"samples": deque(), "alarms": deque()}
+        self._rows: dict[Table, deque[Row]] = {table: deque() for table in get_args(Table)}
+        self._inserts: dict[tuple[str, ...], str] = {}  # by a sample's signals
         self._writes: dict[object, tuple[str, tuple[Any, ...]]] = {}
         self._standing: dict[object, tuple[str, tuple[Any, ...]]] = {}  # for a new database
         self._failure: str | None = None
@@ -122,9 +124,10 @@ class Store:
             progress.samples.enter(number, chiller)
             progress.seq[chiller] = seq
             progress.counters.samples += 1
-        query = "SELECT number, chiller FROM alarms WHERE number > ?"
-        for number, chiller in sql(query, (progress.alarms.last,)):
-            progress.alarms.enter(number, chiller)
+        for table in ("alarms", "log"):
+            queue = progress.queue(table)
+            for row in sql(f"SELECT number, chiller FROM {table} WHERE number > ?", (queue.last,)):
+                queue.enter(*row)
         return progress
 
     def configure(self, limits: Limits, poll_interval: float) -> None:
@@ -164,19 +167,20 @@ class Store:
         """None stands for a request that this version does not know."""
         rows = self._query("SELECT number, request FROM requests WHERE answer IS NULL")
         return [
-            (number, _decoded(text, Request))  # type: ignore[arg-type]
+            (number, _decoded(text, Request))
             for number, text in rows
             if ("answer", number) not in self._writes
         ]
 
     def rows_after(self, table: Table, number: int, most: int) -> list[Row]:
-        columns = SAMPLE_COLUMNS if table == "samples" else "payload"
-        query = f"SELECT number, chiller, {columns} FROM {table} WHERE number > ? LIMIT ?"
+        columns = "*" if table == "samples" else "number, chiller, payload"
+        query = f"SELECT {columns} FROM {table} WHERE number > ? LIMIT ?"
         found = self._query(query, number, most, strict=True)
         if not found:
             return list(islice((row for row in self._rows[table] if row.number > number), most))
         if table == "samples":
-            return [Row(row[0], row[1], sample_from(row[2:])) for row in found]
+            signals = logged_signals(self._database)
+            return [Row(row[0], row[1], sample_from(row, signals)) for row in found]
         return [Row(row[0], row[1], msgspec.Raw(row[2])) for row in found]
 
     def _query(self, query: str, *values: object, strict: bool = False) -> list[Any]:
@@ -205,7 +209,16 @@ class Store:
     def add_alarm(self, event: AlarmEvent) -> Row:
         return self._add("alarms", event.chiller, event)
 
-    def _add(self, table: Table, chiller: str, record: LoggedSample | AlarmEvent) -> Row:
+    def add_entry(self, entry: Entry) -> Row:
+        return self._add("log", entry.chiller, entry)
+
+    def put_day(self, chiller: str, day: Day) -> None:
+        self._writes["day", chiller, day.date] = (
+            _INSERT_DAY,
+            (chiller, *msgspec.structs.astuple(day)),
+        )
+
+    def _add(self, table: Table, chiller: str, record: LoggedSample | AlarmEvent | Entry) -> Row:
         queue = self.progress.queue(table)
         row = Row(queue.last + 1, chiller, record)
         queue.enter(row.number, chiller)
@@ -216,7 +229,7 @@ class Store:
     def add_assessment(self, sample: Row, past: PastAssessment) -> None:
         detail = _json(past)
         self._untended_bytes += len(detail)
-        self._writes["assessment", sample.chiller] = (
+        self._writes["assessment", sample.number] = (
             "INSERT OR REPLACE INTO assessments VALUES (?, ?, ?, ?, ?)",
             (sample.number, sample.chiller, sample.record.time, past.assessment.status, detail),
         )
@@ -256,7 +269,7 @@ class Store:
             self._bound_staged()
 
     def _write(self, now: float) -> None:
-        samples, alarms = self._rows["samples"], self._rows["alarms"]
+        samples, alarms, entries = self._rows.values()
         sql, progress = self._database.conn.execute, self.progress
         sync = bool(alarms) or not samples or now - self._synced_at >= SYNC_SECONDS
         if sync != self._syncing:
@@ -264,17 +277,17 @@ class Store:
             self._syncing = sync
         closing_span = self._retention.span_is_due()
         spanned = progress.spanned
-        # One statement is a transaction by itself, and a cheaper one.
-        lone = len(samples) == 1 and not (alarms or self._writes or closing_span)
         try:
-            with _AUTOCOMMIT if lone else self._database.atomic():
+            with self._database.atomic():
                 for row in samples:
                     sample = row.record
                     quality = _json(sample.quality) if sample.quality else None
                     head = (row.number, row.chiller, sample.seq, sample.time, quality)
-                    sql(_insert_sample(tuple(sample.values)), (*head, *sample.values.values()))
+                    sql(self._insert_sample(tuple(sample.values)), (*head, *sample.values.values()))
                 for row in alarms:
                     sql("INSERT INTO alarms VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", _alarm_row(row))
+                for row in entries:
+                    sql("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?)", _log_row(row))
                 for write in self._writes.values():
                     sql(*write)
                 if closing_span:
@@ -284,12 +297,19 @@ class Store:
                     sql(_UPSERTS["gateway"], ("progress", _json(progress)))
         except BaseException:
             progress.spanned = spanned
+            self._inserts.clear()  # a new column may have been rolled back
             raise
         if sync:
             self._synced_at = now
-        samples.clear()
-        alarms.clear()
-        self._writes.clear()
+        for staged in (samples, alarms, entries, self._writes):
+            staged.clear()
+
+    def _insert_sample(self, signals: tuple[str, ...]) -> str:
+        if signals not in self._inserts:
+            columns = (*SAMPLE_HEAD, *signal_columns(self._database, signals))
+            names, marks = '", "'.join(columns), ", ".join("?" * len(columns))
+            self._inserts[signals] = f'INSERT INTO samples ("{names}") VALUES ({marks})'
+        return self._inserts[signals]
 
     def _tend(self, now: float) -> None:
         if self._retention.tend():
@@ -319,6 +339,7 @@ class Store:
         self._retention = Retention(self._database, self._path, self.progress)
         self.configure(old.limits, old.poll_interval)
         self._syncing = None
+        self._inserts.clear()
         self._writes = self._standing | self._writes
         self.progress.counters.corrupt_databases += 1
 
@@ -335,6 +356,8 @@ class Store:
                 counters.never_delivered += self.progress.queue(table).strike(
                     row.number, row.chiller
                 )
+                if table == "samples":
+                    self._writes.pop(("assessment", row.number), None)
                 counters.dropped_samples += table == "samples"
                 counters.dropped_alarms += table == "alarms"
 
@@ -343,3 +366,8 @@ def _alarm_row(row: Row) -> tuple[Any, ...]:
     event: AlarmEvent = row.record
     columns = (event.id, event.alarm, event.chiller, event.time, event.kind, event.state)
     return row.number, *columns, event.fault, event.message, _json(event)
+
+
+def _log_row(row: Row) -> tuple[Any, ...]:
+    entry: Entry = row.record
+    return row.number, entry.chiller, entry.time, entry.kind, entry.text, _json(entry)

@@ -8,8 +8,9 @@ from dataclasses import replace
 
 import pytest
 
+from chillwatch.core.actions import Acknowledge
 from chillwatch.store.reader import read_alarms
-from chillwatch.store.requests import Acknowledge, submit
+from chillwatch.store.requests import Request, submit
 from chillwatch_tools.simulate import Scenario, Server
 from tests.support.gateway import moments
 from tests.support.report import Page, chromium, evaluate, tools
@@ -143,7 +144,7 @@ def test_a_database_shows_what_was_stored_and_is_left_alone(site):
             yield now, number * 600
 
     site.simulate(times(100))
-    submit(site.state, Acknowledge("ch1", read_alarms(site.state)[0].alarm))
+    submit(site.state, Request("ch1", Acknowledge(read_alarms(site.state)[0].alarm)))
     site.simulate(times(5))  # steady again, but with no new finding yet
     database = site.state / "chillwatch.db"
     with closing(sqlite3.connect(database)) as connection, connection:

@@ -1,5 +1,6 @@
 """A Modbus device that can misbehave, on a socket or a pseudo-terminal. It uses no pymodbus."""
 
+import itertools
 import os
 import select
 import shutil
@@ -17,6 +18,9 @@ from chillwatch.sources.modbus.link import open_links
 from chillwatch.sources.modbus.points import Point
 from chillwatch.sources.modbus.settings import Device
 from chillwatch_tools.bench.fuzz import crc
+
+SHORT = 0.15  # a timeout that is meant to pass
+clock = itertools.count(0, 1000)  # each poll is past any back-off
 
 
 class Asked(NamedTuple):
@@ -129,7 +133,7 @@ class FakeDevice:
                 if (body := self.behave(asked, self._body(asked))) is None:
                     continue
                 deaf_until = time.monotonic() + self.deaf_after_replying
-                reply = frame[:4] + len(body).to_bytes(2) + body if tcp else body + crc(body)
+                reply = frame[:4] + len(body).to_bytes(2) + body if tcp else sealed(body)
                 for piece in self.on_wire(reply):
                     os.write(descriptor, piece)
 
@@ -150,6 +154,10 @@ def _is_open(client):
     with suppress(OSError, ValueError):
         return not select.select([client], [], [], 0)[0] or client.recv(1, socket.MSG_PEEK) != b""
     return False
+
+
+def sealed(body):
+    return body + crc(body)
 
 
 def refusal(asked, code):
@@ -179,3 +187,19 @@ def linked(*devices):
         yield link
     finally:
         link.close()
+
+
+def only(*schemes):
+    return pytest.mark.parametrize("fake", schemes, indirect=True)
+
+
+def recovers(link, device, expected):
+    """Poll until all is right, which a loaded machine may delay. No value may ever be wrong."""
+
+    def right():
+        readings = link.poll(device, next(clock))
+        for reading, value in zip(readings, expected, strict=True):
+            assert reading == value or isinstance(reading, str)
+        return readings == expected
+
+    wait_for(right)

@@ -79,8 +79,7 @@ def _remembering(link: "Link", chiller: "Chiller", readings: list[float | str]) 
 
     raw = link.raw(chiller)
     known: dict[tuple[Table, int, int], bytes | str] = {
-        (*point.location(), point.width): raw[name] or str(reading)
-        for (name, point), reading in zip(chiller.points.items(), readings, strict=True)
+        (*point.location(), point.width): raw[name] for name, point in chiller.points.items()
     }
 
     def read(table: Table, start: int, count: int) -> bytes | str:

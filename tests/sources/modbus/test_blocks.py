@@ -78,6 +78,11 @@ def test_invalid_adds_to_the_defaults_and_may_be_written_either_way():
     assert decode("8000 0000", type="float32", signal="power", unit="kW") == 0
 
 
+@pytest.mark.parametrize(("words", "reading"), [("FFFF", 1), ("FF00", 1), ("7FFF", "sentinel")])
+def test_a_bool_with_every_bit_set_is_true(words, reading):
+    assert decode(words, signal="running", unit=None, type="bool") == reading
+
+
 @given(st.integers(0, 0xFFFF), st.integers(0, 15))
 def test_a_bit_in_a_register(word, bit):
     assert decode(f"{word:04X}", signal="running", unit=None, bit=bit) == word >> bit & 1

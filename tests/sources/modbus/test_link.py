@@ -1,6 +1,5 @@
 """What happens on site, on real sockets and pseudo-terminals."""
 
-import itertools
 import logging
 import shutil
 import struct
@@ -15,38 +14,17 @@ from chillwatch.sources.modbus.link import open_links
 from chillwatch.sources.modbus.points import Point
 from chillwatch_tools.bench.fuzz import crc
 from tests.support.modbus import (
+    SHORT,
     FakeDevice,
+    clock,
     device_at,
     fake_device,
     linked,
+    only,
+    recovers,
     refusal,
     wait_for,
 )
-
-SHORT = 0.15  # a timeout that is meant to pass
-clock = itertools.count(0, 1000)  # each poll is past any back-off
-
-
-@pytest.fixture(params=["tcp", "rtu+tcp", "serial"])
-def fake(request, tmp_path):
-    with fake_device(request.param, tmp_path) as fake:
-        yield fake
-
-
-def only(*schemes):
-    return pytest.mark.parametrize("fake", schemes, indirect=True)
-
-
-def recovers(link, device, expected):
-    """Poll until all is right, which a loaded machine may delay. No value may ever be wrong."""
-
-    def right():
-        readings = link.poll(device, next(clock))
-        for reading, value in zip(readings, expected, strict=True):
-            assert reading == value or isinstance(reading, str)
-        return readings == expected
-
-    wait_for(right)
 
 
 def test_every_table_is_read_and_nothing_is_written(fake):
@@ -181,6 +159,7 @@ def test_one_refused_register_costs_only_its_signal_and_is_tried_again(fake):
         assert link.poll(device, 0) == [10, 11, 12]
         del fake.registers[11]
         assert link.poll(device, 10) == [10, "illegal_address", 12]
+        assert link.poll(device, 15) == [10, "illegal_address", 12]
         fake.registers[11] = 11
         assert link.poll(device, 20) == [10, 11, 12]
         fake.asked.clear()
@@ -201,11 +180,12 @@ def test_an_address_met_with_silence_hides_no_other(fake):
     ("code", "reason"), [(4, "device_failure"), (5, "device_busy"), (99, "device_exception")]
 )
 def test_stale_data_exceptions_give_no_value(fake, code, reason):
-    device = device_at(fake.link, [10, 11])
+    device = device_at(fake.link, [10, 11], timeout=0.3)
     with linked(device) as link:
-        assert link.poll(device, 0) == [10, 11]
+        recovers(link, device, [10, 11])
         fake.behave = lambda asked, body: refusal(asked, code)
-        assert link.poll(device, 1) == [reason] * 2
+        assert link.poll(device, next(clock)) == [reason] * 2
+    assert {asked.count for asked in fake.asked} == {2}
 
 
 def test_byte_orders_and_sentinels_over_the_wire(fake):
@@ -284,11 +264,11 @@ def test_a_closed_or_reset_socket_is_replaced_within_the_poll(fake, reset, caplo
     [("deaf_after_connecting", "connect_pause"), ("deaf_after_replying", "request_pause")],
 )
 def test_pauses_suit_a_device_that_needs_them(fake, quirk, setting):
-    setattr(fake, quirk, 0.4)
+    setattr(fake, quirk, 0.2)
     hasty = device_at(fake.link, [10, 20], timeout=SHORT)
     with linked(hasty) as link:
         assert "timeout" in link.poll(hasty, 0)
-    patient = device_at(fake.link, [10, 20], **{setting: 0.9})
+    patient = device_at(fake.link, [10, 20], **{setting: 0.5})
     with linked(patient) as link:
         assert link.poll(patient, 0) == [10, 20]
 

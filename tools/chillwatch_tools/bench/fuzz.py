@@ -27,6 +27,7 @@ SCHEMES = ("tcp", "rtu+tcp", "serial")
 
 _SIGNALS = ("discharge_temp", "oil_sump_temp", "suction_temp", "oil_feed_temp")
 _HEAD = bytes((1, 3, 8))  # unit, function, byte count
+_PADDED_HEAD = bytes((1, 3, 9))
 _SOUND = struct.pack(">4H", 1, 2, 3, 4)
 _TIMEOUT = 0.02
 _RECOVERY_SECONDS = 20
@@ -94,27 +95,26 @@ class _Device:
             mutant = self._frame(request, _mutated(body, self.chance))
         else:
             mutant = _mutated(self._frame(request, body), self.chance)
-        # Noise on a serial line may surround a frame. A TCP stream must be whole frames.
-        for candidate in _tcp_frames(mutant) if self.tcp else _windows(mutant):
-            data = candidate[9:] if self.tcp else candidate[3:-2]
-            if len(data) == 8 and candidate == self._frame(request, _HEAD + data):
-                self.passable.append(data)
+        self.passable.extend(_tcp_data(request, mutant) if self.tcp else _rtu_data(mutant))
         return mutant
 
 
-def _tcp_frames(stream: bytes) -> list[bytes]:
-    frames = []
-    while stream:
-        size = 6 + int.from_bytes(stream[4:6])
-        if len(stream) < size:
-            return []
-        frames.append(stream[:size])
-        stream = stream[size:]
-    return frames
+def _tcp_data(request: bytes, stream: bytes) -> Iterator[bytes]:
+    """Noise may surround a frame, and padding may follow its data if its length says so."""
+    for at in range(len(stream)):
+        if stream.startswith(request[:4], at):
+            length = int.from_bytes(stream[at + 4 : at + 6])
+            body = stream[at + 6 :][:length]
+            if len(body) == length >= 11 and body[:3] in (_HEAD, _PADDED_HEAD):
+                yield body[3:11]
 
 
-def _windows(stream: bytes) -> list[bytes]:
-    return [stream[at : at + 13] for at in range(len(stream)) if stream.startswith(_HEAD, at)]
+def _rtu_data(stream: bytes) -> Iterator[bytes]:
+    for at in range(len(stream)):
+        for head in (_HEAD, _PADDED_HEAD):
+            body = stream[at:][: 3 + head[2]]
+            if body.startswith(head) and stream.startswith(body + crc(body), at):
+                yield body[3:11]
 
 
 @contextmanager

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from operator import itemgetter
 
-from chillwatch.core.signals import SIGNALS, Reading, conversion
+from chillwatch.core.signals import Reading, conversion, signal_named
 from chillwatch.sources.modbus.points import BIT_TABLES, Point, Table
+from chillwatch.sources.modbus.requests import Answer
 
 _NEARBY_COUNTS = 10
 
@@ -46,8 +47,10 @@ def _sentinels(slot: Slot) -> tuple[set[int], set[int]]:
         return certain, set()
     half = 1 << 16 * point.width - 1
     middle, ones = {half - 1, half}, {2 * half - 1}
+    if point.type == "bool":  # many controllers set every bit for true
+        return certain | middle, set()
     if point.code == "f":  # the other forms are NaN; this one is minus zero
-        rests_at_zero = SIGNALS[slot.signal].quantity not in ("temperature", "pressure")
+        rests_at_zero = signal_named(slot.signal).quantity not in ("temperature", "pressure")
         return certain, (set() if rests_at_zero else {half}) - certain
     ends, inside = (middle, ones) if point.code.islower() else (ones, middle)
     return certain | ends, inside - certain
@@ -61,7 +64,6 @@ class Block:
         self.table = slots[0].table
         self.start = slots[0].start
         self.count = max(slot.end for slot in slots) - self.start
-        self._data: bytes | None = None
         positions: list[int] = []
         self._steps = []
         for slot in slots:
@@ -84,7 +86,6 @@ class Block:
 
     def decode(self, data: bytes, readings: list[Reading]) -> None:
         """Replace this block's entries in `readings`, which holds those of the poll before."""
-        self._data = data
         ordered = bytes(self._big_endian(data))
         for (index, mask, gain, offset, sentinels, doubtful), raw, pattern in zip(
             self._steps, self._values.unpack(ordered), self._patterns.unpack(ordered), strict=True
@@ -101,16 +102,17 @@ class Block:
                 readings[index] = "not_finite"
 
     def fail(self, reason: str, readings: list[Reading]) -> None:
-        self._data = None
         for slot in self.slots:
             readings[slot.index] = reason
 
-    def raw(self, slot: Slot) -> bytes | None:
-        """A slot's part of the last reply, as a read of that slot alone would have given it."""
+    def part(self, slot: Slot, answer: Answer) -> Answer:
+        """A slot's part of an answer, as a read of that slot alone would have given it."""
         place = slot.start - self.start
-        if self._data and self.table in BIT_TABLES:
-            return bytes([self._data[place // 8] >> place % 8 & 1])
-        return self._data and self._data[2 * place : 2 * (slot.end - self.start)]
+        if isinstance(answer, str):
+            return answer
+        if self.table in BIT_TABLES:
+            return bytes([answer[place // 8] >> place % 8 & 1])
+        return answer[2 * place : 2 * (slot.end - self.start)]
 
 
 def _nearby(before: Reading, value: float, gain: float, raw: float) -> bool:

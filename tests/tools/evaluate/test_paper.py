@@ -3,12 +3,14 @@ import pytest
 
 pytest.importorskip("keras")
 
-from chillwatch.core.machine import BASIC_GROUPS, Machine
-from chillwatch_tools.evaluate import paper
+from chillwatch.core.machine import Machine
+from chillwatch_tools.evaluate import added, paper
 from chillwatch_tools.evaluate.paper_method import PaperVerdict, judge_runs, raw_inputs
+from chillwatch_tools.evaluate.workers import Workers
 from chillwatch_tools.network.runs import Run, read_runs
 
-MACHINE = Machine((*(group[0] for group in BASIC_GROUPS), "discharge_temp"))
+WATER = (added.CHILLED_IN, added.CHILLED_OUT, added.CONDENSER_IN, added.CONDENSER_OUT)
+MACHINE = Machine((*WATER, added.EVAPORATING, added.CONDENSING, "power", "discharge_temp"))
 HEALTHY = np.array([12, 7, 27, 32, 5, 34, 60, 50.0])
 
 
@@ -54,18 +56,9 @@ def test_the_chosen_rate_is_the_last_before_confidence_falls():
     assert paper.PaperResult((0,), verdicts).chosen_rate == 0.2
 
 
-def test_verdicts_are_only_on_runs_that_were_not_trained_on():
-    verdicts = paper.paper_verdicts(RUNS, [2], seed=0)
-    assert [(each.run.level, each.first) for each in verdicts] == [
-        (0, "healthy"),
-        (4, "refrigerant_leak"),
-        (4, "condenser_fouling"),
-    ]
-
-
 def test_reproduce_writes_its_figures_and_tables(tmp_path, monkeypatch):
     monkeypatch.setattr(paper, "RATES", (0.0, 0.1))
-    text = paper.reproduce(tmp_path / "runs.csv", tmp_path, [0], RUNS).text()
+    text = paper.reproduce(RUNS, tmp_path, [0], Workers(1)).text()
     assert {"refrigerant_leak2 (RL)", "0 of 1"} <= {cell.strip() for cell in text.split("|")}
     assert len(list(tmp_path.glob("paper-*.png"))) == 4
 

@@ -9,6 +9,8 @@ from pathlib import Path
 import chillwatch
 from chillwatch_tools.bench.figures import Unavailable
 
+CAMBER = "camber-toolkit==0.110.0"
+
 
 def rival_python(requirement: str, *companions: str) -> Path:
     """The interpreter of a cached environment that holds `name==version`; its scripts lie beside.

@@ -4,9 +4,11 @@ import click
 
 from chillwatch_tools.commands import _options
 
+_LABORATORY = ("paper", "protocol", "population")
+
 
 @click.command()
-@click.argument("runs", type=_options.FILE)
+@click.argument("runs", type=_options.FILE, required=False)
 @click.option(
     "--columns",
     multiple=True,
@@ -14,9 +16,12 @@ from chillwatch_tools.commands import _options
     help="A column map for each sensor set, the fullest first.  "
     "[default: columns-full.toml, columns-panel.toml and columns-basic.toml beside RUNS]",
 )
-@click.option("--out", default="out/evaluation", show_default=True, type=_options.OUT_FOLDER)
-@click.option("--seeds", default=3, show_default=True, type=click.IntRange(1, 20))
-@click.option("--only", type=click.Choice(["paper", "protocol"]), help="Run one half.")
+@click.option(
+    "--buildings",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The folder with 19xr-clean.csv, columns-19xr.toml and two-compressor.csv.  "
+    "[default: field, beside the folder of RUNS]",
+)
 @click.option(
     "--field",
     nargs=2,
@@ -24,40 +29,67 @@ from chillwatch_tools.commands import _options
     metavar="LOG MAP",
     help="Also judge a building's log, whose first 16 weeks are taken to be healthy.",
 )
+@_options.model
+@click.option(
+    "--only",
+    multiple=True,
+    type=click.Choice(["field", "simulated", *_LABORATORY]),
+    help="Run only this part. It can be given several times.",
+)
+@click.option("--seeds", type=click.IntRange(1, 20), help="To train with.  [default: 3]")
+@click.option("--quick", is_flag=True, help="Fewer cases, one seed, short training, no paper.")
+@click.option("--out", default="out/evaluation", show_default=True, type=_options.OUT_FOLDER)
 def evaluate(
-    runs: Path,
+    runs: Path | None,
     columns: tuple[Path, ...],
-    out: Path,
-    seeds: int,
-    only: str | None,
+    buildings: Path | None,
     field: tuple[Path, Path] | None,
+    model: Path,
+    only: tuple[str, ...],
+    seeds: int | None,
+    quick: bool,
+    out: Path,
 ) -> None:
-    """Reproduce the paper, then score chillwatch and its rivals on runs that they never saw.
+    """Score chillwatch on chillers and runs that it never saw.
 
-    RUNS is a table of labelled runs, as for `train`. Tables go to standard output and to
-    scores.md in the output folder, beside the plots. It takes about a quarter of an hour a seed.
+    RUNS is a table of labelled runs, as for `train`. Tables go to standard output and to scores.md
+    in the output folder, beside the plots and cases.txt, which lists every case's alarms.
+
+    \b
+    field       the model on buildings' logs, unedited and with faults added
+    simulated   the model on simulated machines that training never draws
+    protocol    RUNS, each by a model that was trained without its level
+    population  RUNS, by a model that was trained on simulated machines alone
+    paper       the MC-dropout paper, reproduced on RUNS
     """
-    from chillwatch_tools.judge import open_log
-    from chillwatch_tools.network.runs import Run, read_runs
+    from chillwatch_tools.evaluate import evaluation
+    from chillwatch_tools.evaluate.buildings import read_buildings
+    from chillwatch_tools.evaluate.outcome import model_in
+    from chillwatch_tools.evaluate.workers import Workers
 
-    building = None
-    if field:
-        log = open_log(*field)
-        building = Run(field[0].stem, "healthy", 0, "test", log.machine, *log.arrays())
-    maps = columns or [runs.with_name(f"columns-{n}.toml") for n in ("full", "panel", "basic")]
-    maps = maps[:1] if only == "paper" else maps
-    sets = {path.stem.removeprefix("columns-"): read_runs(runs, path) for path in maps}
-    from chillwatch_tools.evaluate import evaluation, paper
+    parts = set(only or ("field", "simulated", *(_LABORATORY if runs else ())))
+    if quick and not only:
+        parts -= {"paper", "population"}
+    if not runs and parts & set(_LABORATORY):
+        raise click.UsageError(f"--only {min(parts & set(_LABORATORY))} needs RUNS")
+    folder = buildings or (runs.resolve().parent.with_name("field") if runs else None)
+    logs = read_buildings(folder if "field" in parts else None, field)
+    if not logs and (buildings or "field" in only):
+        raise click.UsageError("no building's log was found: check --buildings, or give --field")
+    model_in(model)
+    sheets, trained = evaluation.Sheets(out), range(seeds or (1 if quick else 3))
+    with Workers() as workers:
+        sets = {}
+        if runs and parts & set(_LABORATORY):
+            from chillwatch_tools.evaluate.sensor_sets import read_sets
 
-    out.mkdir(parents=True, exist_ok=True)
-    with (out / "scores.md").open("w") as file:
+            usual = [runs.with_name(f"columns-{name}.toml") for name in ("full", "panel", "basic")]
+            sets = read_sets(runs, columns or usual[: 3 if "protocol" in parts else 1], workers)
+        if logs:
+            evaluation.score_buildings(logs, model, quick, workers, sheets)
+        evaluation.score_laboratory(sets, parts, trained, quick, workers, sheets)
+        if "paper" in parts:
+            from chillwatch_tools.evaluate.paper import reproduce
 
-        def tell(section: str) -> None:
-            click.echo(f"{section}\n")
-            click.echo(f"{section}\n", file)
-
-        if only != "protocol":
-            tell(paper.reproduce(runs, out, range(seeds), next(iter(sets.values()))).text())
-        if only != "paper":
-            for section in evaluation.sections(sets, range(seeds), out, building):
-                tell(section)
+            result = reproduce(next(iter(sets.values())), out, trained, workers)
+            sheets.tell("The paper, reproduced", result.text())

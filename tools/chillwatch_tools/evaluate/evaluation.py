@@ -1,62 +1,71 @@
-"""The whole evaluation, as Markdown sections and plots."""
+"""The parts of the evaluation, and the files that they write."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from chillwatch.core.errors import InputError
-from chillwatch.core.model import Model
-from chillwatch.core.signatures import Signatures
-from chillwatch_tools.evaluate import field, grading, protocol, stress
-from chillwatch_tools.evaluate.folds import holding_out
-from chillwatch_tools.evaluate.outcome import outcome_of
-from chillwatch_tools.markdown import table
-from chillwatch_tools.network.runs import LEVELS, Run, baseline_of
-from chillwatch_tools.network.train import material_of, signatures_of
+import click
+
+from chillwatch_tools.evaluate import field, field_tables, protocol, protocol_tables
+from chillwatch_tools.evaluate.buildings import Building
+from chillwatch_tools.evaluate.camber import camber_verdicts
+from chillwatch_tools.evaluate.protocol import HELD_OUT, POPULATION, SEVERE
+from chillwatch_tools.evaluate.trials import results_of
+from chillwatch_tools.evaluate.workers import Workers
+from chillwatch_tools.network.runs import Run
 
 
-def sections(
-    sets: Mapping[str, Sequence[Run]], seeds: Sequence[int], out: Path, building: Run | None
-) -> Iterator[str]:
-    """The first sensor set is trained on. Healthy `test` runs are never trained on."""
-    fullest = next(iter(sets.values()))
-    if {run.level for run in fullest} != {0, *LEVELS} or all(r.role != "test" for r in fullest):
-        raise InputError("the protocol needs healthy runs with the role test, and all four levels")
-    if len({run.condition for run in fullest if run.role == "fault"}) < 2:
-        raise InputError("the protocol leaves each fault out in turn, so it needs at least two")
-    material = material_of([run for run in fullest if run.role != "test"])
-    scores = protocol.score(sets, material, seeds, out / "models")
-    grading.write_plots(scores, out)
-    yield f"## Whole runs that the model never saw\n\n{protocol.rivals_table(scores)}"
-    yield f"## The runs that chillwatch does not name\n\n{protocol.misses(scores)}"
-    yield f"## Severity, level held out, worst seed\n\n{grading.severity_table(scores)}"
-    yield f"## Calibration, level held out, all seeds\n\n{grading.calibration_table(scores)}"
+class Sheets:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._scores, self._cases = folder / "scores.md", folder / "cases.txt"
+        folder.mkdir(parents=True, exist_ok=True)
+        self._scores.write_text("")
+        self._cases.write_text("")
 
-    model = scores.models[seeds[0], holding_out(stress.LEVEL)].ours
-    signatures = signatures_of(material)
-    results = {
-        name: stress.Stress(runs, model, signatures).results() for name, runs in sets.items()
-    }
-    labels = next(iter(results.values()))
-    rows = ([label, *(each[label] for each in results.values())] for label in labels)
-    title = f"## Semi-synthetic disturbances, level {stress.LEVEL} held out, seed {seeds[0]}"
-    yield f"{title}\n\n{table(['Disturbance', *results], rows)}"
-    if building:
-        yield _field_section(building, model, signatures, fullest)
+    def tell(self, title: str, text: str) -> None:
+        section = f"## {title}\n\n{text}\n"
+        click.echo(section)
+        with self._scores.open("a", encoding="utf-8") as file:
+            click.echo(section, file)
+
+    def list(self, cases: Iterable[str]) -> None:
+        with self._cases.open("a", encoding="utf-8") as file:
+            file.writelines(f"{line}\n" for line in cases)
 
 
-def _field_section(run: Run, model: Model, signatures: Signatures, lab: Sequence[Run]) -> str:
-    outcome = outcome_of(run, model, field.early_baseline(run))
-    events = outcome.raised("fault", "uncertainty", "data")
-    alarms = table(["Raised", "Kind", "Message"], ([e.time, e.kind, e.message] for e in events))
-    rows = [
-        [
-            outcomes[0].run.condition,
-            stress.tally(o.listed for o in outcomes),
-            stress.tally(o.named for o in outcomes),
-            stress.tally(o.wrong for o in outcomes),
-        ]
-        for outcomes in field.added_faults(run, model, signatures, baseline_of(lab))
-    ]
-    added = table(["Added fault (semi-synthetic)", "Listed", "Named", "Wrong"], rows)
-    title = f"## {run.name}, with a baseline from its first {field.BASELINE_WEEKS} weeks"
-    return f"{title}\n\n{alarms}\n\n{added}"
+def score_buildings(
+    buildings: Sequence[Building], bundle: Path, quick: bool, workers: Workers, sheets: Sheets
+) -> None:
+    trials = [trial for building in buildings for trial in field.trials(building, quick)]
+    results = results_of(trials, bundle, workers)
+    for title, text in field_tables.sections(results, camber_verdicts(trials)):
+        sheets.tell(title, text)
+    sheets.list(field_tables.cases(results))
+
+
+def score_laboratory(
+    sets: Mapping[str, Sequence[Run]],
+    parts: Collection[str],
+    seeds: Sequence[int],
+    quick: bool,
+    workers: Workers,
+    sheets: Sheets,
+) -> None:
+    settings = [POPULATION] * ("population" in parts)
+    if "protocol" in parts:
+        settings = [HELD_OUT, *[SEVERE] * (not quick), *settings]
+    if not settings:
+        return
+    folds = protocol.folds_of(settings, seeds)
+    scores = protocol.score(sets, folds, sheets.folder / "models", workers, quick)
+    sheets.tell("Whole runs that the model never saw", protocol_tables.scores_table(scores))
+    sheets.tell("The runs that are not named", protocol_tables.misses_table(scores))
+    sheets.list(protocol_tables.cases(scores))
+    if HELD_OUT in settings:
+        from chillwatch_tools.evaluate import excess, grading
+
+        grading.write_plots(scores, sheets.folder)
+        sheets.tell("Severity, level held out, worst seed", grading.severity_table(scores))
+        sheets.tell("Calibration, level held out, all seeds", grading.calibration_table(scores))
+        if errors := excess.excess_table(scores):
+            sheets.tell("Excess power on the fault runs, in points of percent", errors)

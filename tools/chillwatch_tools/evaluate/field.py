@@ -1,52 +1,94 @@
-"""A building's unlabelled log: what is raised on it, and whether added faults are found."""
+"""The trials that a building's log is put through. Each is run over dates and baselines."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
-from chillwatch.core.baseline import Baseline
-from chillwatch.core.features import FEATURES
-from chillwatch.core.learning import fit_baseline
-from chillwatch.core.model import Model
-from chillwatch.core.signatures import Signatures
-from chillwatch_tools.evaluate import disturb
-from chillwatch_tools.evaluate.outcome import Outcome, outcome_of
-from chillwatch_tools.evaluate.stress import addable, signature
-from chillwatch_tools.network.runs import Run
+from chillwatch.core.signals import signal_named
+from chillwatch_tools.evaluate import added
+from chillwatch_tools.evaluate.buildings import Building
+from chillwatch_tools.evaluate.outcome import DAY, between
+from chillwatch_tools.evaluate.trials import Period, Trial
 
-WEEK = 7 * 86400.0
-BASELINE_WEEKS = 4
-ONSET_WEEKS = (6, 10, 14)  # each fault is added three times, and must be listed within two weeks
+WEEK = 7 * DAY
+_FIRST_ONSET = 5 * WEEK  # a week after the longest baseline that comes before a change
+_SLOW_SPAN = added.SLOW_DAYS * DAY + WEEK
+_POWER_SPAN = 30 * DAY
 
 
-def _weeks(run: Run, first: float, last: float) -> Run:
-    weeks = (run.times - run.times[0]) / WEEK
-    return disturb.rows(run, (first <= weeks) & (weeks < last))
+def trials(building: Building, quick: bool) -> Iterator[Trial]:
+    yield Trial(building, None, building.healthy_until if building.steps else np.inf)
+    signals = set(building.run.machine.signals)
+    if "power" in signals:
+        yield from _more_power(building, quick)
+    if signals >= added.NEEDED:
+        yield from _every_baseline(building, quick)
+        yield from _slow_faults(building, quick)
+        yield from _drifts(building, quick)
+        if building.steps:
+            yield from _flow_losses(building, quick)
+    if building.description:
+        yield from (_slow_faults if quick else trials)(building.described(), quick)
 
 
-def early_baseline(run: Run) -> Baseline:
-    return fit_baseline(run.machine, [_weeks(run, 0, BASELINE_WEEKS).samples()])
+def first_weeks(building: Building) -> Period:
+    start = float(building.run.times[0])
+    return start, start + 4 * WEEK
 
 
-def added_faults(
-    run: Run, model: Model, signatures: Signatures, laboratory: Baseline
-) -> Iterator[list[Outcome]]:
-    """For each fault, the outcomes of adding its signature at each onset.
+def _periods(building: Building, onset: float) -> list[Period | None]:
+    return [first_weeks(building), None, (onset - 3 * WEEK, onset - WEEK)]
 
-    Relative symptoms carry over as they are. Those in kelvin are scaled by the ratio of the two
-    chillers' condenser approaches, as a better heat exchanger shows less of them.
-    """
-    baseline = early_baseline(run)
-    here, there = (
-        each.curves["condenser_approach"].coefficients[0] for each in (baseline, laboratory)
-    )
-    scale = np.where([feature.relative for feature in FEATURES], 1, here / there)
-    for fault in addable(run, model, signatures):
-        outcomes = []
-        for onset in ONSET_WEEKS:
-            part = replace(_weeks(run, onset - 1, onset + 2), condition=fault)
-            after = 1.0 * (part.times >= run.times[0] + onset * WEEK)
-            part = disturb.with_symptoms(part, scale * signature(signatures, fault), after)
-            outcomes.append(outcome_of(part, model, baseline))
-        yield outcomes
+
+def _onsets(building: Building, span: float, count: int) -> list[float]:
+    """Evenly spread over the running rows that have `span` of healthy time after them."""
+    run = building.run
+    run = between(run, run.times[0] + _FIRST_ONSET, building.healthy_until - span)
+    times = run.times[added.running(run) > 0] if len(run.times) else run.times
+    return [float(times[int(n)]) for n in np.linspace(0, len(times) - 1, count) if len(times)]
+
+
+def _every_baseline(building: Building, quick: bool) -> Iterator[Trial]:
+    first, last = float(building.run.times[0]), building.healthy_until
+    for weeks in (2, 4, 8) if quick else range(2, 9):
+        for start in np.arange(first, last - weeks * WEEK, 5 * WEEK if quick else WEEK).tolist():
+            yield Trial(building, (start, start + weeks * WEEK), last)
+
+
+def _settings(building: Building, quick: bool) -> list[tuple[float, Period | None]]:
+    """Three onsets by three baselines. A quick run takes each of them once."""
+    return [
+        (onset, period)
+        for row, onset in enumerate(_onsets(building, _SLOW_SPAN, 3))
+        for column, period in enumerate(_periods(building, onset))
+        if row == column or not quick
+    ]
+
+
+def _slow_faults(building: Building, quick: bool) -> Iterator[Trial]:
+    for change, (onset, period) in product(added.SLOW_FAULTS, _settings(building, quick)):
+        yield Trial(building, period, onset + _SLOW_SPAN, change, onset)
+
+
+def _drifts(building: Building, quick: bool) -> Iterator[Trial]:
+    sensors = [s for s in building.run.machine.signals if signal_named(s).quantity == "temperature"]
+    settings = _settings(building, quick=True)
+    for number, (sensor, sign) in enumerate(product(sensors, (1, -1))):
+        cases = list(product((1.0, 1.5), settings))
+        for kelvin, (onset, period) in cases[number % 6 :][:1] if quick else cases:
+            change = added.drift(sensor, sign * kelvin)
+            yield Trial(building, period, onset + _SLOW_SPAN, change, onset)
+
+
+def _flow_losses(building: Building, quick: bool) -> Iterator[Trial]:
+    periods = [first_weeks(building), None]
+    for change, weeks, period in product(added.FLOW_LOSSES, (6,) if quick else (3, 6, 11), periods):
+        onset = building.healthy_until + weeks * WEEK
+        yield Trial(building, period, onset + 2 * WEEK, change, onset)
+
+
+def _more_power(building: Building, quick: bool) -> Iterator[Trial]:
+    periods = [None] if quick else [None, first_weeks(building)]
+    for onset, period in product(_onsets(building, _POWER_SPAN, 3 if quick else 5), periods):
+        yield Trial(building, period, onset + _POWER_SPAN, added.MORE_POWER, onset)

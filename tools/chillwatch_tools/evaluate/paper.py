@@ -6,23 +6,20 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean
 
-from tqdm import tqdm
-
 from chillwatch.core.errors import InputError
 from chillwatch_tools.evaluate import paper_plots
+from chillwatch_tools.evaluate.outcome import between
 from chillwatch_tools.evaluate.paper_method import (
     RATE,
     PaperVerdict,
     judge_runs,
-    paper_verdicts,
     raw_inputs,
     trains,
 )
 from chillwatch_tools.evaluate.paper_plots import CODES
+from chillwatch_tools.evaluate.workers import Workers
 from chillwatch_tools.markdown import table
-from chillwatch_tools.network.runs import Run, read_runs
-
-__all__ = ["PaperResult", "PaperVerdict", "paper_verdicts", "reproduce"]
+from chillwatch_tools.network.runs import Run
 
 RATES = (0.0, 0.03, RATE, 0.2, 0.3, 0.5)
 _SEVERE = (4,)
@@ -120,22 +117,18 @@ class PaperResult:
 
 
 def reproduce(
-    runs_csv: Path, out: Path, seeds: Sequence[int], runs: Sequence[Run] | None = None
+    runs: Sequence[Run], out: Path, seeds: Sequence[int], workers: Workers
 ) -> PaperResult:
-    """Write the paper's figures to `out` as paper-*.png, and return its tables.
-
-    Unless `runs` holds them already, the runs are read with columns-full.toml beside `runs_csv`.
-    """
-    runs = runs or read_runs(runs_csv, runs_csv.with_name("columns-full.toml"))
+    """Write the paper's figures to `out` as paper-*.png, and return its tables."""
     runs = [run for run in runs if run.condition in CODES]
     if not any(run.level in _SEVERE for run in runs) or not any(map(_slight, runs)):
-        raise InputError(f"{runs_csv}: the paper needs faults of level 4, and of level 1 or 2")
-    inputs = {run: raw_inputs(run, _OIL_SIGNALS) for run in runs}
-    result = PaperResult(tuple(seeds), {rate: [] for rate in RATES})
-    for rate, seed in tqdm(list(product(RATES, seeds)), "the paper's networks", leave=False):
-        result.verdicts[rate].append(judge_runs(inputs, _SEVERE, seed, rate))
+        raise InputError("the paper needs runs with faults of level 4, and of level 1 or 2")
+    # Only a run's label need travel to the workers and back.
+    inputs = {between(run, 0, 0): raw_inputs(run, _OIL_SIGNALS) for run in runs}
+    jobs = [(inputs, _SEVERE, seed, rate) for rate, seed in product(RATES, seeds)]
+    judged = iter(workers.map("the paper's networks", judge_runs, jobs))
+    result = PaperResult(tuple(seeds), {rate: [next(judged) for _ in seeds] for rate in RATES})
     first_seed = {rate: verdicts[0] for rate, verdicts in result.verdicts.items()}
-    out.mkdir(parents=True, exist_ok=True)
     for name, figure in {
         "levels": paper_plots.by_level(first_seed[0], first_seed[RATE]),
         "rates": paper_plots.by_rate(first_seed),

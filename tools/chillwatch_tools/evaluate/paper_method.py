@@ -4,21 +4,26 @@ The network, its training and the candidate rule are the authors'. The inputs, t
 and the averaging over a run are ours.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.features import Gauges
-from chillwatch.core.signals import SIGNALS
-from chillwatch.core.window import Floats
+from chillwatch.core.signals import signal_named
+from chillwatch_tools.evaluate.added import CHILLED_OUT, CONDENSER_OUT, CONDENSING, EVAPORATING
+from chillwatch_tools.evaluate.outcome import Floats
 from chillwatch_tools.network.paper_network import moments, train_network
 from chillwatch_tools.network.runs import CONDITIONS, Run
 
 RATE = 0.1
 _ROWS = 300  # of each run for training, and as many others for judging
-_SUPERHEATS = {"suction_temp": "evaporating", "discharge_temp": "condensing"}
+_DIFFERENCES = (
+    (CHILLED_OUT, EVAPORATING),
+    (CONDENSING, CONDENSER_OUT),
+    ("suction_temp", EVAPORATING),
+    ("discharge_temp", CONDENSING),
+)
 
 
 @dataclass(frozen=True)
@@ -52,27 +57,16 @@ class PaperVerdict:
 
 def raw_inputs(run: Run, without: Collection[str] = ()) -> Floats:
     """Evenly spaced steady rows: the mapped signals, the approaches and any superheats."""
-    machine = run.machine
-    names = [n for n in machine.signals if n not in (*machine.basic, "running", *without)]
-    low, high = np.transpose([(SIGNALS[n].low, SIGNALS[n].high) for n in machine.signals])
+    signals = [signal_named(name) for name in run.machine.signals]
+    low, high = np.transpose([(signal.low, signal.high) for signal in signals])
     usable = run.values[run.steady & ((run.values >= low) & (run.values <= high)).all(axis=1)]
     if len(usable) < 2:
         raise InputError(f"{run.name}: no steady rows in which every mapped signal is plausible")
-    gauges, rows = Gauges(machine), []
-    for row in usable[np.linspace(0, len(usable) - 1, 2 * _ROWS).round().astype(int)].tolist():
-        values = dict(zip(machine.signals, row, strict=True))
-        if point := gauges.point(values):
-            differences = [
-                point.chilled_leaving - point.evaporating,
-                point.condensing - point.condenser_leaving,
-                *(
-                    values[n] - getattr(point, base)
-                    for n, base in _SUPERHEATS.items()
-                    if n in names
-                ),
-            ]
-            rows.append([*point, *(values[name] for name in names), *differences])
-    return np.array(rows)
+    rows = usable[np.linspace(0, len(usable) - 1, 2 * _ROWS).round().astype(int)]
+    columns = dict(zip(run.machine.signals, rows.T, strict=True))
+    columns = {name: each for name, each in columns.items() if name not in ("running", *without)}
+    differences = [columns[a] - columns[b] for a, b in _DIFFERENCES if {a, b} <= columns.keys()]
+    return np.column_stack([*columns.values(), *differences])
 
 
 def trains(run: Run, levels: Collection[int]) -> bool:
@@ -91,14 +85,3 @@ def judge_runs(
         PaperVerdict(run, states, *np.mean(moments(network, rows[1::2]), axis=1))
         for run, rows in inputs.items()
     ]
-
-
-def paper_verdicts(
-    runs: Sequence[Run], train_levels: Collection[int], seed: int, rate: float = RATE
-) -> list[PaperVerdict]:
-    """Train on the baseline runs and `train_levels`; return verdicts on the other runs, in order.
-
-    Every signal that the runs were read with is an input, so the column map sets the sensor set.
-    """
-    verdicts = judge_runs({run: raw_inputs(run) for run in runs}, train_levels, seed, rate)
-    return [verdict for verdict in verdicts if not trains(verdict.run, train_levels)]

@@ -1,199 +1,113 @@
-"""Score chillwatch and its rivals on the same whole runs."""
+"""Train without the runs that will be scored, then replay them whole."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from statistics import median
-from typing import Protocol
+from typing import TYPE_CHECKING
 
-import numpy as np
-from tqdm import tqdm
-
-from chillwatch.core.features import provided
-from chillwatch.core.records import FAULTS
-from chillwatch.core.signatures import visible
-from chillwatch_tools.evaluate.folds import SEVERE_ONLY, Contenders, Fold, holding_out, train_fold
+from chillwatch.core.errors import InputError
+from chillwatch_tools.evaluate import added
 from chillwatch_tools.evaluate.outcome import Outcome, outcome_of
-from chillwatch_tools.evaluate.paper_method import PaperVerdict, paper_verdicts
-from chillwatch_tools.evaluate.rivals import nearest_signature
-from chillwatch_tools.markdown import table
-from chillwatch_tools.network.examples import Material
+from chillwatch_tools.evaluate.workers import Workers
 from chillwatch_tools.network.runs import LEVELS, Run, baseline_of
 
-OURS, PLAIN, NEAREST, PAPER = "chillwatch", "Without dropout", "Nearest signature", "The paper"
-METHODS = (OURS, PLAIN, NEAREST, PAPER)
-HELD_OUT, SEVERE, UNKNOWN = "level held out", "severe only", "fault left out"
+if TYPE_CHECKING:
+    from chillwatch_tools.network.train import Material  # type: ignore[attr-defined, unused-ignore]
 
-
-class Case(Protocol):
-    @property
-    def run(self) -> Run: ...
-    @property
-    def alarmed(self) -> bool: ...
-    @property
-    def named(self) -> bool: ...
-    @property
-    def listed(self) -> bool: ...
-    @property
-    def wrong(self) -> bool: ...
+HELD_OUT, SEVERE, POPULATION = "level held out", "severe only", "population alone"
+FAINT = "fainter than level 1"
+_QUICK_EFFORT = 0.3
 
 
 @dataclass(frozen=True)
-class _PaperCase:
-    """The paper has no alarms. Its first candidate names, and any listed fault alarms."""
+class Fold:
+    setting: str
+    unseen: tuple[int, ...]  # the levels that it is scored on
+    seed: int
 
-    verdict: PaperVerdict
-
-    @property
-    def run(self) -> Run:
-        return self.verdict.run
-
-    @property
-    def alarmed(self) -> bool:
-        return bool(self.verdict.faults)
-
-    @property
-    def named(self) -> bool:
-        return self.verdict.first == self.run.condition
-
-    @property
-    def listed(self) -> bool:
-        return self.run.condition in self.verdict.faults[:3]
-
-    @property
-    def wrong(self) -> bool:
-        return self.verdict.first not in ("healthy", self.run.condition)
+    def bundle(self, folder: Path) -> Path:
+        levels = "".join(map(str, self.unseen))
+        return folder / f"seed-{self.seed}" / f"{self.setting.replace(' ', '-')}-{levels}"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Scores:
-    sets: Sequence[str]
+    sets: Mapping[str, Sequence[Run]]  # the fullest first
     seeds: Sequence[int]
-    models: dict[tuple[int, Fold], Contenders] = field(default_factory=dict)
-    # By method, setting, sensor set and seed.
-    cases: dict[tuple[str, str, str, int], list[Case]] = field(
-        default_factory=lambda: defaultdict(list)
+    outcomes: Mapping[tuple[str, str, int], list[Outcome]]  # by setting, sensor set and seed
+
+    def by_seed(self, setting: str, sensors: str) -> list[list[Outcome]]:
+        return [self.outcomes.get((setting, sensors, seed), []) for seed in self.seeds]
+
+
+def folds_of(settings: Sequence[str], seeds: Sequence[int]) -> list[Fold]:
+    unseen: dict[str, list[tuple[int, ...]]] = {
+        HELD_OUT: [(level,) for level in LEVELS],
+        SEVERE: [LEVELS[:-1]],
+        POPULATION: [LEVELS],
+    }
+    return [Fold(s, levels, seed) for seed, s in product(seeds, settings) for levels in unseen[s]]
+
+
+def _gather(runs: Sequence[Run], seed: int) -> "Material":
+    from chillwatch_tools.network.train import gather  # type: ignore[attr-defined, unused-ignore]
+
+    return gather(runs, seed)  # type: ignore[no-any-return, unused-ignore]
+
+
+def _train(material: "Material", fold: Fold, folder: Path, effort: float) -> None:
+    from chillwatch_tools.network.train import train_bundle
+
+    train_bundle(  # type: ignore[call-arg, unused-ignore]
+        material.without(levels=fold.unseen),  # type: ignore[attr-defined, unused-ignore]
+        fold.bundle(folder),
+        fold.seed,
+        effort=effort,  # type: ignore[attr-defined, unused-ignore]
     )
 
-    def outcomes(self, sensors: str, seed: int) -> list[Outcome]:
-        """chillwatch's own, with the level held out."""
-        return [c for c in self.cases[OURS, HELD_OUT, sensors, seed] if isinstance(c, Outcome)]
+
+def _cases(fold: Fold, sets: Mapping[str, Sequence[Run]]) -> Iterator[tuple[str, str, Run]]:
+    """Each run to replay, after its setting and sensor set."""
+    fullest = next(iter(sets))
+    for sensors in sets if fold.setting == HELD_OUT else [fullest]:
+        for run in sets[sensors]:
+            if run.role == "test" or run.level in fold.unseen:
+                yield fold.setting, sensors, run
+    if fold.unseen == LEVELS[:1] and set(sets[fullest][0].machine.signals) >= added.NEEDED:
+        for run in sets[fullest]:
+            if run.role == "test":
+                faint = added.FAINT.added_to(run, run.times[0] - 1)
+                yield FAINT, fullest, replace(faint, level=1)
 
 
 def score(
-    sets: Mapping[str, Sequence[Run]], material: Material, seeds: Sequence[int], folder: Path
+    sets: Mapping[str, Sequence[Run]],
+    folds: Sequence[Fold],
+    folder: Path,
+    workers: Workers,
+    quick: bool = False,
 ) -> Scores:
-    """The first sensor set is the one that `material` came from, and must be the fullest."""
-    scores, fullest = Scores(list(sets), seeds), next(iter(sets))
-    baselines = {name: baseline_of(runs) for name, runs in sets.items()}
-    faulty = [run for run in sets[fullest] if run.role == "fault"]
-    plan: list[tuple[str, Fold, Sequence[str], Callable[[Run], bool]]] = []
-    for level in sorted({run.level for run in faulty}):
-        plan.append((HELD_OUT, holding_out(level), list(sets), _healthy_or((level,))))
-    plan.append((SEVERE, SEVERE_ONLY, [fullest], _healthy_or((1, 2, 3))))
-    for fault in dict.fromkeys(run.condition for run in faulty):
-        plan.append((UNKNOWN, Fold(without=fault), [fullest], _worst_of(fault)))
+    """The first sensor set is trained on. Every model is written as a bundle and loaded back."""
+    fullest = next(iter(sets.values()))
+    if {run.level for run in fullest} != {0, *LEVELS} or all(r.role != "test" for r in fullest):
+        raise InputError("the protocol needs healthy runs with the role test, and all four levels")
+    taught = [run for run in fullest if run.role != "test"]
+    alone = sorted({fold.setting == POPULATION for fold in folds})
+    jobs = [([] if each else taught, folds[0].seed) for each in alone]
+    materials = dict(zip(alone, workers.map("gathering", _gather, jobs), strict=True))
+    effort = _QUICK_EFFORT if quick else 1.0
+    workers.map(
+        "training", _train, [(materials[f.setting == POPULATION], f, folder, effort) for f in folds]
+    )
 
-    for seed, (setting, fold, names, chosen) in tqdm(list(product(seeds, plan)), "folds"):
-        trained = scores.models[seed, fold] = train_fold(material, fold, seed, folder)
-        models = {
-            OURS: trained.ours,
-            PLAIN: trained.without_dropout,
-            NEAREST: nearest_signature(trained.ours),
-        }
-        for name in names:
-            runs = [run for run in sets[name] if chosen(run) and _can_be_seen(run)]
-            for method, model in models.items():
-                cases = [outcome_of(run, model, baselines[name]) for run in runs]
-                scores.cases[method, setting, name, seed] += cases
-            if setting != UNKNOWN:
-                verdicts = paper_verdicts(sets[name], fold.levels, seed)
-                scores.cases[PAPER, setting, name, seed] += [
-                    _PaperCase(verdict) for verdict in verdicts if verdict.run in runs
-                ]
-    return scores
-
-
-def _healthy_or(levels: Sequence[int]) -> Callable[[Run], bool]:
-    return lambda run: run.role == "test" or run.level in levels
-
-
-def _worst_of(fault: str) -> Callable[[Run], bool]:
-    return lambda run: run.condition == fault and run.level == LEVELS[-1]
-
-
-def _can_be_seen(run: Run) -> bool:
-    present = np.array(provided(run.machine.signals))
-    return all(visible(fault, present) for fault in FAULTS if fault == run.condition)
-
-
-def rivals_table(scores: Scores) -> str:
-    """Each cell is the worst of the seeds."""
-
-    def row(
-        label: str,
-        setting: str,
-        sensors: str,
-        levels: Sequence[int],
-        test: Callable[[Case], bool],
-        worst: Callable[[list[int]], int],
-    ) -> list[str]:
-        cells = []
-        for method in METHODS:
-            seeds = [
-                [c for c in scores.cases[method, setting, sensors, seed] if c.run.level in levels]
-                for seed in scores.seeds
-            ]
-            counts = [sum(map(test, cases)) for cases in seeds]
-            cells.append(f"{worst(counts)} of {len(seeds[0])}" if seeds[0] else "-")
-        return [f"{label}, {sensors} sensors", *cells]
-
-    def hours(method: str, sensors: str) -> str:
-        medians = []
-        for seed in scores.seeds:
-            cases = scores.cases[method, HELD_OUT, sensors, seed]
-            if named := [c.hours for c in cases if isinstance(c, Outcome) and c.named]:
-                medians.append(median(named))
-        return f"{max(medians):.1f}" if medians else "-"
-
-    rows = []
-    for name in scores.sets:
-        rows += [
-            row("False alarms", HELD_OUT, name, (0,), lambda c: c.alarmed, max),
-            row("Named", HELD_OUT, name, LEVELS, lambda c: c.named, min),
-            row("Listed", HELD_OUT, name, LEVELS, lambda c: c.listed, min),
-            row("Wrong fault named", HELD_OUT, name, LEVELS, lambda c: c.wrong, max),
-            [f"Median hours to the alarm, {name} sensors", *(hours(m, name) for m in METHODS)],
-        ]
-    name = scores.sets[0]
-    rows += [
-        row("Severe only: levels 1 and 2 named", SEVERE, name, (1, 2), lambda c: c.named, min),
-        row("Severe only: level 3 named", SEVERE, name, (3,), lambda c: c.named, min),
-        row("Severe only: wrong fault named", SEVERE, name, LEVELS, lambda c: c.wrong, max),
-        row("Severe only: false alarms", SEVERE, name, (0,), lambda c: c.alarmed, max),
-        row("Unknown fault is uncertain", UNKNOWN, name, LEVELS, _only_uncertain, min),
-    ]
-    return table([f"Worst of {len(scores.seeds)} seeds", *METHODS], rows)
-
-
-def _only_uncertain(case: Case) -> bool:
-    return case.alarmed and not case.wrong
-
-
-def misses(scores: Scores) -> str:
-    """The runs behind chillwatch's imperfect cells."""
-    lines = []
-    for (method, setting, sensors, seed), cases in scores.cases.items():
-        if method != OURS:
-            continue
-        told = []
-        for case in cases:
-            if case.run.level == 0:
-                told += [f"{case.run.name} (false alarm)"] * case.alarmed
-            elif not (_only_uncertain(case) if setting == UNKNOWN else case.named):
-                how = "wrong" if case.wrong else "listed" if case.listed else "missed"
-                told.append(f"{case.run.name} ({how})")
-        lines.append([setting, sensors, str(seed), ", ".join(told) or "none"])
-    return table(["Setting", "Machine", "Seed", "Not named"], sorted(lines))
+    fitted = workers.map("baselines", baseline_of, [(runs,) for runs in sets.values()])
+    baselines = dict(zip(sets, fitted, strict=True))
+    cases = [(fold, *case) for fold in folds for case in _cases(fold, sets)]
+    replays = [(run, f.bundle(folder), baselines[sensors], True) for f, _, sensors, run in cases]
+    outcomes = defaultdict(list)
+    for case, outcome in zip(cases, workers.map("replaying", outcome_of, replays), strict=True):
+        fold, setting, sensors, _ = case
+        outcomes[setting, sensors, fold.seed].append(outcome)
+    return Scores(sets, sorted({fold.seed for fold in folds}), dict(outcomes))

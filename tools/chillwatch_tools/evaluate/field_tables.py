@@ -1,0 +1,193 @@
+"""What the trials on buildings' logs come to."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from math import inf
+from statistics import median
+
+import numpy as np
+from chillwatch.core.energy import total  # type: ignore[import-untyped, unused-ignore]
+
+from chillwatch.core.records import Day
+from chillwatch_tools.evaluate import added
+from chillwatch_tools.evaluate.camber import CamberVerdict
+from chillwatch_tools.evaluate.outcome import HOUR, grouped, tally
+from chillwatch_tools.evaluate.trials import Result, Trial, date
+from chillwatch_tools.markdown import table
+
+_CHARGE_AND_OIL = {"refrigerant_leak", "refrigerant_overcharge", "non_condensables", "excess_oil"}
+
+Rival = Mapping[Trial, CamberVerdict]
+
+
+def sections(results: Sequence[Result], camber: Rival) -> Iterator[tuple[str, str]]:
+    unedited = [r for r in results if not r.trial.change]
+    unaided = [r for r in unedited if not r.trial.period]
+    fitted = [r for r in unedited if r.trial.period]
+    drifts = [r for r in results if r.trial.change and r.trial.change.sensor]
+    power = [r for r in results if r.trial.change == added.MORE_POWER]
+    faults = [r for r in results if r.trial.change in (*added.SLOW_FAULTS, *added.FLOW_LOSSES)]
+    for title, rows in {
+        "Unedited logs, learned unaided": [_unaided(result) for result in unaided],
+        "Unedited logs, with baselines of 2 to 8 weeks": [
+            _baselines(group, camber) for group in _by_log(fitted)
+        ],
+        "Added faults (semi-synthetic)": [
+            _faults(group, camber)
+            for same in grouped(faults, lambda result: result.trial.change)
+            for group in _by_log(same)
+        ],
+        "One drifting sensor (semi-synthetic)": [_drifts(group) for group in _by_log(drifts)],
+        "10% more power (semi-synthetic)": [_power(group) for group in _by_log(power)],
+        "Excess energy in unedited healthy months": [
+            row for result in unaided if (row := _months(result))
+        ],
+    }.items():
+        if rows:
+            yield title, table(list(rows[0]), [list(row.values()) for row in rows])
+
+
+def _by_log(results: Iterable[Result]) -> list[list[Result]]:
+    return grouped(results, lambda result: result.trial.building)
+
+
+def _log(results: Sequence[Result]) -> dict[str, str]:
+    return {"Log": results[0].trial.building.run.name}
+
+
+def _days(days: Sequence[float]) -> str:
+    """The median, and the worst."""
+    cells = ("never" if each == inf else f"{each:.1f}" for each in (median(days), max(days)))
+    return "{} ({})".format(*cells)
+
+
+def _rate(results: Sequence[Result]) -> str:
+    hours = sum(day.running_hours for result in results for day in result.outcome.days)
+    return f"{1000 * sum(len(r.alarms) for r in results) / hours:.2f}" if hours else "-"
+
+
+def later_days(result: Result) -> list[Day]:
+    """After the day of the first verdict."""
+    days = result.outcome.days
+    return days[next((n for n, day in enumerate(days) if day.assessed_hours), len(days)) + 1 :]
+
+
+def _unaided(result: Result) -> dict[str, str]:
+    later = later_days(result)
+    hours = sum(day.running_hours for day in later)
+    return _log([result]) | {
+        "Days to learn": str(len(result.outcome.days) - len(later)),
+        "Later running hours": f"{hours:,.0f}",
+        "Assessed": f"{sum(day.assessed_hours for day in later) / hours:.0%}" if hours else "-",
+        "Alarms": str(len(result.alarms)),
+        "In 1,000 running hours": _rate([result]),
+        "Faults named": ", ".join(sorted(result.faults)) or "none",
+    }
+
+
+def _baselines(results: Sequence[Result], camber: Rival) -> dict[str, str]:
+    rival = [camber[r.trial].days < inf for r in results if r.trial in camber]
+    return _log(results) | {
+        "Any alarm": tally(r.alarms for r in results),
+        "Most alarms": str(max(len(r.alarms) for r in results)),
+        "Refrigerant or oil fault named": tally(r.faults & _CHARGE_AND_OIL for r in results),
+        "Any fault named": tally(r.faults for r in results),
+        "Alarms in 1,000 running hours": _rate(results),
+        "CAMBER: any alarm": tally(rival) if rival else "-",
+    }
+
+
+def _faults(results: Sequence[Result], camber: Rival) -> dict[str, str]:
+    change = results[0].trial.change
+    assert change
+    rival = [camber[r.trial] for r in results if r.trial in camber]
+    return (
+        {"Fault": change.name}
+        | _log(results)
+        | {
+            "Named": tally(r.days_to_name < inf for r in results),
+            "Wrong name": tally(r.wrong for r in results),
+            "Most alarms": str(max(len(r.alarms) for r in results)),
+            "Days to notice (worst)": _days([r.days_to_notice for r in results]),
+            "Days to name (worst)": _days([r.days_to_name for r in results]),
+            "CAMBER: days to notice": _days([each.days for each in rival]) if rival else "-",
+            "CAMBER: alarms without it too": tally(r.anyway for r in rival) if rival else "-",
+        }
+    )
+
+
+def blames_the_sensor(result: Result, which: int) -> bool:
+    """Whether the first or the last news puts the drifting sensor first."""
+    news, change = result.news, result.trial.change
+    return bool(change and news and news[which].event.signals[:1] == (change.sensor,))
+
+
+def _drifts(results: Sequence[Result]) -> dict[str, str]:
+    return _log(results) | {
+        "A fault is named": tally(r.faults for r in results),
+        "Noticed": tally(r.news for r in results),
+        "Right sensor first, when raised": tally(blames_the_sensor(r, 0) for r in results),
+        "Right sensor first, in the end": tally(blames_the_sensor(r, -1) for r in results),
+    }
+
+
+def share_counted(result: Result) -> float:
+    """The excess that is reported from the onset on, over the energy that was added."""
+    trial = result.trial
+    edited = trial.edited()
+    more = (
+        added.column(edited, "power")
+        - added.column(trial.building.run, "power")[: len(edited.times)]
+    )
+    kwh = np.nansum(more) * np.median(np.diff(edited.times)) / HOUR
+    days = (day for day in result.outcome.days if day.date >= date(trial.onset))
+    return float(sum(day.excess_kwh or 0 for day in days) / kwh)
+
+
+def _power(results: Sequence[Result]) -> dict[str, str]:
+    shares = [share_counted(result) for result in results]
+    return _log(results) | {
+        "Named": tally(r.days_to_name < inf for r in results),
+        "Wrong name": tally(r.wrong for r in results),
+        "Days until told (worst)": _days([r.days_to_notice for r in results]),
+        "Share counted": f"{min(shares):.0%} to {max(shares):.0%}",
+    }
+
+
+def monthly_totals(result: Result) -> dict[str, Day]:
+    end = date(result.trial.building.healthy_until)
+    days = [day for day in result.outcome.days if day.date <= end]
+    months = {month: total(list(own)) for month, own in groupby(days, lambda day: day.date[:7])}
+    return {month: day for month, day in months.items() if day.excess_percent is not None}
+
+
+def _holds_zero(month: Day) -> bool:
+    return (month.excess_low or 0) <= 0 <= (month.excess_high or 0)
+
+
+def _months(result: Result) -> dict[str, str]:
+    months = monthly_totals(result).values()
+    if not months:
+        return {}
+    percents = [month.excess_percent or 0 for month in months]
+    near = [abs(percent) <= 3 for percent in percents]
+    return _log([result]) | {
+        "Excess": f"{min(percents):+.1f} to {max(percents):+.1f}%",
+        "Within 3%": tally(near),
+        "Interval holds zero": tally(map(_holds_zero, months)),
+        "Either": tally(map(any, zip(near, map(_holds_zero, months), strict=True))),
+    }
+
+
+def cases(results: Iterable[Result]) -> Iterator[str]:
+    for result in results:
+        yield str(result.trial)
+        if result.trial.change == added.MORE_POWER:
+            yield f"  {share_counted(result):.0%} counted"
+        yield from (
+            moment.line() for moment in result.outcome.moments if moment.wall >= result.trial.onset
+        )
+        if not (result.trial.change or result.trial.period):
+            for month, day in monthly_totals(result).items():
+                hours = f"{day.assessed_hours:.0f} of {day.running_hours:.0f} hours assessed"
+                yield f"  {month}  excess {day.excess_percent:+.1f}%, {hours}"

@@ -13,13 +13,14 @@ from functools import cache, partial
 
 import numpy as np
 
-from chillwatch_tools.bench.figures import Figure, seconds_per_call
+from chillwatch_tools.bench.figures import Figure
 from chillwatch_tools.bench.rival_env import calling, rival_python
 from chillwatch_tools.fbl import scaling
 from chillwatch_tools.fbl.inference import Mamdani, Misfit
 from chillwatch_tools.fbl.rules import Flags, Floats, RuleBase
 from chillwatch_tools.fbl.sampler import CHAINS, Sampler
 from chillwatch_tools.fbl.synthetic import downtime_sample, example_rules, uptime_sample
+from chillwatch_tools.stopwatch import seconds_per_call
 
 _RIVALS = {
     "pyfuzzylite": (8, ["pyfuzzylite==8.0.6"]),

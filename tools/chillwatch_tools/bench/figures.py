@@ -1,7 +1,5 @@
-"""A measured figure, and the timer that the suites share."""
+"""A measured figure."""
 
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from chillwatch.core.errors import InputError
@@ -29,15 +27,3 @@ def at_most(what: str, ours: float, rival: float, form: str, limit: float | None
 
 def never(what: str, count: int) -> Figure:
     return Figure(what, f"{count:,}", target="0", met=not count)
-
-
-def seconds_per_call(*contenders: Callable[[], object], calls: int, rounds: int = 7) -> list[float]:
-    """Best CPU time of each contender. Rounds interleave, so that a busy spell hits all alike."""
-    best = [float("inf")] * len(contenders)
-    for _ in range(rounds):
-        for index, contender in enumerate(contenders):
-            start = time.process_time()
-            for _ in range(calls):
-                contender()
-            best[index] = min(best[index], (time.process_time() - start) / calls)
-    return best

@@ -18,9 +18,10 @@ from numpy.typing import NDArray
 from chillwatch.model.bundle import NETWORK, read_manifest
 from chillwatch.model.network import Mask, Network, NetworkSpec
 from chillwatch.shipped import default_bundle
-from chillwatch_tools.bench.figures import Figure, seconds_per_call
+from chillwatch_tools.bench.figures import Figure
 from chillwatch_tools.network.graph import Graph, Tensor
 from chillwatch_tools.network.invoke_loop import InvokeLoop
+from chillwatch_tools.stopwatch import seconds_per_call
 
 Array = NDArray[Any]
 

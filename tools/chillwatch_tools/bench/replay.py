@@ -7,13 +7,14 @@ import numpy as np
 
 from chillwatch.shipped import default_bundle
 from chillwatch.store.reader import read_alarms
-from chillwatch_tools.bench.figures import Figure, at_most, seconds_per_call
+from chillwatch_tools.bench.figures import Figure, at_most
 from chillwatch_tools.bench.inference import read_network, single_pass_flatbuffer
 from chillwatch_tools.bench.rig import TOOLS, Broker, Rig, open_rig
 from chillwatch_tools.bench.site import Site, healthy_baseline
 from chillwatch_tools.network.invoke_loop import InvokeLoop
 from chillwatch_tools.simulate import Scenario
 from chillwatch_tools.simulate.scenario import DAY
+from chillwatch_tools.stopwatch import seconds_per_call
 
 _STORY = Scenario(fault="refrigerant_leak", onset=DAY / 2, ramp=DAY, nightly_stop=DAY / 8)
 

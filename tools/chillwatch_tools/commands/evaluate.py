@@ -87,6 +87,8 @@ def evaluate(
             sets = read_sets(runs, columns or usual[: 3 if "protocol" in parts else 1], workers)
         if logs:
             evaluation.score_buildings(logs, model, quick, workers, sheets)
+        if "simulated" in parts:
+            evaluation.score_simulated(model, quick, workers, sheets)
         evaluation.score_laboratory(sets, parts, trained, quick, workers, sheets)
         if "paper" in parts:
             from chillwatch_tools.evaluate.paper import reproduce

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from chillwatch_tools.evaluate import field, field_tables, protocol, protocol_tables
+from chillwatch_tools.evaluate import field, field_tables, protocol, protocol_tables, simulated
 from chillwatch_tools.evaluate.buildings import Building
 from chillwatch_tools.evaluate.camber import camber_verdicts
 from chillwatch_tools.evaluate.protocol import HELD_OUT, POPULATION, SEVERE
@@ -41,6 +41,12 @@ def score_buildings(
     for title, text in field_tables.sections(results, camber_verdicts(trials)):
         sheets.tell(title, text)
     sheets.list(field_tables.cases(results))
+
+
+def score_simulated(bundle: Path, quick: bool, workers: Workers, sheets: Sheets) -> None:
+    machines = simulated.score(bundle, quick, workers)
+    sheets.tell("Simulated machines that training never draws", simulated.scores_table(machines))
+    sheets.list(simulated.cases(machines))
 
 
 def score_laboratory(

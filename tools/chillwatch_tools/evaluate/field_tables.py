@@ -11,8 +11,8 @@ from chillwatch.core.energy import total  # type: ignore[import-untyped, unused-
 from chillwatch.core.records import Day
 from chillwatch_tools.evaluate import added
 from chillwatch_tools.evaluate.camber import CamberVerdict
-from chillwatch_tools.evaluate.outcome import HOUR, grouped, tally
-from chillwatch_tools.evaluate.trials import Result, Trial, date
+from chillwatch_tools.evaluate.outcome import HOUR, date, grouped, tally
+from chillwatch_tools.evaluate.trials import Result, Trial
 from chillwatch_tools.markdown import table
 
 _CHARGE_AND_OIL = {"refrigerant_leak", "refrigerant_overcharge", "non_condensables", "excess_oil"}

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from chillwatch.core.baseline import Baseline
 from chillwatch.core.monitor import Monitor
-from chillwatch.core.records import AlarmEvent, Day
+from chillwatch.core.records import AlarmEvent, Day, rfc3339
 from chillwatch.model.bundle import load_bundle
 from chillwatch_tools.judge import CHILLER, replay
 from chillwatch_tools.network.runs import Run
@@ -103,6 +103,10 @@ def outcome_of(run: Run, bundle: Path, baseline: Baseline | None, beliefs: bool 
 def between(run: Run, start: float, end: float) -> Run:
     rows = slice(*np.searchsorted(run.times, (start, end)))
     return replace(run, times=run.times[rows], values=run.values[rows])
+
+
+def date(wall: float) -> str:
+    return rfc3339(wall)[:10]
 
 
 def tally(flags: Iterable[object]) -> str:

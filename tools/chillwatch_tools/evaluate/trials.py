@@ -7,18 +7,14 @@ from pathlib import Path
 
 from chillwatch.core.errors import InputError
 from chillwatch.core.learning import fit_baseline
-from chillwatch.core.records import AlarmEvent, rfc3339
+from chillwatch.core.records import AlarmEvent
 from chillwatch_tools.evaluate.added import Change
 from chillwatch_tools.evaluate.buildings import Building
-from chillwatch_tools.evaluate.outcome import DAY, Moment, Outcome, between, outcome_of
+from chillwatch_tools.evaluate.outcome import DAY, Moment, Outcome, between, date, outcome_of
 from chillwatch_tools.evaluate.workers import Workers
 from chillwatch_tools.network.runs import Run
 
 Period = tuple[float, float]
-
-
-def date(wall: float) -> str:
-    return rfc3339(wall)[:10]
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from chillwatch_tools.bench.figures import seconds_per_call
 from chillwatch_tools.fbl.inference import Misfit
 from chillwatch_tools.fbl.rule_file import parse_rules
 from chillwatch_tools.fbl.sampler import CHAINS, Sampler
 from chillwatch_tools.fbl.synthetic import DOWNTIME_TRUTH, example_text, generate
+from chillwatch_tools.stopwatch import seconds_per_call
 
 SIZES = (12, 25, 50, 100)
 LINEAR = 1.1  # the largest exponent that counts as linear, allowing for timing noise

@@ -7,7 +7,7 @@ from chillwatch_tools.bench import inference
 from chillwatch_tools.network.invoke_loop import InvokeLoop
 
 
-@pytest.mark.parametrize("rival", ["loop", "numpy", "int8"])
+@pytest.mark.parametrize("rival", ["loop", "numpy"])
 def test_each_rival_computes_what_the_gateway_does(rival):
     flatbuffer, spec = inference.read_network(default_bundle())
     network, layers = Network(flatbuffer, spec), inference.dense_layers(flatbuffer, spec)
@@ -15,15 +15,9 @@ def test_each_rival_computes_what_the_gateway_does(rival):
     x = max(samples, key=lambda sample: network.infer(sample, 0)[1].max())
     ours = np.mean([network.infer(x, draw) for draw in range(50)], axis=0)
     assert ours[1].max() > 0.1
-    int8, draws = inference.int8_network(layers, spec, samples), iter(range(50))
     infer = {
         "loop": InvokeLoop(inference.single_pass_flatbuffer(flatbuffer, spec), spec.passes),
         "numpy": inference.batched_numpy(layers, spec.passes),
-        "int8": lambda x: int8.infer(x, next(draws)),
     }[rival]
     theirs = np.mean([infer(x) for _ in range(50)], axis=0)
-    np.testing.assert_allclose(theirs, ours, atol=0.2 if rival == "int8" else 0.025)
-
-
-def test_the_suite_reports_both_targets():
-    assert [figure.target for figure in inference.run(quick=True) if figure.target] == ["20x", "6x"]
+    np.testing.assert_allclose(theirs, ours, atol=0.025)

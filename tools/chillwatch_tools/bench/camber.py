@@ -33,3 +33,18 @@ def first_alarms(path: str) -> str:
         for rows in np.load(path).values()
     ]
     return json.dumps(list(map(_first_alarm, frames[::2], frames[1::2])))
+
+
+def judge_log(path: str, healthy_days: int) -> float:
+    """Read a simulated log with pandas, fit on its first days, and watch all of it."""
+    log = pd.read_csv(path, index_col="time", parse_dates=True)
+    leaving = log["chilled_water_leaving_temp"]
+    kilowatts = 4.19 * log["chilled_water_flow"] * (log["chilled_water_entering_temp"] - leaving)
+    condenser = log["condenser_saturation_temp"] - log["condenser_water_leaving_temp"]
+    evaporator = leaving - log["evaporator_saturation_temp"]
+    frame = pd.DataFrame(
+        {"tons": kilowatts / 3.517, "condenser": 1.8 * condenser, "evaporator": 1.8 * evaporator}
+    )
+    return _first_alarm(
+        frame[frame.index < frame.index[0] + pd.Timedelta(days=healthy_days)], frame
+    )

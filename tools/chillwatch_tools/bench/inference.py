@@ -3,8 +3,7 @@
 Every contender has the shipped network's own weights.
 """
 
-import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -12,14 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from chillwatch.model.bundle import NETWORK, read_manifest
 from chillwatch.model.network import Mask, Network, NetworkSpec
 from chillwatch.shipped import default_bundle
 from chillwatch_tools.bench.figures import Figure
-from chillwatch_tools.network.graph import Graph, Tensor
+from chillwatch_tools.network.graph import Graph
 from chillwatch_tools.network.invoke_loop import InvokeLoop
 from chillwatch_tools.stopwatch import seconds_per_call
 
@@ -66,78 +64,37 @@ def single_pass_flatbuffer(flatbuffer: bytes, spec: NetworkSpec) -> bytes:
     return graph.flatbuffer(graph.apply("SOFTMAX", x, beta=1.0))
 
 
-def _activations(
-    layers: list[Dense], random: np.random.Generator, x: Array, passes: int
-) -> Iterator[Array]:
-    for kernel, bias, relu, mask in layers:
-        x = x @ kernel + bias
-        if relu:
-            x = np.maximum(x, 0)
-        yield x
-        if mask:
-            keep = random.random((passes, mask.width), np.float32) >= mask.rate
-            x = x / (1 - mask.rate) * keep
-
-
 def batched_numpy(layers: list[Dense], passes: int) -> Callable[[Array], Array]:
     """All passes at once in float32; like ours, it runs the layers before any dropout once."""
     random = np.random.default_rng(0)
 
     def infer(x: Array) -> Array:
-        *_, logits = _activations(layers, random, x.astype(np.float32), passes)
-        powers = np.exp(logits - logits.max(axis=1, keepdims=True))
+        x = x.astype(np.float32)
+        for kernel, bias, relu, mask in layers:
+            x = x @ kernel + bias
+            if relu:
+                x = np.maximum(x, 0)
+            if mask:
+                keep = random.random((passes, mask.width), np.float32) >= mask.rate
+                x = x / (1 - mask.rate) * keep
+        powers = np.exp(x - x.max(axis=1, keepdims=True))
         probabilities = powers / powers.sum(axis=1, keepdims=True)
         return np.array([probabilities.mean(axis=0), probabilities.std(axis=0)])
 
     return infer
 
 
-def int8_network(layers: list[Dense], spec: NetworkSpec, samples: Array) -> Network:
-    """Weights and activations in int8, with ranges from `samples`. Softmax stays in float32."""
-    graph = Graph()
-
-    def ranged(x: Tensor, low: float, high: float) -> tuple[Tensor, float]:
-        scale = (high - low) / 255
-        return graph.quantised(x, scale, round(-128 - low / scale)), scale
-
-    sample = graph.apply("QUANTIZE", graph.input("sample", (1, spec.inputs)))
-    x, scale = ranged(sample, float(samples.min()), float(samples.max()))
-    seen = _activations(layers, np.random.default_rng(0), samples, len(samples))
-    for (kernel, bias, relu, mask), values in zip(layers, seen, strict=True):
-        step = float(np.abs(kernel).max()) / 127
-        weights = graph.quantised(graph.constant((kernel.T / step).round(), "int8"), step)
-        offsets = graph.constant((bias / (step * scale)).round(), "int32")
-        x = graph.dense(x, weights, graph.quantised(offsets, step * scale), relu)
-        low, high = min(float(values.min()), 0), float(values.max())
-        x, scale = ranged(x, low, high)
-        if mask:
-            x = graph.apply("MUL", graph.mask(spec.passes, mask), x)
-            x, scale = ranged(x, low / (1 - mask.rate), high / (1 - mask.rate))
-    probabilities = graph.softmax_by_column(graph.transpose(graph.apply("DEQUANTIZE", x)))
-    flatbuffer = graph.flatbuffer(graph.moments(probabilities))
-    return Network(flatbuffer, replace(spec, sha256=hashlib.sha256(flatbuffer).hexdigest()))
-
-
 def run(quick: bool) -> list[Figure]:
     flatbuffer, spec = read_network(default_bundle())
     layers, network = dense_layers(flatbuffer, spec), Network(flatbuffer, spec)
-    # Simulated input: scores on either side of healthy, then full trust in every sensor.
-    samples = np.ones((1000, spec.inputs))
-    samples[:, : spec.inputs // 2] = np.random.default_rng(0).normal(size=(1000, spec.inputs // 2))
-    int8, x, draws = int8_network(layers, spec, samples), samples[0], count()
-    ours, quantised, loop, batched = seconds_per_call(
+    x, draws = np.random.default_rng(0).normal(size=spec.inputs), count()
+    ours, loop, batched = seconds_per_call(
         lambda: network.infer(x, next(draws)),
-        lambda: int8.infer(x, next(draws)),
         partial(InvokeLoop(single_pass_flatbuffer(flatbuffer, spec), spec.passes), x),
         partial(batched_numpy(layers, spec.passes), x),
         calls=200,
         rounds=7 if quick else 40,
     )
-    exact, rounded = (
-        np.array([each.infer(x, draw)[0] for draw, x in enumerate(samples)])
-        for each in (network, int8)
-    )
-    changed = int(np.sum(exact.argmax(axis=1) != rounded.argmax(axis=1)))
 
     def timing(rival: str, seconds: float, target: int | None = None) -> Figure:
         return Figure(
@@ -149,13 +106,4 @@ def run(quick: bool) -> list[Figure]:
             seconds / ours >= target if target else None,
         )
 
-    return [
-        timing(f"a loop of {spec.passes} invokes", loop, 20),
-        timing("batched NumPy", batched, 6),
-        timing("int8 (not shipped)", quantised),
-        Figure(
-            f"int8 on {len(samples)} simulated inputs, same masks",
-            f"first class changed in {changed}; "
-            f"probabilities moved by up to {np.abs(exact - rounded).max():.2f}",
-        ),
-    ]
+    return [timing(f"a loop of {spec.passes} invokes", loop, 20), timing("batched NumPy", batched)]

@@ -27,10 +27,10 @@ _TABLES = ("samples", "alarms")
 
 def raised_twice(events: Iterable[AlarmEvent]) -> int:
     """Events, in order, that raise what is already raised or go on with what is not."""
-    active: dict[tuple[str, str], str] = {}
+    active: dict[tuple[str, str, str, str | None], str] = {}
     strays = 0
     for event in events:
-        key = event.chiller, event.kind
+        key = event.chiller, event.kind, event.cause, event.circuit
         strays += active.get(key) != (None if event.state == "raised" else event.alarm)
         active[key] = event.alarm
         if event.state == "cleared":

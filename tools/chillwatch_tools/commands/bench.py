@@ -15,7 +15,7 @@ from chillwatch_tools.markdown import table
 
 USUAL = ("inference", "daemon")
 GROUPS = {
-    "all": (*USUAL, "scale", "fleet", "database", "replay", "fbl", "growth", "evaluate"),
+    "all": (*USUAL, "scale", "fleet", "database", "replay", "fbl", "growth"),
     "proof": ("kills", "year", "fuzz"),
 }
 _VERDICTS = {True: "met", False: "MISSED", None: ""}
@@ -53,11 +53,10 @@ def bench(names: tuple[str, ...], quick: bool) -> None:
     daemon     CPU, disk writes and memory
     scale      500 chillers on one core
     fleet      25 gateways draining a day's backlog
-    database   status, ack and start on a year's database
-    replay     a year's log
+    database   status, ack, start and the page on a year's database
+    replay     replay and report of a year's log
     fbl        fitting fuzzy rules, and the lookup
     growth     each command on ten times the input
-    evaluate   the same for evaluate
     all        all of the above
     proof      kills, year and fuzz: 200 SIGKILLs, a simulated year, mutated replies
     """

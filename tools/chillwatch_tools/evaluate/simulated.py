@@ -98,11 +98,11 @@ def score_machine(number: int, bundle: Path) -> Scored:
     kind = list(_KINDS)[number % len(_KINDS)]
     condenser, circuits = _KINDS[kind]
     plant = draw_plant(random, condenser=condenser, circuits=circuits)
-    stories = [_Story(random.integers(365), 365)]
+    stories = [_Story(random.uniform(0, 365) // 1, 365)]
     for index in random.permutation(len(plant.faults))[:_FAULTS_EACH]:
         fault, circuit = plant.faults[index], int(random.integers(circuits))
         growth = 0 if fault in _AT_A_SERVICE else 30
-        stories.append(_Story(random.integers(365), 105, fault, 60, growth, circuit))
+        stories.append(_Story(random.uniform(0, 365) // 1, 105, fault, 60, growth, circuit))
     stories.append(_Story(random.choice([0, 182]), 200, "condenser_fouling", 42, 150))
     machine = plant.machine
     name = f"Machine {number} ({kind}; {machine.compressor}, {machine.expansion})"

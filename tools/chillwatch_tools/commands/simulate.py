@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from chillwatch.core.errors import InputError
+from chillwatch.core.machine import Compressor, Condenser, Expansion
 from chillwatch.core.records import FAULTS
 from chillwatch.core.signals import SensorSet
 
@@ -35,8 +36,16 @@ class _Number(click.FloatRange):
 @click.command(context_settings={"show_default": True})
 @click.option("--fault", type=click.Choice(FAULTS), help="The first chiller's fault.")
 @click.option("--severity", type=_Number(0, 100), default=100, help="25 is slight.")
-@click.option("--onset", type=_Number(0, 1e6), default=0, help="Hours until the fault begins.")
+@click.option("--circuit", type=click.Choice(["A", "B"]), default="A", help="That has the fault.")
+@click.option("--drifting", metavar="SIGNAL", help="A sensor of the first chiller that drifts.")
+@click.option("--drift", type=_Number(-50, 50), default=1.5, help="K, or % of a power or flow.")
+@click.option("--onset", type=_Number(0, 1e6), default=0, help="Hours until either begins.")
 @click.option("--ramp", type=_Number(0, 1e6), default=0, help="Hours for it to grow.")
+@click.option("--repair", type=_Number(0, 1e6), help="Hours from the start until it is mended.")
+@click.option("--condenser", type=click.Choice(get_args(Condenser)))
+@click.option("--compressor", type=click.Choice(get_args(Compressor)))
+@click.option("--expansion", type=click.Choice(get_args(Expansion)))
+@click.option("--circuits", type=click.IntRange(1, 2), default=1)
 @click.option("--capacity", type=_Number(10, 30_000), default=1000, help="Cooling, in kW.")
 @click.option("--sensors", type=click.Choice(get_args(SensorSet)), default="full")
 @click.option("--nightly-stop", type=_Number(0, 24), default=0, help="Hours off after midnight.")
@@ -68,20 +77,25 @@ def simulate(
 
     if bool(log) != bool(columns):
         raise click.UsageError("--log and --columns go together")
-    if log and (model["fault"] or write_log):
-        raise click.UsageError("--fault and --write-log are for the model, not for --log")
+    if log and (model["fault"] or model["drifting"] or write_log):
+        raise click.UsageError("--fault, --drifting and --write-log are for the model, not --log")
     if write_log and write_config:
         raise click.UsageError("--write-log serves nothing, so there is no config to write")
     if port + (units - 1) // units_per_port > 65535:
         raise click.UsageError("so many units would need ports above 65535")
-    hours = {key: model.pop(key) * _HOUR for key in ("onset", "ramp", "nightly_stop")}
-    scenario = Scenario(capacity_kw=model.pop("capacity"), **hours, **model)
+    for key in ("onset", "ramp", "repair", "nightly_stop"):
+        model[key] = model[key] and model[key] * _HOUR
+    try:
+        scenario = Scenario(capacity_kw=model.pop("capacity"), **model)
+    except ValueError as error:
+        raise click.UsageError(str(error)) from None
     if write_log:
         _write_log(scenario, write_log, days * 24 * _HOUR)
         return
 
     sources: list[Scenario | Recording] = [scenario]
-    sources += [replace(scenario, fault=None, seed=scenario.seed + n) for n in range(1, units)]
+    healthy = replace(scenario, fault=None, drifting=None)
+    sources += [replace(healthy, seed=scenario.seed + n) for n in range(1, units)]
     start, seconds = scenario.start, None
     if log and columns:
         from chillwatch_tools.judge import open_log

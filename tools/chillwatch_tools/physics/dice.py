@@ -26,3 +26,16 @@ class Dice:
     def pick(self, weights: Mapping[T, float]) -> T:
         shares = np.array(list(weights.values()))
         return list(weights)[self.random.choice(len(shares), p=shares / shares.sum())]
+
+
+class MiddlingDice(Dice):
+    """They always give the middle of a range, and the likeliest choice."""
+
+    def __init__(self) -> None:
+        pass
+
+    def between(self, low: float, high: float) -> float:
+        return (low + high) / 2
+
+    def pick(self, weights: Mapping[T, float]) -> T:
+        return max(weights, key=weights.__getitem__)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from chillwatch.core.signals import in_circuit, signal_named
+from chillwatch_tools.physics.chiller import CIRCUITS
 from chillwatch_tools.physics.design import Design
 from chillwatch_tools.physics.dice import Dice
-from chillwatch_tools.physics.plant import CIRCUITS
 from chillwatch_tools.physics.sensors import Instruments, Sensor
 
 _WANDER_DAYS = np.array([0.4, 1.3, 3.7, 9.0, 21.0, 47.0, 110.0])

@@ -3,8 +3,9 @@
 import numpy as np
 
 from chillwatch.core import machine
+from chillwatch_tools.physics.chiller import Chiller
 from chillwatch_tools.physics.design import Compressor, Design, Exchanger, Fans, Oil
-from chillwatch_tools.physics.dice import Dice
+from chillwatch_tools.physics.dice import Dice, MiddlingDice
 from chillwatch_tools.physics.faults import Susceptibility
 from chillwatch_tools.physics.panels import draw_instruments
 from chillwatch_tools.physics.plant import Plant
@@ -40,25 +41,37 @@ def draw_plant(
 ) -> Plant:
     """Whatever is not given is drawn."""
     dice = Dice(random)
-    if condenser is None:
-        condenser = "air" if dice.chance(0.3) else "water"
-    compressor = compressor or dice.pick(_COMPRESSORS[condenser])
-    if expansion is None:
-        expansion = (
-            "valve" if condenser == "air" else dice.pick(_WATER_COOLED_EXPANSION[compressor])
-        )
-    if circuits is None:
-        paired = 0.6 if condenser == "air" else 0.05 if compressor == "centrifugal" else 0.3
-        circuits = 1 + dice.chance(paired)
-    design = _design(dice, condenser == "air", compressor, expansion, circuits)
+    design = _design(dice, condenser, compressor, expansion, circuits)
     return Plant(
         design, _susceptibility(dice, design), _site(dice, design), draw_instruments(dice, design)
     )
 
 
+def typical_chiller(
+    condenser: machine.Condenser,
+    compressor: machine.Compressor | None,
+    expansion: machine.Expansion | None,
+    circuits: int,
+) -> Chiller:
+    """The middle of the population of that kind."""
+    design = _design(MiddlingDice(), condenser, compressor, expansion, circuits)
+    return Chiller(design, _susceptibility(MiddlingDice(), design))
+
+
 def _design(
-    dice: Dice, air: bool, kind: machine.Compressor, expansion: machine.Expansion, circuits: int
+    dice: Dice,
+    condenser: machine.Condenser | None,
+    kind: machine.Compressor | None,
+    expansion: machine.Expansion | None,
+    circuits: int | None,
 ) -> Design:
+    air = dice.chance(0.3) if condenser is None else condenser == "air"
+    kind = kind or dice.pick(_COMPRESSORS["air" if air else "water"])
+    if expansion is None:
+        expansion = "valve" if air else dice.pick(_WATER_COOLED_EXPANSION[kind])
+    if circuits is None:
+        circuits = 1 + dice.chance(0.6 if air else 0.05 if kind == "centrifugal" else 0.3)
+
     between, scale = dice.between, dice.scale
     centrifugal = kind == "centrifugal"
     flooded = centrifugal or expansion != "valve" or (kind == "screw" and dice.chance(0.45))

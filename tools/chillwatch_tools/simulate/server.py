@@ -4,7 +4,6 @@ Signal number N is a big-endian float32 in stored units at address 2 N, as input
 registers. A missing value is NaN.
 """
 
-import json
 import selectors
 import socket
 import struct
@@ -17,9 +16,10 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from chillwatch.core.signals import SIGNALS
-from chillwatch_tools.simulate.chiller import Array
+from chillwatch.core.machine import Machine
+from chillwatch_tools.physics.fluids import Array
 from chillwatch_tools.simulate.scenario import Scenario
+from chillwatch_tools.simulate.tables import assignments, machine_tables
 
 if TYPE_CHECKING:
     from chillwatch_tools.logs import Log
@@ -37,14 +37,22 @@ class Recording:
     signals: tuple[str, ...]
     times: Array
     values: Array
-    refrigerant: str | None = None
+    described: Machine | None = None
 
     @classmethod
     def of(cls, log: "Log") -> Self:
-        return cls(log.signals, *log.arrays(), log.machine.refrigerant)
+        return cls(log.signals, *log.arrays(), log.machine)
+
+    @property
+    def machine(self) -> Machine:
+        return self.described or Machine(self.signals)
 
     def window(self, time: float) -> tuple[Array, Array, float]:
         return self.times, self.values, np.inf
+
+
+def _register(number: int, _name: str) -> dict[str, object]:
+    return {"table": "input", "address": 2 * number, "type": "float32"}
 
 
 class _Panel:
@@ -113,28 +121,17 @@ class Server:
 
     def chiller_tables(self, baselines: Sequence[str | None] = ()) -> str:
         """The `[[chiller]]` tables, ch1 onwards, of a gateway config that reads this server."""
-        lines = []
+        tables = ""
         for index, (port, unit) in enumerate(self.addresses):
-            source = self._sources[index]
             keys = {
                 "id": f"ch{index + 1}",
                 "link": f"tcp://{_HOST}:{port}",
                 "unit": unit,
-                "refrigerant": source.refrigerant,
                 "baseline": baselines[index] if baselines else None,
             }
-            lines += ["", "[[chiller]]"]
-            lines += [
-                f"{key} = {json.dumps(value, ensure_ascii=False)}"
-                for key, value in keys.items()
-                if value
-            ]
-            lines += ["", "[chiller.signals]"]
-            for position, name in enumerate(source.signals):
-                place = f'table = "input", address = {2 * position}, type = "float32"'
-                stored = f', unit = "{SIGNALS[name].unit}"' if SIGNALS[name].unit else ""
-                lines.append(f"{name} = {{ {place}{stored} }}")
-        return "\n".join(lines) + "\n"
+            tables += "\n".join(("", "[[chiller]]", *assignments(keys), ""))
+            tables += machine_tables(self._sources[index].machine, _register, "chiller.")
+        return tables
 
     def gateway_config(
         self,

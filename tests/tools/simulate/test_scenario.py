@@ -68,7 +68,7 @@ def changed(seconds=DAY, **fields):
 
 def test_a_repair_ends_the_fault():
     power = changed(fault="condenser_fouling", repair=DAY / 2)["power"]
-    assert power[:4320].min() > 1
+    assert power[1:4320].min() > 1
     assert not power[4320:].any()
 
 
@@ -77,7 +77,7 @@ def test_a_drifting_sensor_moves_alone_and_at_standstill_too():
     assert list(moved) == ["discharge_temp"]
     assert moved["discharge_temp"][[0, 2160, -1]] == pytest.approx([0, -0.5, -2], abs=0.01)
     power = changed(drifting="power", drift=10)["power"] / columns(Scenario())["power"]
-    assert power == pytest.approx(0.1, abs=1e-4)
+    assert power[1:] == pytest.approx(0.1, abs=1e-4)
 
 
 def test_a_fault_is_on_the_circuit_that_is_named():

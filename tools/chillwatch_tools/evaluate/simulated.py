@@ -14,7 +14,7 @@ from chillwatch_tools.evaluate.workers import Workers
 from chillwatch_tools.markdown import table
 from chillwatch_tools.network.runs import Run
 from chillwatch_tools.physics import Plant, draw_plant
-from chillwatch_tools.physics.plant import CIRCUITS
+from chillwatch_tools.physics.chiller import CIRCUITS
 from chillwatch_tools.physics.site import MIDSUMMER, time_stopped
 
 _STREAM = 1043  # training draws its machines from stream 0

@@ -1,32 +1,87 @@
 """The gateway's config file."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
-from msgspec import DecodeError, Meta, Struct, field, toml
+from msgspec import DecodeError, Meta, Struct, field, structs, toml
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.machine import Machine
+from chillwatch.core.machine import (
+    Altitude,
+    Capacity,
+    Compressor,
+    Condenser,
+    Expansion,
+    Machine,
+    Name,
+)
+from chillwatch.core.records import Tariff
 from chillwatch.publish.settings import MqttSettings
 from chillwatch.shipped import default_bundle
-from chillwatch.sources.modbus.settings import Device, id_mistakes
+from chillwatch.sources.bacnet.settings import BacnetSettings
+from chillwatch.sources.feeds import AnyFeed, Wiring
 from chillwatch.store.records import Limits
 from chillwatch.strict_toml import MAX_TOML_BYTES, load_toml, read_text
 
 MAX_CHILLERS = 2000
+HIGHEST_PRICE = 1_000_000
 
 FileName = Annotated[str, Meta(pattern=r"^[^\x00]+$")]
 
 
-class Chiller(Device, kw_only=True):
-    baseline: FileName | None = None  # absolute, once loaded
-    refrigerant: str | None = None
+def _refuse(mistakes: Iterator[str]) -> None:
+    if lines := "\n".join(mistakes):
+        raise ValueError(lines)
 
-    @property
-    def machine(self) -> Machine:
-        return Machine.of(self, {name: point.unit for name, point in self.signals.items()})
+
+def _id_mistakes(name: str, key: str = "id") -> Iterator[str]:
+    """An id goes into topics and file names as it is."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", name):
+        yield f"{key} {name!r} must be 1 to 64 letters, digits, or - _ . after the first"
+
+
+class Chiller(Struct, frozen=True, kw_only=True):
+    id: str
+    was: str | None = None  # its id before a rename
+    baseline: str | None = None  # a file's absolute name
+    machine: Machine
+    feeds: tuple[AnyFeed, ...]
+
+
+class _ChillerTable(Wiring, kw_only=True):
+    id: str
+    was: str | None = None
+    baseline: FileName | None = None
+    name: Name | None = None
+    condenser: Literal[Condenser, None] = None
+    compressor: Literal[Compressor, None] = None
+    expansion: Literal[Expansion, None] = None
+    refrigerant: str | None = None
+    capacity: Capacity | None = None
+    altitude: Altitude | None = None
+
+    def __post_init__(self) -> None:
+        _refuse(self.mistakes())
+
+    def mistakes(self) -> Iterator[str]:
+        yield from _id_mistakes(self.id)
+        if self.was is not None:
+            yield from _id_mistakes(self.was, "was")
+        yield from super().mistakes()
+
+    def resolved(self, folder: Path) -> Chiller:
+        feeds = self.feeds(self.id, self.altitude, folder)
+        units = {name: point.unit for feed in feeds for name, point in feed.signals.items()}
+        return Chiller(
+            id=self.id,
+            was=self.was,
+            baseline=self.baseline and str(folder / self.baseline),
+            machine=Machine.of(self, units),
+            feeds=feeds,
+        )
 
 
 class GatewaySettings(Struct, frozen=True, kw_only=True):
@@ -35,10 +90,23 @@ class GatewaySettings(Struct, frozen=True, kw_only=True):
     # As written. `state_dir` and `model` are the same, as paths.
     state_name: FileName = field(name="state_dir", default="state")
     model_name: FileName | None = field(name="model", default=None)
+    price_per_kwh: float | None = None
+    currency: str | None = None
 
     def __post_init__(self) -> None:
-        for mistake in id_mistakes(self.id):
-            raise ValueError(mistake)
+        _refuse(self._mistakes())
+
+    def _mistakes(self) -> Iterator[str]:
+        yield from _id_mistakes(self.id)
+        price, currency = self.price_per_kwh, self.currency
+        if (price is None) != (currency is None):
+            yield 'give price_per_kwh and currency together, such as 0.15 and "EUR"'
+        if price is not None and not 0 < price <= HIGHEST_PRICE:
+            yield f"price_per_kwh must be above 0 and at most {HIGHEST_PRICE:,}, not {price}"
+        if currency is not None and not (
+            re.fullmatch(r"\S{1,8}", currency) and currency.isprintable()
+        ):
+            yield 'currency must be a code or sign of up to 8 characters, such as "EUR"'
 
     @property
     def state_dir(self) -> Path:
@@ -48,27 +116,51 @@ class GatewaySettings(Struct, frozen=True, kw_only=True):
     def model(self) -> Path:
         return Path(self.model_name) if self.model_name else default_bundle()
 
+    @property
+    def tariff(self) -> Tariff | None:
+        price, currency = self.price_per_kwh, self.currency
+        return Tariff(price, currency) if price and currency else None
 
-class Config(Struct, frozen=True, kw_only=True):
+    def resolved(self, folder: Path) -> Self:
+        model = self.model_name and str(folder / self.model_name)
+        return structs.replace(self, state_name=str(folder / self.state_name), model_name=model)
+
+
+class _Tables(Struct, frozen=True, kw_only=True):
     gateway: GatewaySettings
     mqtt: MqttSettings = MqttSettings()
+    bacnet: BacnetSettings = BacnetSettings()
     storage: Limits = Limits()
-    chillers: list[Chiller] = field(name="chiller")
 
-    def __post_init__(self) -> None:
-        if mistakes := "\n".join(self._mistakes()):
-            raise ValueError(mistakes)
 
-    def _mistakes(self) -> Iterator[str]:
-        if not 1 <= len(self.chillers) <= MAX_CHILLERS:
-            yield f"needs 1 to {MAX_CHILLERS} [[chiller]] tables, not {len(self.chillers)}"
-        for name, count in Counter(chiller.id for chiller in self.chillers).items():
-            if count > 1:
-                yield f"{count} chillers have the id {name!r}"
+class Config(_Tables, frozen=True, kw_only=True):
+    chillers: list[Chiller]
 
     @property
     def client_id(self) -> str:
         return self.mqtt.client_id or f"chillwatch-{self.gateway.id}"
+
+    @property
+    def feeds(self) -> list[AnyFeed]:
+        return [feed for chiller in self.chillers for feed in chiller.feeds]
+
+
+class _File(_Tables, frozen=True, kw_only=True):
+    chillers: list[_ChillerTable] = field(name="chiller")
+
+    def __post_init__(self) -> None:
+        _refuse(self._mistakes())
+
+    def _mistakes(self) -> Iterator[str]:
+        if not 1 <= len(self.chillers) <= MAX_CHILLERS:
+            yield f"needs 1 to {MAX_CHILLERS} [[chiller]] tables, not {len(self.chillers)}"
+        ids = Counter(chiller.id for chiller in self.chillers)
+        for name, count in ids.items():
+            if count > 1:
+                yield f"{count} chillers have the id {name!r}"
+        for name, count in Counter(each.was for each in self.chillers if each.was).items():
+            if count > 1 or name in ids:
+                yield f"was = {name!r}: that id is still in use, or two chillers claim it"
 
 
 class _GatewayAlone(Struct):
@@ -86,29 +178,20 @@ def find_state_dir(path: Path) -> Path:
 
 def load_config(path: Path) -> Config:
     """Profiles are merged in, and file names are made absolute from the file's own folder."""
-    config = load_toml(path, Config)
+    file = load_toml(path, _File)
     folder = path.absolute().parent
     chillers, mistakes = [], []
-    for number, written in enumerate(config.chillers, 1):
+    for number, table in enumerate(file.chillers, 1):
         try:
-            chiller = written.resolved(folder)
-            _ = chiller.machine
+            chillers.append(table.resolved(folder))
         except (InputError, ValueError) as error:
             mistakes += [f"{path}: chiller[{number}]: {line}" for line in str(error).splitlines()]
-            continue
-        chiller.baseline = chiller.baseline and str(folder / chiller.baseline)
-        chillers.append(chiller)
     if mistakes:
         raise InputError("\n".join(mistakes))
-    gateway = config.gateway
     return Config(
-        gateway=GatewaySettings(
-            id=gateway.id,
-            poll_interval=gateway.poll_interval,
-            state_name=str(folder / gateway.state_name),
-            model_name=gateway.model_name and str(folder / gateway.model_name),
-        ),
-        mqtt=config.mqtt.resolved(folder),
-        storage=config.storage,
+        gateway=file.gateway.resolved(folder),
+        mqtt=file.mqtt.resolved(folder),
+        bacnet=file.bacnet,
+        storage=file.storage,
         chillers=chillers,
     )

@@ -1,7 +1,9 @@
 """Read a TOML file into msgspec structs, reporting every mistake at once."""
 
 import tomllib
+from functools import cache
 from pathlib import Path
+from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
 import msgspec
@@ -45,17 +47,21 @@ def load_toml(path: Path, shape: type[T]) -> T:
 
 
 def _build(value: Any, shape: Any, place: str, mistakes: list[tuple[str, str]]) -> Any:
-    if isinstance(value, dict):
-        # An optional table is `Struct | None`.
-        for option in (shape, *(get_args(shape) if type(None) in get_args(shape) else ())):
-            if isinstance(option, type) and issubclass(option, msgspec.Struct):
-                return _build_struct(value, option, place, mistakes)
-        if get_origin(shape) is dict:
-            inner = get_args(shape)[1]
+    options = get_args(shape) if isinstance(shape, UnionType) else (shape,)
+    tables = [o for o in options if isinstance(o, type) and issubclass(o, msgspec.Struct)]
+    for option in options:
+        if isinstance(value, dict) and get_origin(option) is dict:
+            inner = get_args(option)[1]
             return {k: _build(v, inner, f"{place}.{k}", mistakes) for k, v in value.items()}
-    if isinstance(value, list) and get_origin(shape) is list:
-        inner = get_args(shape)[0]
-        return [_build(v, inner, f"{place}[{n}]", mistakes) for n, v in enumerate(value, 1)]
+        if isinstance(value, list) and get_origin(option) is list:
+            inner = get_args(option)[0]
+            return [_build(v, inner, f"{place}[{n}]", mistakes) for n, v in enumerate(value, 1)]
+    if tables and isinstance(value, dict):
+        closest = max(tables, key=lambda table: len(_fields(table).keys() & value.keys()))
+        return _build_struct(value, closest, place, mistakes)
+    if len(tables) > 1:
+        mistakes.append((place, "expected a table of keys, in { }"))
+        return None
     try:
         return msgspec.convert(value, shape)
     except msgspec.ValidationError as error:
@@ -65,10 +71,15 @@ def _build(value: Any, shape: Any, place: str, mistakes: list[tuple[str, str]]) 
         return None
 
 
+@cache
+def _fields(shape: type[msgspec.Struct]) -> dict[str, msgspec.structs.FieldInfo]:
+    return {field.encode_name: field for field in msgspec.structs.fields(shape)}
+
+
 def _build_struct(
     table: dict[str, Any], shape: type[T], place: str, mistakes: list[tuple[str, str]]
 ) -> T | None:
-    fields = {field.encode_name: field for field in msgspec.structs.fields(shape)}
+    fields = _fields(shape)
     before = len(mistakes)
     values = {
         field.name: _build(table[key], field.type, f"{place}.{key}".lstrip("."), mistakes)

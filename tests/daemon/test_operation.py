@@ -18,7 +18,7 @@ from chillwatch.core.sample import samples_of
 from chillwatch.daemon.clock import SimulatedClock
 from chillwatch.daemon.gateway import Gateway
 from chillwatch.shipped import default_bundle
-from chillwatch.sources.modbus.link import open_links
+from chillwatch.sources.modbus.link import Link
 from chillwatch.store.reader import read_alarms, read_assessments, read_baselines, read_overview
 from chillwatch.store.records import StoredBaseline
 from chillwatch.store.requests import Request, UseBaseline, add_baseline, submit
@@ -115,24 +115,21 @@ def test_ready_without_peers_and_watchdog_pings_stop_only_for_a_wedge(site, monk
     free = threading.Event()
     free.set()
 
-    def wedging_links(devices):
-        (link,) = open_links(devices)
-        poll = link.poll
+    poll = Link.poll
 
-        def wedging_poll(device, now):
-            if not free.is_set():
-                link.worst_seconds = 0.05
-                free.wait()
-            return poll(device, now)
+    def wedging_poll(link, device, now):
+        if not free.is_set():
+            link.worst_seconds = 0.05
+            free.wait()
+        return poll(link, device, now)
 
-        link.poll = wedging_poll
-        return [link]
+    monkeypatch.setattr(Link, "poll", wedging_poll)
 
     def hear(words):
         while words not in systemd.recv(4096).decode():
             pass
 
-    gateway = Gateway(site.config, links=wedging_links)
+    gateway = Gateway(site.config)
     running = site.stack.enter_context(ThreadPoolExecutor()).submit(gateway.run)
     site.stack.callback(gateway.stop)
     site.stack.callback(free.set)

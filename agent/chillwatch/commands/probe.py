@@ -16,8 +16,8 @@ from chillwatch.views.table import aligned
 
 if TYPE_CHECKING:
     from chillwatch.commission.fixes import Fix, Points, Read
-    from chillwatch.config import Chiller
     from chillwatch.sources.modbus.link import Link
+    from chillwatch.sources.modbus.settings import Device
 
 _ADVICE = {
     "no_connection": "Check the link's address or device, and that nothing else holds it"
@@ -43,6 +43,7 @@ def probe(names: tuple[str, ...], named: tuple[str, ...], config_path: Path) -> 
     from chillwatch.model.bundle import load_bundle
     from chillwatch.naming import chiller_named
     from chillwatch.sources.modbus.link import UNHEARD, open_links
+    from chillwatch.sources.modbus.settings import Device
 
     config = load_config(config_path)
     chillers = {chiller.id: chiller for chiller in config.chillers}
@@ -52,9 +53,11 @@ def probe(names: tuple[str, ...], named: tuple[str, ...], config_path: Path) -> 
     click.get_current_context().call_on_close(partial(link_log.setLevel, link_log.level))
     link_log.setLevel(logging.ERROR)  # the report says it all
     silent = False
-    for link in open_links(config.chillers):
+    machines = {feed.id: chillers[name].machine for name in chosen for feed in chillers[name].feeds}
+    for link in open_links([feed for feed in config.feeds if isinstance(feed, Device)]):
         with closing(link):
-            for chiller in (chillers[d.id] for d in link.devices if d.id in chosen):
+            for chiller in (device for device in link.devices if device.id in machines):
+                machine = machines[chiller.id]
                 click.secho(f"{chiller.id}: {link.name}, unit {chiller.unit}", bold=True)
                 readings = link.poll(chiller, time.monotonic())
                 # A poll ends at an unanswered read, and the next one leaves that read until last.
@@ -67,13 +70,14 @@ def probe(names: tuple[str, ...], named: tuple[str, ...], config_path: Path) -> 
                     click.echo(f"  {_ADVICE.get(str(readings[0]), _CONVERTER_ADVICE)}")
                 else:
                     read = _remembering(link, chiller, readings)
-                    click.echo("\n".join((*_table(chiller, read), "", *_findings(chiller, read))))
-                click.echo(f"\n{model.coverage(chiller.machine).describe()}\n")
+                    findings = _findings(chiller, machine.refrigerant, read)
+                    click.echo("\n".join((*_table(chiller, read), "", *findings)))
+                click.echo(f"\n{model.coverage(machine).describe()}\n")
     if silent:
         raise click.exceptions.Exit(1)
 
 
-def _remembering(link: "Link", chiller: "Chiller", readings: list[float | str]) -> "Read":
+def _remembering(link: "Link", chiller: "Device", readings: list[float | str]) -> "Read":
     """Answer from the poll just made, and ask the chiller for anything else only once."""
     from chillwatch.sources.modbus.points import Table
 
@@ -96,7 +100,7 @@ def _shown(name: str, reading: float | str) -> str:
     return reading if isinstance(reading, str) else f"{reading:.5g} {SIGNALS[name].unit}".strip()
 
 
-def _table(chiller: "Chiller", read: "Read") -> Iterator[str]:
+def _table(chiller: "Device", read: "Read") -> Iterator[str]:
     from chillwatch.commission.fixes import reading_of
     from chillwatch.core.signals import SIGNALS, conversion
 
@@ -115,11 +119,11 @@ def _table(chiller: "Chiller", read: "Read") -> Iterator[str]:
     return aligned(rows)
 
 
-def _findings(chiller: "Chiller", read: "Read") -> Iterator[str]:
+def _findings(chiller: "Device", refrigerant: str | None, read: "Read") -> Iterator[str]:
     from chillwatch.commission.fixes import Search
 
     points = chiller.points
-    fixes, verdict = Search(read, chiller.refrigerant).fixes(points)
+    fixes, verdict = Search(read, refrigerant).fixes(points)
     mistake = None
     for fix in fixes:
         if fix.mistake != mistake:

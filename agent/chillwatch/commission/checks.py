@@ -18,7 +18,7 @@ from chillwatch.model.bundle import load_bundle
 from chillwatch.publish.connection import CONNECT_SECONDS, Connection, Message
 from chillwatch.publish.settings import load_access
 from chillwatch.sources.modbus.link import open_links
-from chillwatch.sources.modbus.settings import parse_link
+from chillwatch.sources.modbus.settings import Device, parse_link
 from chillwatch.store.schema import DATABASE_NAME, visit
 
 Finding = tuple[Literal["ok", "note", "FAIL"], str, str]
@@ -28,10 +28,11 @@ _LEAST_FREE_BYTES = 5_000_000
 
 def findings(config_path: Path) -> Iterator[Finding]:
     config = load_config(config_path)
-    links, baselines = open_links(config.chillers), load_file_baselines(config)
+    devices = [feed for feed in config.feeds if isinstance(feed, Device)]
+    links, baselines = open_links(devices), load_file_baselines(config)
     counts = f"{len(config.chillers)} chiller(s), {len(links)} link(s)"
     yield "ok", "config", f"{config_path}: {counts}, {len(baselines)} baseline file(s)"
-    for endpoint in {parse_link(chiller.link) for chiller in config.chillers}:
+    for endpoint in {parse_link(device.link) for device in devices}:
         if endpoint.scheme == "serial" and not Path(endpoint.target).exists():
             yield "note", "link", f"{endpoint.target} is not there; is the adapter plugged in?"
     model = load_bundle(config.gateway.model)

@@ -37,7 +37,7 @@ class Announcer:
     def announce(self, config: Config) -> list[Message]:
         """Retained messages that bring the broker in line with the config."""
         units = {
-            chiller.id: {name: point.unit for name, point in chiller.signals.items()}
+            chiller.id: dict.fromkeys(chiller.machine.signals) | dict(chiller.machine.units)
             for chiller in (config.chillers if config.mqtt.home_assistant else ())
         }
         wanted = devices(config.gateway.id, units, config.gateway.poll_interval) if units else {}

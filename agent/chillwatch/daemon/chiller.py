@@ -18,7 +18,6 @@ from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import AlarmEvent, Assessment, rfc3339
 from chillwatch.core.sample import Sample
 from chillwatch.daemon.memory import return_freed_memory
-from chillwatch.daemon.pollers import Poll
 from chillwatch.daemon.setup import Setup
 from chillwatch.store.records import ChillerState, PastAssessment, Row, StoredBaseline
 from chillwatch.store.requests import UseBaseline
@@ -105,12 +104,10 @@ class WatchedChiller:
         state.outside_seconds = monitor.outside_seconds
         self._store.put_chiller(state, monitor.save())
 
-    def step(self, poll: Poll) -> tuple[Row, Assessment | None, Sequence[AlarmEvent]]:
+    def step(self, poll: Sample) -> tuple[Row, Assessment | None, Sequence[AlarmEvent]]:
         """Judge one poll, and stage what is to be stored apart from its events."""
         store, name = self._store, self.settings.id
-        step = self._monitor.step(
-            Sample.of(poll.wall, poll.monotonic, self.state.machine.signals, poll.readings)
-        )
+        step = self._monitor.step(poll)
         sample = store.add_sample(name, rfc3339(poll.wall), step.values, step.quality)
         if len(step.quality) == len(step.values):
             store.progress.counters.failed_polls += 1

@@ -9,7 +9,7 @@ import math
 import os
 import select
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -20,13 +20,11 @@ from chillwatch.daemon.chiller import WatchedChiller
 from chillwatch.daemon.clock import Clock, SystemClock
 from chillwatch.daemon.memory import return_freed_memory
 from chillwatch.daemon.outbox import Outbox
-from chillwatch.daemon.pollers import Pollers
+from chillwatch.daemon.pollers import Poll, Pollers
 from chillwatch.daemon.reporter import Reporter, last_will
 from chillwatch.daemon.setup import Setup, load_setup
 from chillwatch.daemon.systemd import notify, watchdog_seconds
 from chillwatch.publish.publisher import Publisher
-from chillwatch.sources.modbus.link import Link, open_links
-from chillwatch.sources.modbus.settings import Device
 from chillwatch.store.records import Row
 from chillwatch.store.requests import Answer, Request
 from chillwatch.store.writer import Store
@@ -34,7 +32,7 @@ from chillwatch.store.writer import Store
 # How often requests, acknowledgements, status and the watchdog are reviewed while things are
 # moving. A quiet gateway does it with a cycle after the second time, and wakes for it at the third.
 REVIEW_SECONDS, QUIET_REVIEW_SECONDS, LATEST_REVIEW_SECONDS = 2.0, 15.0, 22.0
-LONGEST_GATHERING = 1.0  # how long a commit waits for slow links
+LAST_POLL_SECONDS = 1.0  # how long a stop waits for the links
 PARTING_SECONDS = 2.0
 
 log = logging.getLogger(__name__)
@@ -43,21 +41,12 @@ log = logging.getLogger(__name__)
 class Gateway:
     """`stop`, `reload` and `attend` may be called from any thread or a signal handler."""
 
-    def __init__(
-        self,
-        config_path: Path,
-        clock: Clock | None = None,
-        links: Callable[[Sequence[Device]], Sequence[Link]] = open_links,
-    ) -> None:
-        self._config_path, self._clock, self._open_links = (
-            config_path,
-            clock or SystemClock(),
-            links,
-        )
+    def __init__(self, config_path: Path, clock: Clock | None = None) -> None:
+        self._config_path, self._clock = config_path, clock or SystemClock()
         self._stopping = self._reloading = self._urgent = False
         self._reload_problem: str | None = None
         self._chillers: dict[str, WatchedChiller] = {}
-        self._cycle_at = self._gather_until = self._reviewed_at = 0.0
+        self._cycle_at = self._reviewed_at = 0.0
         self._ping_seconds = (watchdog_seconds() or math.inf) * 0.4
         self._quiet = False
         self._counted_to = self._clock.read()[1]
@@ -104,8 +93,8 @@ class Gateway:
                     self._turn()
             finally:
                 notify("STOPPING=1")
-                self._pollers.stop(LONGEST_GATHERING)
-            self._judge()
+                self._pollers.stop(LAST_POLL_SECONDS)
+            self._judge(self._pollers.collect(now=True))
             for chiller in self._chillers.values():
                 chiller.persist()
             self._store.commit()
@@ -119,19 +108,16 @@ class Gateway:
         pollers, clock, now = self._pollers, self._clock, time.monotonic()
         if self._reloading:
             self._reload()
-        if now >= self._gather_until:
-            pollers.awaited.clear()
         self._conclude_cycle()
         cycle_due = pollers.idle if clock.lockstep else now >= self._cycle_at
         if self._urgent or now >= self._review_at(soon=cycle_due):
             self._review()
         if cycle_due:
             self._begin_cycle()
-            self._conclude_cycle()
         self._wait(
             min(
                 math.inf if clock.lockstep and not pollers.idle else self._cycle_at,
-                self._gather_until if pollers.awaited else math.inf,
+                pollers.due_at,
                 0.0 if self._stopping else self._review_at(soon=False),
             )
         )
@@ -166,33 +152,29 @@ class Gateway:
             return
         now, interval = time.monotonic(), self._setup.config.gateway.poll_interval
         if self._clock.lockstep:
-            skipped, self._cycle_at, self._gather_until = 0, now, math.inf
+            skipped, self._cycle_at = 0, now
         else:
             skipped = int((now - self._cycle_at) / interval)
             self._cycle_at += (skipped + 1) * interval
-            self._gather_until = now + min(interval / 2, LONGEST_GATHERING)
         progress, monotonic = self._store.progress, self._clock.read()[1]
         progress.uptime += max(monotonic - self._counted_to, 0.0)
         self._counted_to = monotonic
-        missed = self._pollers.begin_cycle() + skipped * len(self._chillers)
+        missed = self._pollers.begin_cycle(interval) + skipped * len(self._chillers)
         progress.counters.missed_polls += missed
 
     def _conclude_cycle(self) -> None:
-        if self._pollers.results and not self._pollers.awaited:
-            self._judge()
+        if polls := self._pollers.collect():
+            self._judge(polls)
             self._publisher.send()
 
-    def _judge(self) -> None:
+    def _judge(self, polls: Sequence[Poll]) -> None:
         samples, events = [], list[AlarmEvent]()
-        for poll in self._pollers.collect():
-            chiller = self._chillers.get(poll.device.id)
-            # A poll that began before a reload may be of other signals.
-            if chiller and (poll.device is chiller.settings or poll.device == chiller.settings):
-                sample, assessment, new_events = chiller.step(poll)
-                samples.append(sample)
-                events += new_events
-                if assessment:
-                    self._outbox.retain(f"{sample.chiller}/assessment", assessment)
+        for poll in polls:
+            sample, assessment, new_events = self._chillers[poll.chiller.id].step(poll.sample)
+            samples.append(sample)
+            events += new_events
+            if assessment:
+                self._outbox.retain(f"{sample.chiller}/assessment", assessment)
         self._commit(samples, events)
 
     def _commit(self, samples: Sequence[Row], events: Sequence[AlarmEvent]) -> None:
@@ -282,16 +264,16 @@ class Gateway:
 
     def _adopt(self, setup: Setup) -> None:
         config, old, wall = setup.config, self._setup.config, self._clock.read()[0]
-        if self._pollers.results:
-            self._judge()
-        try:
-            links = self._open_links(config.chillers)
-        except InputError as error:
-            raise InputError(f"{self._config_path}: {error}") from None
+        if polls := self._pollers.collect(now=True):
+            self._judge(polls)
         chillers = {
             each.id: WatchedChiller(each, setup, self._store, wall, self._chillers.get(each.id))
             for each in config.chillers
         }
+        try:
+            self._pollers.use(config, setup.access)
+        except InputError as error:
+            raise InputError(f"{self._config_path}: {error}") from None
         # Nothing can be refused from here on.
         for name in self._chillers.keys() - chillers.keys():
             self._chillers[name].persist()
@@ -306,7 +288,6 @@ class Gateway:
         for chiller in chillers.values():
             chiller.take_over()
         self._store.configure(config.storage, config.gateway.poll_interval)
-        self._pollers.use(links)
         self._cycle_at = min(self._cycle_at, time.monotonic() + config.gateway.poll_interval)
         log.info("watching %d chiller(s) with model %s", len(chillers), setup.model.name)
 

@@ -1,9 +1,9 @@
 import pytest
 
+from chillwatch.config import load_config
 from chillwatch.core.errors import InputError
 from chillwatch.sources.modbus.points import Point
-from chillwatch.sources.modbus.settings import PROFILES, Device, Endpoint, load_profile, parse_link
-from chillwatch.strict_toml import load_toml
+from chillwatch.sources.modbus.settings import PROFILES, Endpoint, load_profile, parse_link
 from tests.support.modbus import fake_device, linked
 
 HEAD = 'id = "ch1"\nlink = "tcp://plc"\n'
@@ -12,8 +12,9 @@ HEAD = 'id = "ch1"\nlink = "tcp://plc"\n'
 @pytest.fixture
 def load(tmp_path):
     def load(text):
-        (tmp_path / "device.toml").write_text(text)
-        return load_toml(tmp_path / "device.toml", Device).resolved(tmp_path)
+        table = text.replace("[signals]", "[chiller.signals]")
+        (tmp_path / "gateway.toml").write_text(f'[gateway]\nid = "g"\n[[chiller]]\n{table}')
+        return load_config(tmp_path / "gateway.toml").feeds[0]
 
     return load
 
@@ -68,7 +69,7 @@ def test_all_mistakes_come_together(load):
             'id = "a/b"\nlink = "rtu+tcp://plc:x"\nunit = 0\ntimeout = nan\n[signals]\n'
             'powr = { table = "input", address = 1 }\nsubcooling = { address = 1, unit = "kW" }'
         )
-    causes = ["id 'a/b'", "link", "timeout", "unit must", "'power'", "a table", "not a unit"]
+    causes = ["id 'a/b'", "link", "unit must", "timeout", "'power'", "a table", "not a unit"]
     for cause, line in zip(causes, str(error.value).splitlines(), strict=True):
         assert cause in line
 

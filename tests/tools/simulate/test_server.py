@@ -18,7 +18,7 @@ from chillwatch_tools.simulate import Recording, Scenario, Server
 
 def chillers_of(server, folder):
     (folder / "gateway.toml").write_text(server.gateway_config())
-    return load_config(folder / "gateway.toml").chillers
+    return load_config(folder / "gateway.toml").feeds
 
 
 def test_each_unit_shows_its_row_at_the_callers_time(tmp_path):

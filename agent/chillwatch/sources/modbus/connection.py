@@ -4,13 +4,12 @@ import logging
 import time
 from collections.abc import Sequence
 
-import msgspec
-
 from chillwatch.sources.modbus.channel import Channel
 from chillwatch.sources.modbus.requests import Answer, NoAnswer, Request
 from chillwatch.sources.modbus.rtu import RtuFraming
 from chillwatch.sources.modbus.settings import Device, Endpoint
 from chillwatch.sources.modbus.tcp import Habits, TcpFraming
+from chillwatch.sources.source import Health
 
 log = logging.getLogger(__name__)
 
@@ -18,18 +17,6 @@ _FIRST_BUSY_WAIT = 0.02  # seconds, and doubled each time
 _RELEASE_SECONDS = 0.05  # for a one-client converter to notice that we have left
 _NAME_LOOKUP_SECONDS = 30.0  # the resolver keeps its own time
 _SECOND_MASTER = "a second master is using this line or converter, and Modbus RTU allows only one"
-
-
-class Health(msgspec.Struct):
-    connected: bool = False  # at least one device answers
-    last_error: str | None = None
-    requests: int = 0
-    timeouts: int = 0
-    rejected: int = 0  # replies that failed a check
-    discarded: int = 0  # late replies and noise
-    exceptions: int = 0  # refusals by a device
-    connections: int = 0
-    silent: tuple[str, ...] = ()  # ids of the devices that do not answer
 
 
 class Connection:

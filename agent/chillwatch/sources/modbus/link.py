@@ -10,11 +10,12 @@ import msgspec
 from chillwatch.core.errors import InputError
 from chillwatch.core.signals import Reading
 from chillwatch.sources.modbus.blocks import plan, slots_of
-from chillwatch.sources.modbus.connection import Connection, Health
+from chillwatch.sources.modbus.connection import Connection
 from chillwatch.sources.modbus.points import Table
 from chillwatch.sources.modbus.requests import Answer, Request
 from chillwatch.sources.modbus.schedule import Read, Schedule
 from chillwatch.sources.modbus.settings import Device, Endpoint, parse_link
+from chillwatch.sources.source import Health
 
 log = logging.getLogger(__name__)
 

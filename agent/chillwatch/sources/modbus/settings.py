@@ -1,7 +1,7 @@
 """The Modbus keys of a `[[chiller]]` table, and the register profiles that they can name."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Self
@@ -98,15 +98,19 @@ def load_profile(name: str, folder: Path) -> Profile:
     )
 
 
-def id_mistakes(name: str) -> Iterator[str]:
-    """An id goes into topics and file names as it is."""
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", name):
-        yield f"id {name!r} must be 1 to 64 letters, digits, or - _ . after the first"
+def link_mistakes(link: str, unit: int, unit_key: str = "unit") -> Iterator[str]:
+    try:
+        parse_link(link)
+    except ValueError as error:
+        yield f"link {link!r}: {error}"
+    lowest = 0 if link.startswith("tcp") else 1  # on RTU, 0 is a broadcast, which nothing answers
+    if not lowest <= unit <= 255:
+        yield f"{unit_key} must be from {lowest} to 255, not {unit}"
 
 
-class Device(msgspec.Struct, kw_only=True):
-    id: str
-    link: str
+class ModbusSettings(msgspec.Struct, kw_only=True):
+    """A chiller's keys for the Modbus devices that it reads."""
+
     unit: int = 1
     timeout: float = 1.0
     profile: str | None = None
@@ -117,37 +121,34 @@ class Device(msgspec.Struct, kw_only=True):
     connect_pause: float = 0.0
     request_pause: float = 0.0
     close_between_polls: bool = False
-    signals: dict[str, Point] = {}
-
-    def __post_init__(self) -> None:
-        if mistakes := "\n".join(self.mistakes()):
-            raise ValueError(mistakes)
 
     def mistakes(self) -> Iterator[str]:
-        """Everything that is wrong, a line each. A subclass may add its own."""
-        yield from id_mistakes(self.id)
-        try:
-            parse_link(self.link)
-        except ValueError as error:
-            yield f"link {self.link!r}: {error}"
-        # On RTU, unit 0 is a broadcast, which nothing answers.
-        ranges = _RANGES | {"unit": (0 if self.link.startswith("tcp") else 1, 255)}
-        for key, (low, high) in ranges.items():
+        """Everything that is wrong, a line each."""
+        for key, (low, high) in _RANGES.items():
             if not low <= getattr(self, key) <= high:
                 yield f"{key} must be from {low} to {high}, not {getattr(self, key)}"
-        if not self.signals and not self.profile:
-            yield "needs a profile or a [chiller.signals] table"
         if self.omit and not self.profile:
             yield "omit leaves out signals of a profile, and there is no profile"
-        yield from map_mistakes(self.signals, self.notation)
+
+
+class Device(ModbusSettings, kw_only=True):
+    """What one chiller reads from one unit."""
+
+    id: str
+    link: str
+    altitude: float | None = None
+    signals: dict[str, Point] = {}
 
     @property
     def points(self) -> dict[str, Point]:
         """The signals, each with its notation stated."""
         return in_notation(self.signals, self.notation)
 
-    def resolved(self, folder: Path) -> Self:
-        """Merge the profile into `signals`. The chiller's own lines replace the profile's."""
+    def resolved(self, folder: Path, elsewhere: Collection[str] = ()) -> Self:
+        """Merge the profile into `signals`, apart from those that the chiller reads `elsewhere`.
+
+        The chiller's own lines replace the profile's.
+        """
         if not self.profile:
             return self
         profile = load_profile(self.profile, folder)
@@ -156,6 +157,7 @@ class Device(msgspec.Struct, kw_only=True):
             if signals.pop(name, None) is None:
                 hint = suggestion(name, profile.signals)
                 raise InputError(f"omit: profile {self.profile!r} has no {name!r}{hint}")
+        signals = {name: point for name, point in signals.items() if name not in elsewhere}
         if not signals and not self.signals:
             raise InputError(f"profile {self.profile!r} leaves no signal to read")
         return msgspec.structs.replace(

@@ -1,0 +1,1 @@
+"""BACnet/IP, read-only. Only `settings` can be imported without the `bacnet` extra."""

@@ -1,0 +1,1 @@
+"""Readings that another system publishes to the broker."""

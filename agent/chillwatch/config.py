@@ -19,7 +19,7 @@ from chillwatch.core.machine import (
     Name,
 )
 from chillwatch.core.records import Tariff
-from chillwatch.publish.settings import MqttSettings
+from chillwatch.publish.settings import MqttSettings, NotifySettings
 from chillwatch.shipped import default_bundle
 from chillwatch.sources.bacnet.settings import BacnetSettings
 from chillwatch.sources.feeds import AnyFeed, Wiring
@@ -130,6 +130,7 @@ class _Tables(Struct, frozen=True, kw_only=True):
     gateway: GatewaySettings
     mqtt: MqttSettings = MqttSettings()
     bacnet: BacnetSettings = BacnetSettings()
+    notify: NotifySettings = NotifySettings()
     storage: Limits = Limits()
 
 
@@ -192,6 +193,7 @@ def load_config(path: Path) -> Config:
         gateway=file.gateway.resolved(folder),
         mqtt=file.mqtt.resolved(folder),
         bacnet=file.bacnet,
+        notify=file.notify.resolved(folder),
         storage=file.storage,
         chillers=chillers,
     )

@@ -96,6 +96,7 @@ class Design:
     superheat: float  # K that the valve holds, or that the suction line picks up
     superheat_of_approach: float = 0.0  # vapour warms on the tubes above the pool
     carryover: float = 0.0  # liquid in the suction gas, by mass, at rated load
+    injection: float = 0.0  # likewise, but sprayed in on purpose to quieten the compressor
     rated_heat: float = 1.2  # rejected
     circuits: int = 1
     lag_starts: float = 0.45  # the load at which a second circuit joins

@@ -132,7 +132,7 @@ def defects(design: Design, takes: Susceptibility, faults: Severities, load: Arr
         + evaporator.resistance_adding(takes.starved_approach * throttled)
         + evaporator.resistance_adding(deposits + takes.oil_film * oil),
         superheat=takes.starved_superheat * starved * np.sqrt(load),
-        carryover=mist * np.sqrt(load),
+        carryover=(mist + design.injection) * np.sqrt(load),
         blown_gas=0.03 * drained**3,
         gas_kpa=gas_pressure(design, takes, faults) * load**takes.gas_load_exponent,
         oil_heat=takes.oil_heat * oil,

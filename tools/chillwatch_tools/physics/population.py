@@ -203,8 +203,7 @@ def _susceptibility(dice: Dice, design: Design) -> Susceptibility:
     )
 
 
-def _pumping(dice: Dice, variable: float) -> Pumping:
-    wander = dice.scale(0.006, 0.05)
+def _pumping(dice: Dice, variable: float, wander: float) -> Pumping:
     if dice.chance(variable):
         return Pumping(kind="variable", turndown=dice.between(0.25, 0.55), wander=wander)
     if dice.chance(0.35):
@@ -234,8 +233,8 @@ def _site(dice: Dice, design: Design) -> Site:
         setpoint=between(5, 8) if dice.chance(0.88) else between(8, 14),
         reset=between(1, 4) * dice.chance(0.35),
         control_error=dice.scale(0.03, 0.25),
-        chilled_pumping=_pumping(dice, variable=0.25),
-        condenser_pumping=_pumping(dice, variable=0.1),
+        chilled_pumping=_pumping(dice, variable=0.25, wander=dice.scale(0.006, 0.05)),
+        condenser_pumping=_pumping(dice, variable=0.1, wander=dice.scale(0.008, 0.075)),
         hours=(0, 24) if dice.chance(0.4) else (between(4, 8), between(17, 23)),
         weekends=dice.chance(0.65),
         standby=between(0.1, 0.45) * dice.chance(0.3),

@@ -25,7 +25,8 @@ LABORATORY = Chiller(
         subcooler=0.65,
         superheat=0.0,
         superheat_of_approach=0.7,
-        carryover=0.0389,  # with the liquid that is injected to quieten it
+        carryover=0.005,
+        injection=0.0339,
         rated_heat=1.3,
     ),
     Susceptibility(
@@ -40,8 +41,8 @@ LABORATORY = Chiller(
         starved_approach=2.5,
         starved_superheat=3.0,
         starved_load_exponent=0.0,
-        flooding=3.0,
-        flooded_subcooler=0.85,
+        flooding=3.6,
+        flooded_subcooler=1.1,
         surplus_carryover=0.0,
         gas=6.0,
         gas_load_exponent=0.2,

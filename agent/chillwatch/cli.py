@@ -11,6 +11,11 @@ from chillwatch import __version__, commands
 from chillwatch.core.errors import InputError
 
 
+def printable(text: str) -> str:
+    """Messages quote users' files, whose escape bytes a terminal would obey."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
 class CommandPackage(click.Group):
     """Each module of a package is a command, imported only when it is asked for."""
 
@@ -40,7 +45,7 @@ class CommandPackage(click.Group):
             message = str(error)
         except OSError as error:
             message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        click.echo(f"Error: {message}", err=True)
+        click.echo(f"Error: {printable(message)}", err=True)
         raise click.exceptions.Exit(2)
 
 

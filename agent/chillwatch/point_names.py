@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 
-from chillwatch.core.signals import SIGNALS, in_circuit
+from chillwatch.core.signals import SIGNALS, in_circuit, signal_named
 from chillwatch.unit_names import split_unit
 
 # What each word says. Supply and return are as the chiller plant sees them: chilled water is
@@ -100,7 +102,7 @@ def fold(name: str) -> str:
 
 
 # Whole names: chillwatch's own, and the ASHRAE RP-1043 ones that are not made of words.
-WHOLE_NAMES = {fold(name): name for name in SIGNALS} | {
+_WHOLE_NAMES = {fold(name): name for name in SIGNALS} | {
     "twei": "chilled_water_entering_temp",
     "tweo": "chilled_water_leaving_temp",
     "twci": "condenser_water_entering_temp",
@@ -117,7 +119,7 @@ WHOLE_NAMES = {fold(name): name for name in SIGNALS} | {
 def guess_signal(point: str) -> str | None:
     """The signal that a point's name suggests: CIRCUIT.SIGNAL where it names a circuit too."""
     name = split_unit(point)[0]
-    if known := WHOLE_NAMES.get(fold(name)):
+    if known := _WHOLE_NAMES.get(fold(name)):
         return known
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=\d)(?=[A-Za-z])", " ", point[:200])
     text = " ".join(re.findall(r"[a-z0-9]+", spaced.lower()))
@@ -126,6 +128,25 @@ def guess_signal(point: str) -> str | None:
     if not signal or not circuit or "_water_" in signal or signal == "outdoor_air_temp":
         return signal
     return in_circuit((circuit["number"] or circuit["letter"] or circuit["lead"]).upper(), signal)
+
+
+def match_points(points: Iterable[str]) -> dict[str, list[str]]:
+    """Return the points that could be each signal, in the order of the table of signals.
+
+    A signal is a circuit's only where the names show several circuits.
+    """
+    guesses = {point: signal for point in points if (signal := guess_signal(point))}
+    has_circuits = len({signal.rpartition(".")[0] for signal in guesses.values()} - {""}) > 1
+    found = defaultdict(list)
+    for point, signal in guesses.items():
+        found[signal if has_circuits else signal_named(signal).name].append(point)
+    order = list(SIGNALS)
+    return {
+        signal: [point for point in found[signal] if fold(point) in _WHOLE_NAMES] or found[signal]
+        for signal in sorted(
+            found, key=lambda name: (name.rpartition(".")[0], order.index(signal_named(name).name))
+        )
+    }
 
 
 def _signal_in(words: list[str], of_circuit: bool) -> str | None:

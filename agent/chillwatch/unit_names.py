@@ -45,8 +45,8 @@ def split_unit(name: str) -> tuple[str, tuple[str, ...]]:
     bracketed = _BRACKETED.search(name[-40:])
     if bracketed and (units := units_spelled(bracketed[1])):
         return name.removesuffix(bracketed[0]).strip(), units
-    last = re.split(r"[\s_]", name)[-1]
+    last = re.split(r"[\s_.]", name)[-1]
     # A lone letter, as in "Circuit A", is more often a label than a unit.
     if (len(last) > 1 or last == "%") and last.casefold() != "of" and units_spelled(last):
-        return name.removesuffix(last).rstrip(" _,"), units_spelled(last)
+        return name.removesuffix(last).rstrip(" _,."), units_spelled(last)
     return name, ()

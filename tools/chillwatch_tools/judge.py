@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import click
 
+from chillwatch.cli import printable
 from chillwatch.core.actions import Action
 from chillwatch.core.errors import InputError
 from chillwatch.core.model import Model
@@ -24,7 +25,7 @@ def open_log(path: Path, columns: Path | None) -> Log:
     """Read a log for a command, telling the user what was skipped."""
     log = read_log(path, load_column_map(columns) if columns else None)
     for note in log.notes:
-        click.echo(note, err=True)
+        click.echo(printable(note), err=True)
     return log
 
 

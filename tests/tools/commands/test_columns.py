@@ -1,9 +1,12 @@
+import re
 import tomllib
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
 from chillwatch.core.errors import InputError
+from chillwatch.point_names import match_points
 from chillwatch_tools.cli import main
 from chillwatch_tools.logs import load_column_map, read_log
 
@@ -65,3 +68,57 @@ def test_real_headers_give_the_known_columns(real_data, tmp_path, log, reference
         for p in (draft(real_data / log, tmp_path)[0], real_data / reference)
     )
     assert drafted.items() >= known.items() and len(drafted) <= len(known) + 1
+
+
+@pytest.mark.parametrize(
+    ("names", "signals"),
+    [
+        ("Tei,Teo", ["chilled_water_entering_temp", "chilled_water_leaving_temp"]),
+        ("Fevap,Cond Water GPM", ["chilled_water_flow", "condenser_water_flow"]),
+        ("OAT,CHW Setpoint,Fan Speed", ["outdoor_air_temp", "chilled_water_setpoint", "fan_speed"]),
+        ("Ckt1 LP,Ckt2 Discharge Press", ["1.evaporator_pressure", "2.condenser_pressure"]),
+        ("Comp 1 Discharge Temp,KWperTon,Tower Fan Speed", ["discharge_temp"]),
+    ],
+)
+def test_names_that_are_known(names, signals):
+    assert list(match_points(names.split(","))) == signals
+
+
+@pytest.mark.parametrize(
+    ("log", "rows", "signals"),
+    [
+        ("long-format.csv", 4, 7),
+        ("point-legend.csv", 12, 7),
+        ("multi-row-header.csv", 12, 7),
+        ("change-of-value", 24, 8),
+        ("two-compressors.csv", 24, 7),
+        ("water-only.csv", 24, 5),
+        ("air-cooled-two-circuit.csv", 24, 10),
+    ],
+)
+def test_exports_are_read_whole_through_their_drafts(real_data, tmp_path, log, rows, signals):
+    path, to_do = draft(real_data / "exports" / log, tmp_path)
+    text = re.sub(r'unit = "" }  # (\w+).*', r'unit = "\1" }', path.read_text())
+    path.write_text(text.replace("# refrigerant", "refrigerant"))
+    values = read_log(real_data / "exports" / log, load_column_map(path)).arrays()[1]
+    assert values.shape == (rows, signals) and not np.isnan(values).any()
+    assert "several chillers" not in to_do
+
+
+def test_escape_bytes_never_reach_the_terminal(tmp_path):
+    folder = tmp_path / "points"
+    folder.mkdir()
+    evil = "\x1b[2J\x9b1m\x07"
+    rows = f"2025-03-14 10:00,1,2\n2025-03-14 10:01,{evil},2\n"
+    (folder / f"a{evil}.csv").write_text(f"Time,Power{evil} (kW),B{evil}\n{rows}", "utf-8")
+    wrong = tmp_path / "wrong.toml"
+    wrong.write_text('[time]\ncolumn = "Time"\n[signals]\npower = { column = "x", unit = "kW" }')
+    drafted = draft(folder, tmp_path)[0]
+    for command, options, code in (
+        ("columns", [], 0),
+        ("replay", ["--columns", str(drafted)], 0),
+        ("replay", ["--columns", str(wrong)], 2),
+    ):
+        result = CliRunner().invoke(main, [command, str(folder), *options], color=True)
+        assert result.exit_code == code and "[2J" in result.output
+        assert result.output.replace("\n", "").isprintable()

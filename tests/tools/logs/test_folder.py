@@ -72,6 +72,6 @@ def test_a_missing_point_lists_the_nearest(tmp_path):
 
 
 def test_two_chillers_in_one_folder_are_not_mixed(tmp_path):
-    files = {"ch1": "Time,CHWST,Power\n0,1,2\n", "ch2": "Time,CHWST,Power\n0,3,4\n"}
+    files = {"ch1": "Time,CHWST,Power\n0,1,2\n9,1,2\n", "ch2": "Time,CHWST,Power\n0,3,4\n9,3,4\n"}
     with pytest.raises(InputError, match="give different values"):
         read_folder(tmp_path, files)

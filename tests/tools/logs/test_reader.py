@@ -233,6 +233,8 @@ def test_the_refrigerant_may_stand_in_several_places(tmp_path, settings):
         ({"top": 'encoding = "hex"'}, "unknown text encoding"),
         ({"top": 'refrigerant = "R-0"'}, "R-0"),
         ({"signals": ""}, "at least one signal"),
+        ({"top": "price_per_kwh = -1"}, "above 0"),
+        ({"signals": 'power = { column = ["P", "P"], unit = "kW" }'}, "listed twice"),
         ({"signals": 'power = "kW"'}, "write it as"),
         ({"signals": SIGNALS + 'sheet = "Data"'}, "move it above"),
         ({"signals": 'powr = { column = "P", unit = "kW" }'}, "did you mean 'power'"),
@@ -243,3 +245,28 @@ def test_the_refrigerant_may_stand_in_several_places(tmp_path, settings):
 def test_mistakes_in_the_map_are_named(tmp_path, settings, message):
     with pytest.raises(InputError, match=rf"columns\.toml: .*{message}"):
         column_map(tmp_path, **settings)
+
+
+def test_the_map_describes_the_machine_its_circuits_and_sums(tmp_path):
+    signals = """
+        power = { column = ["A", "B"], unit = "kW", scale = 0.1 }
+        extra_valve = { column = "A", unit = "turns" }
+        [circuits.left]
+        evaporator_pressure = { column = "B", unit = "kPag" }
+    """
+    top = 'refrigerant = "R-123"\naltitude = 1600\nprice_per_kwh = 0.2\ncurrency = "EUR"'
+    text = "Time,A,B\n0,10,20\n60,,20\n120,10,20\n"
+    log = read_text(tmp_path, text, time='elapsed = "s"', top=top, signals=signals)
+    assert log.signals == ("power", "extra_valve", "left.evaporator_pressure")
+    assert log.arrays()[1][0] == pytest.approx([3, 10, 103.5], abs=0.05)
+    assert (log.machine.circuits, log.machine.units[0]) == (("left",), ("power", "kW"))
+    assert (log.tariff.price_per_kwh, log.tariff.currency) == (0.2, "EUR")
+    assert rows_of(log)[1][1] == "missing"
+
+
+def test_an_export_with_circuits_and_extra_points_needs_no_map(tmp_path):
+    path = tmp_path / "export.csv"
+    path.write_text("time,A.motor_current,extra_x,quality\n2025-03-14T10:00:00Z,5,2,power:failed\n")
+    log = read_log(path, None)
+    assert (log.signals, log.machine.units) == (("A.motor_current", "extra_x"), ())
+    assert rows_of(log) == [(START, 5, 2)]

@@ -27,6 +27,7 @@ class TimeColumn(msgspec.Struct, frozen=True):
     format: str | None = None
     zone: str | None = None
     swapped_day_month: bool | None = None  # None: refuse a file that looks swapped
+    repeats: Literal["first"] | None = None  # None: refuse repeated times that disagree
 
     def __post_init__(self) -> None:
         if self.elapsed is not None and self.elapsed not in SECONDS_PER:
@@ -66,6 +67,7 @@ class SignalColumn(msgspec.Struct, frozen=True):
     unit: str | None = None
     scale: float = 1.0
     file: str | None = None  # within a folder of one file per point
+    on_change: bool | None = None  # None: told from its times
     refrigerant: str | None = None
 
     @property
@@ -93,6 +95,7 @@ class ColumnMap(msgspec.Struct, dict=True):
     time: TimeColumn
     signals: dict[str, SignalColumn | str | None]
     circuits: dict[str, dict[str, SignalColumn | str | None]] = {}
+    where: dict[str, str | int] = {}  # only rows with this cell in this column are read
     sheet: str | None = None
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None

@@ -7,9 +7,8 @@ from chillwatch.core.errors import InputError, suggestion
 from chillwatch.point_names import fold
 from chillwatch.unit_names import split_unit
 from chillwatch_tools.logs.column_map import ColumnMap, Term
-from chillwatch_tools.logs.header import Header, find_header, open_sheets
-from chillwatch_tools.logs.log_file import time_positions
-from chillwatch_tools.logs.numbers import is_number
+from chillwatch_tools.logs.header import find_header, matches, open_sheets
+from chillwatch_tools.logs.layout import Layout
 from chillwatch_tools.logs.timeline import counted
 
 MAX_FILES = 2000
@@ -42,13 +41,15 @@ def find_sources(folder: Path, columns: ColumnMap, notes: list[str]) -> Sources:
         known.append(path.stem)
         try:
             with open_sheets(path, columns.sheet, columns.encoding) as sheets:
-                header = find_header(path, sheets, wanted)
+                layout = Layout(find_header(path, sheets, wanted), columns.time)
+                at = layout.point_column(wanted[1:])
         except InputError as error:  # fatal only if a signal is then left without a file
             unread.append(str(error))
             continue
-        known += filter(None, header.names)
+        points = [] if at is None else layout.words[at]
+        known += filter(None, points or layout.header.names)
         for place, term in enumerate(columns.terms):
-            if column := _column_in(header, term, columns):
+            if column := _column_in(layout, points, term):
                 sources.setdefault(path, {})[place] = term._replace(column=column)
     lost = [
         f"{folder}: no file {'matches' if source.file else 'has or is named after the column'} "
@@ -64,32 +65,21 @@ def find_sources(folder: Path, columns: ColumnMap, notes: list[str]) -> Sources:
     return sources
 
 
-def _column_in(header: Header, term: Term, columns: ColumnMap) -> str | None:
+def _column_in(layout: Layout, points: list[str], term: Term) -> str | None:
     """Return the name of the signal's column, if this file holds the signal."""
-    path = header.path
+    header, path = layout.header, layout.header.path
     if term.source.file:
         pattern = term.source.file.casefold()
         named = pattern in (path.name.casefold(), path.stem.casefold())
         return term.column if named or fnmatchcase(path.name.casefold(), pattern) else None
-    if header.has(term.column):
+    if header.has(term.column) or matches(points, term.column):
         return term.column
     titles = [path.stem, *(cell for row in header.sheet.head[: header.row] for cell in row)]
     if fold(term.column) not in {fold(n) for t in titles for n in (t, split_unit(t)[0])}:
         return None
-    names = value_columns(header, time_positions(header, columns.time))
-    if len(names) != 1:
+    if layout.value is None:
         raise InputError(
             f"{path}: cannot tell which column holds {term.column!r}; in the column map, write "
             f'{{ file = "{path.name}", column = "..." }}'
         )
-    return names[0]
-
-
-def value_columns(header: Header, times: list[int]) -> list[str]:
-    """Return the columns that could hold the value of a file's one point."""
-    others = {at: name for at, name in enumerate(header.names) if name.strip() and at not in times}
-    return (
-        [name for name in others.values() if fold(split_unit(name)[0]) in ("value", "presentvalue")]
-        or [name for at, name in others.items() if any(map(is_number, header.first_cells(at)))]
-        or list(others.values())
-    )
+    return header.names[layout.value]

@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
-
-import numpy as np
 
 from chillwatch.core.errors import InputError, suggestion
 from chillwatch.point_names import fold
 from chillwatch.unit_names import split_unit, units_spelled
 from chillwatch_tools.logs.delimited import text_sheets
 from chillwatch_tools.logs.numbers import find_decimal_mark, is_number, unit_beside
-from chillwatch_tools.logs.sheet import HEAD_ROWS, Block, Mask, Sheet
+from chillwatch_tools.logs.sheet import HEAD_ROWS, Integers, Sheet
 from chillwatch_tools.logs.stamps import looks_like_time
 from chillwatch_tools.logs.workbook import XLS_MAGIC, XLSX_MAGIC, workbook_sheets
 
@@ -31,13 +31,13 @@ def open_sheets(path: Path, name: str | None, encoding: str | None) -> Iterator[
         sheets = workbook_sheets(path, magic, closing)
         if name is not None:
             names = [sheet.name for sheet in sheets]
-            sheets = [sheets[at] for at in _matches(names, name)[:1]]
+            sheets = [sheets[at] for at in matches(names, name)[:1]]
             if not sheets:
                 raise InputError(f"{path}: no sheet {name!r}{suggestion(name, names)}")
         yield sheets
 
 
-def _matches(names: Sequence[str], wanted: str) -> list[int]:
+def matches(names: Sequence[str], wanted: str) -> list[int]:
     """Return the positions of the closest kind of match: exact, folded, or but for a unit."""
     key = fold(wanted)
     near = [at for at, name in enumerate(names) if name and key in fold(name)]
@@ -68,25 +68,38 @@ class Header:
     def has(self, name: str) -> bool:
         return bool(self._find(name))
 
+    @cached_property
+    def aliases(self) -> list[list[str]]:
+        """Further rows of names: the header's other rows, and what a legend above it says."""
+        head, width = self.sheet.head, len(self.names)
+        legend = {fold(row[0]).rstrip(":"): row[1] for row in head[: self.row] if len(row) > 1}
+        rows = [[legend.get(fold(name), "") if name else "" for name in self.names]]
+        for row in head[max(self.row - 2, 0) : self.row + 4]:
+            if any(is_number(cell) or looks_like_time(cell) for cell in row):
+                continue
+            is_full = sum(map(bool, row)) > max(2, width / 2)  # unlike a title
+            pairs = zip_longest(self.names, row[:width], fillvalue="")
+            names = (cell if is_full or not name.strip() else "" for name, cell in pairs)
+            rows.append(["" if units_spelled(name) else name for name in names])
+        return rows
+
     def _find(self, name: str) -> list[int]:
-        """A header of two rows can leave a column blank and name it in the other row."""
         if not name:
             return [at for at, cell in enumerate(self.names[:1]) if not cell.strip()]
-        return _matches(self.names, name) or [
-            at
-            for row in self.sheet.head[max(self.row - 1, 0) : self.row + 2]
-            for at in _matches(row[: len(self.names)], name)
-            if not self.names[at].strip()
-        ]
+        return matches(self.names, name) or sorted(
+            {at for row in self.aliases for at in matches(row, name)}
+        )
 
-    def positions(self, wanted: Sequence[str]) -> list[int]:
-        """Locate every column, or report each that is missing or repeated."""
-        found = {name: self._find(name) for name in wanted}
-        known = [name.strip()[:80] for name in self.names if name.strip()]
+    def positions(self, wanted: Sequence[str], points: Sequence[str] = ()) -> list[int]:
+        """Locate every column, or else point among `points`, or report what stands in the way."""
+        found = {name: matches(points, name) if points else self._find(name) for name in wanted}
+        names = points or [name for row in (self.names, *self.aliases) for name in row]
+        known = [name.strip()[:80] for name in names if name.strip()]
+        kind, listing = ("point", "the table has") if points else ("column", "the header has")
         mistakes = [
-            f"columns {places[0] + 1} and {places[1] + 1} are both named {name!r}; rename one"
+            f"{kind}s {places[0] + 1} and {places[1] + 1} are both named {name!r}; rename one"
             if places
-            else f"no column {name!r}{suggestion(name, known, 'the header has')[:1000]}"
+            else f"no {kind} {name!r}{suggestion(name, known, listing)[:1000]}"
             for name, places in found.items()
             if len(places) != 1
         ]
@@ -103,7 +116,7 @@ class Header:
         cells = self.first_cells(position)
         return (
             split_unit(self.names[position])[1]
-            or next(filter(None, map(units_spelled, cells[:2])), ())
+            or next(filter(None, map(units_spelled, cells[:3])), ())
             or next(filter(None, map(unit_beside, cells[:10])), ())
         )
 
@@ -126,11 +139,11 @@ class Header:
 
         return find_decimal_mark(self.place, cells(), self.sheet.separator == ",")
 
-    def refuse_shifted(self, block: Block, data_rows: Mask) -> None:
+    def refuse_shifted(self, lines: Integers) -> None:
         """An unquoted separator inside a cell moves every later value to the wrong column."""
-        for row in np.flatnonzero(block.overlong & data_rows)[:1]:
+        for line in lines[:1]:
             raise InputError(
-                f"{self.place} {block.lines[row]}: more cells than the header has; a cell that "
+                f"{self.place} {line}: more cells than the header has; a cell that "
                 f"holds {self.sheet.separator!r}, such as a number with a comma, needs quotes"
             )
 
@@ -143,7 +156,7 @@ def find_header(path: Path, sheets: Sequence[Sheet], wanted: Sequence[str]) -> H
         counts = [0] * len(sheet.head)
         for at, row in enumerate(sheet.head if keys else ()):
             text = "\n".join(map(fold, row))
-            counts[at] = sum(bool(_matches(row, key)) for key in keys if key in text)
+            counts[at] = sum(bool(matches(row, key)) for key in keys if key in text)
             if counts[at] == len(keys) > 1:
                 break
         likely, likeness = _likely_header(sheet)
@@ -171,6 +184,7 @@ def _likely_header(sheet: Sheet) -> tuple[int | None, int]:
     widths = Counter(len(cells) for cells in filled if len(cells) > 1)
     usual, rows = max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
     likely, most, score = None, 0, 0
+    last_row = {cell: at for at, cells in enumerate(filled) for cell in cells[1:]}
     for at, cells in enumerate(filled):
         words = [cell for cell in cells if not is_number(cell) and not looks_like_time(cell)]
         if likely is not None and len(cells) >= usual and not words:
@@ -178,6 +192,8 @@ def _likely_header(sheet: Sheet) -> tuple[int | None, int]:
         if likely is not None and len(cells) >= usual > 2 and len(words) < len(cells) - 1:
             break
         names = len({word for word in words if not units_spelled(word)})
+        if cells and at < last_row.get(cells[0].rstrip(":"), 0):
+            continue  # a line of a legend
         # Among equals the last before the data wins, unless no numbers mark where data begins.
         if names > most or (names == most == 2 == usual and at < 20):
             likely, most = at, names

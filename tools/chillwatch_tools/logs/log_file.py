@@ -1,42 +1,28 @@
 """Read one file of a log: split each row's stamp, convert its values, and account for the rest."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import tzinfo
 
 import numpy as np
+import pandas as pd
 
 from chillwatch.core.errors import InputError
 from chillwatch.core.signals import UNITS, signal_named
 from chillwatch.point_names import fold
-from chillwatch_tools.logs.column_map import SECONDS_PER, ColumnMap, Term, TimeColumn
+from chillwatch_tools.logs.column_map import SECONDS_PER, ColumnMap, Term
 from chillwatch_tools.logs.header import Header
+from chillwatch_tools.logs.layout import Layout, chiller_names
 from chillwatch_tools.logs.numbers import NumberColumn, is_number
 from chillwatch_tools.logs.sheet import Block, Cells, Floats, Integers, Mask, cell_text
 from chillwatch_tools.logs.spill import Rows, Sorter
-from chillwatch_tools.logs.stamps import StampSplitter, is_bare_date, is_clock, looks_like_time
+from chillwatch_tools.logs.stamps import StampSplitter
 from chillwatch_tools.logs.timeline import Timeline, counted
 
 _LONGEST_ELAPSED = 7e9  # seconds: two centuries, which leaves room for Unix times
 
 
-def time_positions(header: Header, time: TimeColumn) -> list[int]:
-    """Return the stamp's column, or those of the date and the time of day where they are apart."""
-    positions = header.positions([time.column, *filter(None, [time.clock_column])])
-    if len(positions) == 2 or time.elapsed:
-        return positions
-
-    def holds(position: int, is_kind: Callable[[str], bool]) -> bool:
-        cells = [cell for cell in header.first_cells(position) if cell[:1].isalnum()]
-        stamps = [cell for cell in cells if looks_like_time(cell)]
-        return bool(stamps) and all(map(is_kind, stamps)) and 2 * len(stamps) >= len(cells)
-
-    for own_kind, other_kind, step in ((is_bare_date, is_clock, 1), (is_clock, is_bare_date, -1)):
-        if holds(positions[0], own_kind):
-            others = [at for at in range(len(header.names)) if holds(at, other_kind)]
-            if len(others) == 1:
-                return [positions[0], others[0]][::step]
-    return positions
+Places = tuple[int, ...]  # among the map's terms
 
 
 @dataclass
@@ -52,25 +38,54 @@ class _Skipped:
         self.count += int(rows.sum())
 
 
+@dataclass
+class _Track:
+    """Terms that share their rows: a wide table's columns, or one point of a long table."""
+
+    places: Places
+    columns: list[tuple[int, NumberColumn]]  # each with its position in the table
+    point: str | None
+    values: Rows
+    stamps: Rows = field(default_factory=lambda: Rows(2))
+    owners: dict[int, list[str]] = field(default_factory=dict)
+
+
+def _each(cells: Cells, test: Callable[[str], bool]) -> Mask:
+    return np.asarray(pd.Index(cells).isin([c for c in pd.unique(cells) if test(c.strip())]))
+
+
 class LogFile:
-    def __init__(self, header: Header, columns: ColumnMap, terms: Sequence[Term]) -> None:
+    """`groups` are the places of the terms that are read together, if the table is wide."""
+
+    def __init__(
+        self, header: Header, columns: ColumnMap, terms: dict[int, Term], groups: list[Places]
+    ) -> None:
         self._header, self._time, self._notes = header, columns.time, list[str]()
-        names = [term.column for term in terms]
-        self._positions = header.positions([columns.time.column, *names])[1:]
-        self._time_positions = time_positions(header, columns.time)
-        quantities = [signal_named(term.signal).quantity for term in terms]
-        small = [
-            position
-            for position, quantity in zip(self._positions, quantities, strict=True)
-            if quantity in ("temperature", "difference")
+        self._layout = layout = Layout(header, columns.time)
+        self._point = layout.point_column(names := [term.column for term in terms.values()])
+        listed = [] if self._point is None else layout.words[self._point]
+        found = dict(zip(terms, header.positions(names, listed), strict=True))
+        positions = dict.fromkeys(terms, layout.value or 0) if listed else found
+        self._positions = list(dict.fromkeys(positions.values()))
+        kinds = {at: signal_named(terms[place].signal).quantity for place, at in positions.items()}
+        small = [at for at in kinds if kinds[at] in ("temperature", "difference") and not listed]
+        self._elapsed = layout.times if columns.time.elapsed else []
+        self._numbers = self._positions + self._elapsed
+        self._decimal = columns.decimal or header.decimal_mark(self._numbers, small)
+        self._tracks = [
+            _Track(
+                places,
+                [(positions[p], self._number_column(terms[p], positions[p])) for p in places],
+                listed[found[places[0]]] if listed else None,
+                Rows(len(places)),
+            )
+            for places in ([(place,) for place in terms] if listed else groups)
         ]
-        self._elapsed = self._time_positions if columns.time.elapsed else []
-        self._decimal = columns.decimal or header.decimal_mark(
-            self._positions + self._elapsed, small
-        )
-        self._columns = list(map(self._number_column, terms, self._positions))
+        self._picks = layout.picks(columns.where)
+        self._quality = layout.quality if self._positions == [layout.value] else []
+        self._owners = [at for at in layout.owners if at not in self._positions]
         self._splitter = StampSplitter(columns.time.format)
-        self._untimed, self._unreadable, self._wordy = _Skipped(), _Skipped(), _Skipped()
+        self._untimed, self._unreadable, self._wordy, self._bad = (_Skipped() for _ in range(4))
 
     def _number_column(self, term: Term, position: int) -> NumberColumn:
         quantity, unit = signal_named(term.signal).quantity, term.source.unit or ""
@@ -86,26 +101,33 @@ class LogFile:
             )
         return NumberColumn(self._header.place, term.column, self._decimal, alike, not unit)
 
-    def read_into(self, sorter: Sorter, notes: list[str]) -> tzinfo:
-        """Add the file's rows to `sorter`, and return the zone of its clock."""
-        header, stamps, values = self._header, Rows(2), Rows(len(self._columns))
-        texts = [] if self._elapsed else self._time_positions
-        numbers = self._positions + self._elapsed
-        for block in header.sheet.blocks(header.row, numbers, texts, self._decimal):
-            self._keep_timed_rows(block, stamps, values)
-            if self._unreadable.count > 1000 + len(stamps):
+    def read_into(self, sorters: dict[Places, Sorter], notes: list[str]) -> tzinfo:
+        """Add each track's rows to the sorter of its places, and return the zone of the clock."""
+        header, timed = self._header, 0
+        texts = [*([] if self._elapsed else self._layout.times), *self._picks, *self._owners]
+        texts += self._quality if self._point is None else [self._point, *self._quality]
+        for block in header.sheet.blocks(header.row, self._numbers, texts, self._decimal):
+            picked = np.ones(len(block.lines), dtype=bool)
+            for at, spellings in self._picks.items():
+                picked &= _each(block.texts[texts.index(at)], spellings.__contains__)
+            if picked.any():
+                timed += self._keep_timed_rows(block if picked.all() else block.take(picked), texts)
+            if self._unreadable.count > 1000 + timed:
                 break  # the rest would only delay the refusal
-        self._account(len(stamps))
+        self._account(timed)
         timeline, kept = Timeline(header, self._splitter, self._time, self._notes), 0
-        for span, times in timeline.times(stamps):
-            rows = values.read(min(span[0], span[-1]), max(span[0], span[-1]) + 1)[:: span.step]
-            rows = np.column_stack([times, rows])
-            sorter.add(rows[~np.isnan(times)])
-            kept += len(times) - int(np.isnan(times).sum())
+        for track in self._tracks:
+            sorter, count = sorters.setdefault(track.places, Sorter(1 + len(track.places))), 0
+            for span, times in timeline.times(track.stamps):
+                first, last = sorted((span[0], span[-1]))
+                rows = np.column_stack([times, track.values.read(first, last + 1)[:: span.step]])
+                sorter.add(rows[~np.isnan(times)])
+                count += len(times) - int(np.isnan(times).sum())
+            kept = max(kept, count)
         if not kept:
             raise InputError(f"{header.path}: no row is left: {'; '.join(self._notes)}")
-        has_clock = self._elapsed or any(block[:, 1].any() for block in stamps.blocks())
-        if not has_clock and kept > 2 * len(self._splitter.dates):
+        has_clock = any(b[:, 1].any() for track in self._tracks for b in track.stamps.blocks())
+        if not has_clock and not self._elapsed and kept > 2 * len(self._splitter.dates):
             raise InputError(
                 f"{header.path}: column {self._time.column!r} has dates but no times of day; "
                 'name their column with clock_column = "..." under [time] in the column map'
@@ -113,15 +135,37 @@ class LogFile:
         notes += [f"{header.path}: {note}" for note in self._notes]
         return timeline.zone
 
-    def _keep_timed_rows(self, block: Block, stamps: Rows, values: Rows) -> None:
+    def _keep_timed_rows(self, block: Block, texts: list[int]) -> int:
+        labels = dict(zip(texts, block.texts, strict=True))
+        numbers = dict(zip(self._numbers, block.numbers, strict=True))
         cells, indexes, seconds, timed = self._split_times(block)
-        self._header.refuse_shifted(block, timed)
-        pairs = list(zip(self._columns, block.numbers, strict=False))
-        table = np.array([c.read(column[timed], block.lines[timed]) for c, column in pairs]).T
-        stamps.append(np.column_stack([indexes, seconds])[timed])
-        values.append(table)
+        self._header.refuse_shifted(block.lines[block.overlong & timed])
+        bad = np.zeros(len(timed), dtype=bool)
+        for at in self._quality:
+            bad |= _each(labels[at], self._layout.is_bad(at))
+        for track in self._tracks:
+            rows = timed if self._point is None else timed & (labels[self._point] == track.point)
+            self._refuse_two_chillers(track, {at: labels[at][rows] for at in self._owners})
+            lines = block.lines[rows]
+            table = np.array([c.read(numbers[at][rows], lines) for at, c in track.columns]).T
+            table[bad[rows]] = np.nan
+            self._bad.add(bad & rows, block.lines, cells)
+            track.stamps.append(np.column_stack([indexes[rows], seconds[rows]]))
+            track.values.append(table)
         if not timed.all():
-            self._count_untimed(block, [cells, *block.numbers[: len(pairs)]], ~timed)
+            self._count_untimed(block, [cells, *block.numbers[: len(self._positions)]], ~timed)
+        return int(timed.sum())
+
+    def _refuse_two_chillers(self, track: _Track, owners: dict[int, Cells]) -> None:
+        for at, cells in owners.items():
+            track.owners[at] = names = chiller_names([*track.owners.get(at, ()), *pd.unique(cells)])
+            if len(names) > 1:
+                column = self._header.names[at].strip()
+                raise InputError(
+                    f"{self._header.path}: column {column!r} names several chillers "
+                    f"({', '.join(names[:20])}); pick one at the top of the column map, as in "
+                    f'where = {{ "{column}" = "{names[0]}" }}'
+                )
 
     def _count_untimed(self, block: Block, columns: list[Cells], untimed: Mask) -> None:
         at = np.flatnonzero(untimed)
@@ -146,7 +190,7 @@ class LogFile:
             seconds = column.read(cells, block.lines) * SECONDS_PER[self._time.elapsed]
             return cells, np.full(len(cells), -1), seconds, np.abs(seconds) < _LONGEST_ELAPSED
         cells = block.texts[0]
-        if len(block.texts) == 2:  # a date without its time of day is not midnight
+        if len(self._layout.times) == 2:  # a date without its time of day is not midnight
             days = np.array([day.strip().removesuffix(" 00:00:00") for day in cells], dtype=object)
             cells = np.where(block.texts[1] == "", "", days + " " + block.texts[1])
         indexes, seconds = self._splitter.split(cells, block.lines)
@@ -154,7 +198,7 @@ class LogFile:
 
     def _refuse_other_header(self, rows: list[tuple[str, ...]], lines: Integers) -> None:
         """Exports that were joined end to end repeat their header, perhaps in another order."""
-        names = [fold(self._header.names[at]) for at in (self._time_positions[0], *self._positions)]
+        names = [fold(self._header.names[at]) for at in (self._layout.times[0], *self._positions)]
         for line, row in zip(lines, rows, strict=True):
             found = [fold(cell) for cell in row]
             if sum(cell in names for cell in found if cell) > 1 and found[1:] != names[1:]:
@@ -177,13 +221,14 @@ class LogFile:
         for skipped, cause in (
             (unreadable, "with an unreadable time"),
             (self._untimed, "with values but no time"),
+            (self._bad, "whose quality is marked as bad"),
             (self._wordy, "of text, such as units or a footer"),
         ):
             if skipped.count:
                 self._notes.append(
                     f"skipped {counted(skipped.count)} {cause} (first at line {skipped.first})"
                 )
-        for column in self._columns:
+        for column in (column for track in self._tracks for _, column in track.columns):
             stray, line = next(iter(column.strays.items()), ("", 0))
             if column.strays and not column.found:
                 kind = "On, Off or a number" if column.is_state else "a number"

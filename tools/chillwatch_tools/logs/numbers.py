@@ -18,7 +18,7 @@ _BLANKS = (
     *("Missing", "Bad", "Error", "Offline", "Comm Fail", "#N/A", "#VALUE!", "#DIV/0!", "#REF!"),
 )
 BLANK_SPELLINGS = sorted({form for w in _BLANKS for form in (w, w.lower(), w.upper())})
-_STATES = dict.fromkeys(
+STATES = dict.fromkeys(
     ("on", "true", "yes", "run", "running", "active", "enabled", "start", "started"), 1.0
 ) | dict.fromkeys(
     ("off", "false", "no", "stop", "stopped", "inactive", "disabled", "idle", "standby"), 0.0
@@ -119,8 +119,8 @@ class NumberColumn:
         if isinstance(cell, float):
             return cell
         text = _tidy(str(cell))
-        if self.is_state and text.casefold() in _STATES:
-            return _STATES[text.casefold()]
+        if self.is_state and text.casefold() in STATES:
+            return STATES[text.casefold()]
         if text.lower() in BLANK_SPELLINGS:
             return math.nan
         match = _NUMBER.fullmatch(text)

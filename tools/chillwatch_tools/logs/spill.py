@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from chillwatch_tools.logs.sheet import Floats
 from chillwatch_tools.logs.stamps import DAY
@@ -56,13 +57,18 @@ class Rows:
         """Return the first row at or after `time`, for rows sorted by their first column."""
         return bisect_left(range(len(self)), time, key=self.time_at)
 
+    def around(self, start: float, end: float) -> Floats:
+        """Return the rows from `start` until `end`, and the one before them."""
+        return self.read(max(self.index_of(start) - 1, 0), self.index_of(end))
+
 
 class Sorter:
     """Sorts rows by their first column, a few days at a time, and merges those of one time."""
 
     def __init__(self, width: int) -> None:
         self.repeats = 0
-        self.conflicts = 0  # repeats that disagree with the row that is kept
+        self.conflicts, self.first_conflict = 0, np.inf  # times whose rows disagree
+        self.is_two_series = False
         self._rows = Rows(width)
         self._days: defaultdict[float, list[tuple[int, int]]] = defaultdict(list)
         self._latest = -np.inf
@@ -92,18 +98,20 @@ class Sorter:
                 result.append(self._merged(np.concatenate(pieces)))
                 pieces, count = [], 0
         self._rows.close()
+        self.is_two_series |= self.conflicts > max(1, len(result) / 4)
         return result
 
     def _merged(self, rows: Floats) -> Floats:
         """Keep each signal's first value at each time."""
-        rows = rows[np.argsort(rows[:, 0], kind="stable")]
-        is_first = np.diff(rows[:, 0], prepend=-np.inf) > 0
-        kept, repeats = rows[is_first], rows[~is_first]
-        owners = np.cumsum(is_first)[~is_first] - 1
-        for column in range(1, rows.shape[1]) if len(repeats) else ():
-            fills = np.isnan(kept[owners, column]) & ~np.isnan(repeats[:, column])
-            filled, firsts = np.unique(owners[fills], return_index=True)
-            kept[filled, column] = repeats[fills, column][firsts]
-        self.repeats += len(repeats)
-        self.conflicts += int((np.abs(repeats - kept[owners]) > 0).any(axis=1).sum())
+        by_time = pd.DataFrame(rows).groupby(0)
+        kept: Floats = by_time.first().reset_index().to_numpy()
+        if len(kept) < len(rows):
+            clashes = kept[(by_time.max() > by_time.min()).any(axis=1), 0]
+            self.repeats += len(rows) - len(kept)
+            self.conflicts += len(clashes)
+            self.first_conflict = clashes.min(initial=self.first_conflict)
+            # A stray repeat is dirt, and one hour of them is the end of summer time.
+            for day, times in pd.Series(clashes).groupby(clashes // DAY):
+                is_common = len(times) > max(3, np.sum(kept[:, 0] // DAY == day) / 20)
+                self.is_two_series |= is_common and np.ptp(times) > 3600
         return kept

@@ -7,6 +7,7 @@ are then read for all rows together, which is several times quicker than `strpti
 import re
 import time
 import unicodedata
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -68,6 +69,11 @@ def is_bare_date(cell: str) -> bool:
 
 def looks_like_time(cell: str) -> bool:
     return is_clock(cell) or bool(_match(_shape(cell)))
+
+
+def are_moments(cells: list[str]) -> bool:
+    """Tell whether these are Unix times or a spreadsheet's day numbers."""
+    return not np.isnan(_moments_from_numbers(cells)[0]).all()
 
 
 def _match(shape: str) -> re.Match[str] | None:
@@ -156,8 +162,7 @@ class StampSplitter:
             moments = (parsed - pd.Timestamp(0, tz="UTC")).total_seconds().to_numpy()
             zone = 0 if "%z" in self.pattern.lower() else None
         if np.isnan(moments).all():
-            numbers = pd.to_numeric([stamp.replace(",", ".") for stamp in stamps], errors="coerce")
-            moments, zone = _moments_from_numbers(numbers.astype(float))
+            moments, zone = _moments_from_numbers(stamps)
         days, seconds = np.divmod(moments, DAY)
         distinct, firsts, inverse = np.unique(days, return_index=True, return_inverse=True)
         indexes = []
@@ -176,7 +181,8 @@ class StampSplitter:
         return index
 
 
-def _moments_from_numbers(numbers: Floats) -> tuple[Floats, int | None]:
+def _moments_from_numbers(stamps: Iterable[str]) -> tuple[Floats, int | None]:
+    numbers = pd.to_numeric([s.replace(",", ".") for s in stamps], errors="coerce").astype(float)
     # Ten digits in the 2030s could as well be a date and an hour, such as 2025030923.
     latest = time.time() + 3 * 365 * DAY
     for per_second in (1, 1000):

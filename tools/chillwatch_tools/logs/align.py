@@ -26,8 +26,8 @@ class Point:
         habits = [_habits(block) for block in rows.blocks() if len(block) > 1] or [(0,) * 6]
         self.interval, quiet, regular, skips, rests, repeats = np.median(habits, axis=0)
         # A logger of changes keeps no beat, or else skips beats rather than repeat a value.
-        is_sparing = repeats < 0.01 and (skips > 0.03 or (rests and self._stops))
-        is_sparing |= self.is_setting and (repeats < 0.5 or len(rows) < 12)
+        is_sparing = repeats < 0.01 and (skips > 0.03 or (rests > 0 and self._stops))
+        is_sparing = is_sparing or (self.is_setting and (repeats < 0.5 or len(rows) < 12))
         told = term.source.on_change
         self.on_change = bool(regular < 0.75 or is_sparing) if told is None else told
         self._patience = np.clip(4 * quiet, SHORTEST_HOLD, LONGEST_HOLD)

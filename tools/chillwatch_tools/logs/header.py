@@ -74,7 +74,7 @@ class Header:
         head, width = self.sheet.head, len(self.names)
         legend = {fold(row[0]).rstrip(":"): row[1] for row in head[: self.row] if len(row) > 1}
         rows = [[legend.get(fold(name), "") if name else "" for name in self.names]]
-        for row in head[max(self.row - 2, 0) : self.row + 4]:
+        for row in head[self.row if any(rows[0]) else max(self.row - 2, 0) : self.row + 4]:
             if any(is_number(cell) or looks_like_time(cell) for cell in row):
                 continue
             is_full = sum(map(bool, row)) > max(2, width / 2)  # unlike a title

@@ -44,6 +44,19 @@ def test_when_no_write_succeeds_alarms_are_still_published_and_stored_afterwards
     assert site.rows("SELECT max(seq) FROM samples") == [(site.count(),)]
 
 
+def test_a_start_on_a_full_disk_publishes(site):
+    site.simulate(moments(3))
+    subscriber = site.broker.start().subscribe()
+    site.break_sensor()
+    daemon = site.start(limit="--fsize=0:unlimited")
+    assert "cannot write" in subscriber.wait("/status")["problems"][0]
+    subscriber.wait("/alarm")
+    resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    stop(daemon)
+    assert subscriber.seqs()[:4] == [1, 2, 3, 4]
+    assert site.rows("SELECT max(seq), 1 FROM samples") == [(site.count(), site.count("alarms"))]
+
+
 def test_on_a_small_disk_the_oldest_samples_go_and_are_counted(site):
     site.configure(chillers=40, interval=0.005)
     subscriber = site.broker.start().subscribe()

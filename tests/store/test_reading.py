@@ -120,7 +120,7 @@ def test_a_read_only_folder_is_read_whole(store, tmp_path, left):
         store.add_sample("ch1", rfc3339(wall), {"power": 1.0}, {})
     store.commit()
     if left == "stopped":
-        store._database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        store._file.database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     copy = tmp_path / "copy"
     copy.mkdir()
     for name in ("chillwatch.db", "chillwatch.db-wal")[: 1 + (left == "killed")]:

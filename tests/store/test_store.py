@@ -4,33 +4,12 @@ from contextlib import closing
 import pytest
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.records import AlarmEvent, Assessment, Symptom, rfc3339
+from chillwatch.core.records import Assessment, Symptom, rfc3339
 from chillwatch.store import schema
-from chillwatch.store.reader import read_alarms, read_baselines, read_samples
-from chillwatch.store.records import ChillerState, Limits, PastAssessment, StoredBaseline
+from chillwatch.store.reader import read_alarms, read_samples
+from chillwatch.store.records import Limits, PastAssessment
 from chillwatch.store.writer import Store
-
-VALUES = {"power": 150.25, "oil_sump_temp": 48.125, "discharge_temp": 60.5, "subcooling": 4.1}
-
-
-def fill(store, count, *, delivered=True, interval=10, batch=100):
-    progress = store.progress
-    for number in range(count):
-        progress.uptime += interval
-        row = store.add_sample("ch1", rfc3339(progress.uptime), VALUES, {})
-        if delivered:
-            progress.samples.settle(row.number, "ch1")
-        if number % batch == batch - 1:
-            store.commit()
-    store.commit()
-
-
-def alarm(number, message="Check the sensor."):
-    nothing = dict.fromkeys(("fault", "uncertainty", "severity", "shelved_until"))
-    names = {"id": f"a-{number}", "alarm": "a", "chiller": "ch1", "time": rfc3339(number)}
-    return AlarmEvent(
-        **nothing, **names, kind="data", state="raised", candidates=(), signals=(), message=message
-    )
+from tests.support.stored import VALUES, alarm, fill
 
 
 @pytest.fixture
@@ -67,11 +46,11 @@ def test_an_alarm_is_synced_however_soon_after_the_last_sync(store, monkeypatch)
     monkeypatch.setattr("chillwatch.store.writer.SYNC_SECONDS", 1e6)
     store.commit()
     fill(store, 1, batch=2)
-    assert store._database.execute("PRAGMA synchronous").fetchone() == (1,)
+    assert store._file.database.execute("PRAGMA synchronous").fetchone() == (1,)
     store.add_sample("ch1", rfc3339(0), VALUES, {})
     store.add_alarm(alarm(1))
     store.commit()
-    assert store._database.execute("PRAGMA synchronous").fetchone() == (2,)
+    assert store._file.database.execute("PRAGMA synchronous").fetchone() == (2,)
 
 
 def test_age_thins_then_drops_and_counts_both(store, tmp_path):
@@ -99,7 +78,7 @@ def test_the_cap_holds_with_thinning_first_and_alarms_last(store, tmp_path):
     assert counters.dropped_samples == 0
     for _ in range(30):
         fill(store, 1000, delivered=False)
-        assert sum(file.stat().st_size for file in tmp_path.iterdir()) <= 1e6
+        assert sum(file.stat().st_size for file in tmp_path.rglob("*")) <= 1e6
     kept = seqs(tmp_path)
     assert kept[0] > 1000
     assert kept[-1000:] == list(range(counters.samples - 999, counters.samples + 1))
@@ -124,7 +103,7 @@ def test_the_cap_holds_when_slow_polling_gives_every_sample_an_assessment(store,
     for number in range(700):
         store.add_assessment(store.add_sample("ch1", rfc3339(900 * number), VALUES, {}), past)
         store.commit()
-        assert sum(file.stat().st_size for file in tmp_path.iterdir()) <= 1e6
+        assert sum(file.stat().st_size for file in tmp_path.rglob("*")) <= 1e6
     assert 0 < store.progress.counters.dropped_assessments < 700
 
 
@@ -138,29 +117,6 @@ def test_rows_wait_in_memory_while_someone_else_holds_the_write_lock(store, tmp_
     store.commit()
     assert seqs(tmp_path) == list(range(11, 5011))
     assert (store.progress.counters.dropped_samples, store.problems) == (10, [])
-
-
-@pytest.mark.parametrize("checked_bytes", [schema.CHECKED_BYTES, 0], ids=["at start", "when read"])
-def test_damage_costs_samples_but_not_baselines_alarms_or_seq(tmp_path, monkeypatch, checked_bytes):
-    monkeypatch.setattr(schema, "CHECKED_BYTES", checked_bytes)
-    baseline = StoredBaseline.of("ch1", b"{}", rfc3339(0), "learned")
-    with closing(Store(tmp_path, Limits(), 10)) as store:
-        store.add_baseline(baseline)
-        store.put_chiller(ChillerState(id="ch1", baseline=baseline.id), b"evidence")
-        store.add_alarm(alarm(1))
-        fill(store, 5000, delivered=False)
-    with (tmp_path / "chillwatch.db").open("r+b") as file:
-        file.seek(100 * schema.PAGE_BYTES)
-        file.write(b"\xff" * 10 * schema.PAGE_BYTES)
-    with closing(Store(tmp_path, Limits(), 10)) as store:
-        assert store.rows_after("samples", 0, 5000)[-1].record.seq == 5000
-        assert store.progress.counters.corrupt_databases == 1
-        assert (tmp_path / store.problems[0].split()[-1]).stat().st_size > 300_000
-        assert store.chiller("ch1")[1] == b"evidence"
-        fill(store, 1)
-    assert seqs(tmp_path)[-1] == 5001
-    assert read_baselines(tmp_path, "ch1") == [baseline]
-    assert read_alarms(tmp_path) == [alarm(1)]
 
 
 def test_a_migration_keeps_the_rows_and_its_result_is_refused_untouched_by_older_code(

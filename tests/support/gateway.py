@@ -55,11 +55,12 @@ class Site:
         """A data alarm follows after three polls."""
         self.device.registers[1] = SENTINEL if broken else 48
 
-    def start(self, config=None, **environment):
+    def start(self, config=None, limit=None, **environment):
         """`chillwatch run`, as a process."""
         command = [sys.executable, "-m", "chillwatch", "run", "--config", config or self.config]
+        command = ["prlimit", limit, *command] if limit else command
         # Without cached bytecode, compiling would be most of the time that these tests take.
-        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1" if limit else ""} | environment
         with (self.folder / "daemon.log").open("a") as log:
             daemon = subprocess.Popen(command, stderr=log, env=environment)
         self.stack.callback(daemon.wait)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_STATE_FILES = ("chillwatch.db*", "chillwatch.lock", "reserve")
+_STATE_FILES = ("chillwatch.db*", "chillwatch.lock", "reserve", "recovery*")
 
 
 def state_files(state_dir: Path) -> list[Path]:

@@ -44,6 +44,7 @@ class WatchedChiller:
         self.problem: str | None = None
         self._history: tuple[object, float] = (None, -math.inf)
         state, saved = (previous.state, previous.save()) if previous else store.chiller(settings.id)
+        state = state or ChillerState(id=settings.id)
         self.state: ChillerState = structs.replace(state, machine=settings.machine)
         self._new_file: StoredBaseline | None = None
         if content := setup.file_baselines.get(settings.id):
@@ -91,6 +92,7 @@ class WatchedChiller:
         if self._new_file:
             self._store.add_baseline(self._new_file)
             self._new_file = None
+            self.state.revision += 1
         self.persist()
 
     def save(self) -> bytes:
@@ -120,6 +122,7 @@ class WatchedChiller:
         if step.assessment:
             self.state.assessment = step.assessment
             self._keep_history(sample, step.assessment, poll.monotonic, bool(step.events))
+        self.state.revision += bool(step.events or step.learned)
         if step.assessment or step.events or step.learned:
             self.persist()
         return sample, step.assessment, step.events
@@ -154,5 +157,6 @@ class WatchedChiller:
         if self.state.assessment:
             alarms = self._monitor.active()
             self.state.assessment = structs.replace(self.state.assessment, alarms=alarms)
+        self.state.revision += 1
         self.persist()
         return events

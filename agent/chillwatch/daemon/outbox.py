@@ -193,7 +193,7 @@ class Outbox:
                 feed.held.add(lane.chiller)
                 feed.rescan()
             else:
-                feed.queue.settle(number, lane.chiller)
+                self._counters.never_delivered += feed.queue.settle(number, lane.chiller)
         elif (outcome == "oversize" or reason == HANGS_UP) and self._shorten_status(message):
             outcome = "oversize"
         if outcome == "refused":

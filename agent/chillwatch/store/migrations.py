@@ -51,6 +51,7 @@ def _add_machines_days_and_log(database: "Database") -> None:
     database.table("log").create({"number": int, **texts}, pk="number")
     if (assessments := database.table("assessments")).exists():
         assessments.create_index(["chiller", "time", "status"], "assessments_by_time")
+        database.table("alarms").create_index(["chiller", "alarm"], "alarms_by_chiller")
 
     def with_machine(state: Json) -> Json:
         machine = {"signals": state.pop("signals"), "refrigerant": state.pop("refrigerant")}

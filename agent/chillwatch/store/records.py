@@ -6,10 +6,14 @@ from typing import Annotated, Any, Literal, Self
 from msgspec import Meta, Struct, field
 
 from chillwatch.core.machine import Machine
-from chillwatch.core.records import ActiveAlarm, Assessment, Symptom
+from chillwatch.core.records import ActiveAlarm, Assessment, Symptom, Tariff
 
 Table = Literal["samples", "alarms", "log"]
 Origin = Literal["file", "learned", "refit", "extended", "grown"]
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
 
 
 class Limits(Struct, frozen=True, kw_only=True):
@@ -53,13 +57,19 @@ class StoredBaseline(Struct, frozen=True):
 
     @classmethod
     def of(cls, chiller: str, content: bytes, created: str, origin: Origin, note: str = "") -> Self:
-        digest = hashlib.sha256(content).hexdigest()[:12]
-        return cls(chiller, digest, created, origin, note, content)
+        return cls(chiller, digest_of(content), created, origin, note, content)
+
+    @property
+    def is_intact(self) -> bool:
+        return isinstance(self.content, bytes) and digest_of(self.content) == self.id
 
 
 class ChillerState(Struct, kw_only=True):
     id: str
     machine: Machine = Machine(())
+    wiring: str | None = None  # a digest of its links and points, to know it by under a new id
+    retired: bool = False  # it has left the config, and its alarms have been closed
+    revision: int = 0  # counts changes of baseline, alarm events and operators' actions
     baseline: str | None = None  # the id of the one in use
     file_baseline: str | None = None  # the id of the config's file, when it was last read
     assessment: Assessment | None = None
@@ -111,10 +121,12 @@ class Queue(Struct):
         ledger.newest = self.last = number
         ledger.backlog += 1
 
-    def settle(self, number: int, chiller: str) -> None:
+    def settle(self, number: int, chiller: str) -> int:
+        """Returns how many rows turn out to have been passed over, being lost or garbled."""
         ledger = self.ledgers[chiller]
-        ledger.delivered = number
-        ledger.backlog = max(ledger.backlog - 1, 0) if number < ledger.newest else 0
+        ledger.delivered, left = number, max(ledger.backlog - 1, 0)
+        ledger.backlog = left if number < ledger.newest else 0
+        return left - ledger.backlog
 
     def strike(self, number: int, chiller: str) -> bool:
         """Forget a row that was deleted. True if it had not been delivered."""
@@ -123,6 +135,12 @@ class Queue(Struct):
             return False
         ledger.backlog = max(ledger.backlog - 1, 0)
         return True
+
+
+class Renaming(Struct):
+    old: str
+    new: str
+    last: int  # of the samples that still bear the old id
 
 
 class Progress(Struct):
@@ -136,12 +154,27 @@ class Progress(Struct):
     uptime: float = 0.0  # seconds of running in all: ages rows, whatever the wall clock does
     spanned: int = 0  # the last sample that belongs to a span
     spanned_at: float = 0.0
+    renamings: list[Renaming] = []  # still under way
     retained: list[str] = []  # our topics on which the broker may hold a message
 
     def queue(self, table: Table) -> Queue:
         return (
             self.samples if table == "samples" else self.alarms if table == "alarms" else self.log
         )
+
+    def owner(self, table: Table, number: int, chiller: str) -> str:
+        """The present id of the chiller that a stored row names."""
+        for renaming in self.renamings if table == "samples" else ():
+            if chiller == renaming.old and number <= renaming.last:
+                chiller = renaming.new
+        return chiller
+
+    def lose(self, table: Table, number: int, chiller: str, *, thinned: bool = False) -> None:
+        counters, chiller = self.counters, self.owner(table, number, chiller)
+        counters.never_delivered += self.queue(table).strike(number, chiller)
+        counters.thinned_samples += thinned
+        counters.dropped_samples += table == "samples" and not thinned
+        counters.dropped_alarms += table == "alarms"
 
 
 class Disk(Struct, frozen=True):
@@ -176,3 +209,4 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     last_sample: int
     chillers: tuple[str, ...]
     links: dict[str, Any]  # each link's health, by name
+    tariff: Tariff | None = None

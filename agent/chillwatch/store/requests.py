@@ -14,7 +14,11 @@ from chillwatch.store.lock import daemon_pid, nudge_daemon
 from chillwatch.store.records import StoredBaseline
 from chillwatch.store.schema import visit
 
-INSERT_BASELINE = "INSERT OR IGNORE INTO baselines VALUES (?, ?, ?, ?, ?, ?)"
+# The same id means the same content, so the update only ever mends a garbled one.
+INSERT_BASELINE = (
+    "INSERT INTO baselines VALUES (?1, ?2, ?3, ?4, ?5, ?6) "
+    "ON CONFLICT (chiller, id) DO UPDATE SET content = ?6"
+)
 
 
 class UseBaseline(Struct, frozen=True, tag="use_baseline"):

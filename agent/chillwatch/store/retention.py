@@ -8,11 +8,14 @@ counted in the gateway's running time, so no step of the wall clock purges anyth
 import os
 import resource
 import shutil
+import sqlite3
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from chillwatch.store.database_file import RESERVE_NAME, DatabaseFile
 from chillwatch.store.records import Disk, Limits, Progress, Table
-from chillwatch.store.schema import PAGE_BYTES, Database
+from chillwatch.store.schema import PAGE_BYTES
 
 SPAN_ROWS = 1000
 SPAN_SECONDS = 6 * 3600.0
@@ -21,18 +24,29 @@ MOST_THINNING = 60
 MOST_STEPS = 8  # in one call, so that lowering a limit does not stall the polling
 WAL_BYTES = 500_000
 RESERVE_BYTES = 1_000_000
+MOST_GROWN = 12  # of one chiller's seasonal extensions; other baselines are all kept
+DROP_OLD_GROWN = (
+    "DELETE FROM baselines WHERE rowid IN (SELECT rowid FROM baselines WHERE chiller = ? "
+    f"AND origin = 'grown' ORDER BY rowid DESC LIMIT -1 OFFSET {MOST_GROWN})"
+)
 _DAY = 86_400.0
 
 
 class Retention:
-    def __init__(self, database: Database, path: Path, progress: Progress) -> None:
-        self._database, self._path, self._progress = database, path, progress
-        self._sql = database.conn.execute
-        self._reserve = path.with_name("reserve")
+    def __init__(self, file: DatabaseFile, progress: Progress) -> None:
+        self._file, self._path, self._progress = file, file.path, progress
+        self._reserve = file.path.with_name(RESERVE_NAME)
         self._wal_bytes = 0
         self.limits = Limits()
         self.poll_interval = THINNED_SECONDS
         self.short_of_disk = False
+
+    def _sql(self, statement: str, values: tuple[Any, ...] = ()) -> sqlite3.Cursor:
+        return self._file.database.conn.execute(statement, values)
+
+    def start_afresh(self) -> None:
+        """The database has been opened again."""
+        self._wal_bytes = 0
 
     def disk(self) -> Disk:
         used = 0
@@ -40,7 +54,8 @@ class Retention:
             with suppress(OSError):
                 used += Path(f"{self._path}{suffix}").stat().st_size
         cap = round(self.limits.max_megabytes * 1e6)
-        return Disk(used, cap, shutil.disk_usage(self._path.parent).free)
+        nearest = next(folder for folder in self._path.absolute().parents if folder.exists())
+        return Disk(used, cap, shutil.disk_usage(nearest).free)
 
     def span_is_due(self) -> bool:
         progress = self._progress
@@ -52,13 +67,30 @@ class Retention:
     def close_span(self) -> None:
         """Part of the caller's transaction, which must also store the progress."""
         progress = self._progress
+        self._add_span(progress.spanned + 1, progress.samples.last)
+        progress.spanned, progress.spanned_at = progress.samples.last, progress.uptime
+
+    def _add_span(self, first: int, last: int) -> None:
         stride = min(max(round(THINNED_SECONDS / self.poll_interval), 1), MOST_THINNING)
         self._sql(
             "INSERT OR REPLACE INTO spans SELECT ?1, ?2, count(*), min(julianday(time)), "
             "max(julianday(time)), ?3, ?4, 0 FROM samples WHERE number BETWEEN ?2 AND ?1",
-            (progress.samples.last, progress.spanned + 1, progress.uptime, stride),
+            (last, first, self._progress.uptime, stride),
         )
-        progress.spanned, progress.spanned_at = progress.samples.last, progress.uptime
+
+    def mend_spans(self) -> None:
+        """After a salvage. A sample outside every span could be neither found nor dropped."""
+        progress = self._progress
+        (oldest,) = self._sql("SELECT min(number) FROM samples").fetchone()
+        spans = self._sql("SELECT first, last FROM spans ORDER BY last").fetchall()
+        end = progress.samples.last + 1
+        start = oldest or end
+        with self._file.database.atomic():
+            for first, last in (*spans, (end, end)):
+                for number in range(start, first, SPAN_ROWS):
+                    self._add_span(number, min(number + SPAN_ROWS, first) - 1)
+                start = max(start, last + 1)
+        progress.spanned = progress.samples.last
 
     def release_reserve(self) -> None:
         """Deleting rows takes room too. This gives it some on a disk that others have filled."""
@@ -135,39 +167,39 @@ class Retention:
         elif span := self._oldest(thinned=True):
             self._drop(*span[:2])
         elif self._progress.samples.last - self._progress.spanned >= SPAN_ROWS // 10:
-            with self._database.atomic():
+            with self._file.database.atomic():
                 self.close_span()
         else:
             return self._drop_alarms()
         return True
 
     def _thin(self, first: int, last: int, stride: int) -> None:
-        with self._database.atomic():
+        with self._file.database.atomic():
             gone = self._delete(
                 "samples", "number BETWEEN ? AND ? AND seq % ?", first, last, stride
             )
             self._sql(
                 "UPDATE spans SET thinned = 1, rows = rows - ? WHERE last = ?", (len(gone), last)
             )
-        self._progress.counters.thinned_samples += self._strike("samples", gone)
+        self._count("samples", gone, thinned=True)
 
     def _drop(self, first: int, last: int) -> None:
-        with self._database.atomic():
+        with self._file.database.atomic():
             gone = self._delete("samples", "number BETWEEN ? AND ?", first, last)
             assessments = self._sql("DELETE FROM assessments WHERE sample <= ?", (last,)).rowcount
             self._sql("DELETE FROM spans WHERE last = ?", (last,))
-        self._progress.counters.dropped_samples += self._strike("samples", gone)
+        self._count("samples", gone)
         self._progress.counters.dropped_assessments += assessments
 
     def _drop_alarms(self) -> bool:
         # The newest stay even then: they take little room, and may not have been sent.
         oldest = "number IN (SELECT number FROM alarms WHERE number < ? ORDER BY number LIMIT 50)"
-        with self._database.atomic():
+        with self._file.database.atomic():
             gone = self._delete("alarms", oldest, self._progress.alarms.last - 100)
             if gone:
                 kept_since = "SELECT date(min(time), '-1 day') FROM alarms"
                 self._sql(f"DELETE FROM days WHERE date < ({kept_since})")
-        self._progress.counters.dropped_alarms += self._strike("alarms", gone)
+        self._count("alarms", gone)
         return bool(gone)
 
     def _delete(self, table: Table, where: str, *values: int) -> list[tuple[int, str]]:
@@ -175,7 +207,6 @@ class Retention:
         self._sql(f"DELETE FROM {table} WHERE {where}", values)
         return gone
 
-    def _strike(self, table: Table, gone: list[tuple[int, str]]) -> int:
-        queue = self._progress.queue(table)
-        self._progress.counters.never_delivered += sum(queue.strike(*row) for row in gone)
-        return len(gone)
+    def _count(self, table: Table, gone: list[tuple[int, str]], *, thinned: bool = False) -> None:
+        for number, chiller in gone:
+            self._progress.lose(table, number, chiller, thinned=thinned)

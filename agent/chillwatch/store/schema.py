@@ -37,6 +37,10 @@ def is_corruption(error: sqlite3.Error) -> bool:
     return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
+def is_busy(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+
+
 def connect(uri: str, busy_seconds: float = BUSY_SECONDS) -> Database:
     # The daemon may be built on one thread and run on another; it is never shared.
     connection = sqlite3.connect(
@@ -52,7 +56,7 @@ def uri_of(path: Path, options: str) -> str:
 def open_for_daemon(path: Path) -> Database:
     """Create or migrate the database. A newer one is refused before anything is written."""
     if path.exists():
-        with closing(_open_untouched(path)) as database:
+        with closing(open_untouched(path)) as database:
             _version(database, path)
     database = connect(uri_of(path, "mode=rwc"))
     try:
@@ -87,8 +91,8 @@ def _prepare(database: Database, path: Path) -> None:
                 days.add_column(name, float)
 
 
-def migrate(database: Database, version: int) -> None:
-    for step in MIGRATIONS[version:]:
+def migrate(database: Database, version: int, up_to: int | None = None) -> None:
+    for step in MIGRATIONS[version:up_to]:
         step(database)
         version += 1
         database.execute(f"PRAGMA user_version = {version}")
@@ -130,7 +134,7 @@ def _untouched(path: Path) -> str:
     return uri_of(path, "mode=ro&vfs=unix-none" if pending else "immutable=1")
 
 
-def _open_untouched(path: Path) -> Database:
+def open_untouched(path: Path) -> Database:
     database = connect(_untouched(path))
     database.execute("PRAGMA locking_mode = EXCLUSIVE")  # keeps the WAL's index in memory
     return database
@@ -143,10 +147,10 @@ def open_for_reading(path: Path) -> Database:
         with closing(connect(uri, _VISITOR_BUSY_SECONDS)) as database:
             version = _version(database, path)
     except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY:
+        if is_busy(error):
             raise
         uri, locking = _untouched(path), "EXCLUSIVE"
-        with closing(_open_untouched(path)) as database:
+        with closing(open_untouched(path)) as database:
             version = _version(database, path)
     if not version:
         raise InputError(f"{path}: the database is empty; `chillwatch run` restores what it can")

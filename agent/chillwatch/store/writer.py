@@ -8,17 +8,17 @@ finds it, and goes into the next one.
 
 import sqlite3
 import time
-from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 import msgspec
 
 from chillwatch.core.errors import InputError
 from chillwatch.core.records import AlarmEvent, Day, Entry
-from chillwatch.store.lock import lock_state_dir
+from chillwatch.store.database_file import DatabaseFile
 from chillwatch.store.reader import logged_signals, sample_from
 from chillwatch.store.records import (
     ChillerState,
@@ -32,44 +32,24 @@ from chillwatch.store.records import (
     StoredBaseline,
     Table,
 )
+from chillwatch.store.recovery import Recovery, Spare
+from chillwatch.store.renaming import begin_renaming, carry_on_renaming
 from chillwatch.store.requests import INSERT_BASELINE, Answer, Request
-from chillwatch.store.retention import Retention
-from chillwatch.store.salvage import move_aside, start_anew
-from chillwatch.store.schema import (
-    DATABASE_NAME,
-    SAMPLE_HEAD,
-    is_corruption,
-    open_for_daemon,
-    signal_columns,
-)
+from chillwatch.store.retention import DROP_OLD_GROWN, Retention
+from chillwatch.store.salvage import count_losses, recount
+from chillwatch.store.schema import is_busy, is_corruption
+from chillwatch.store.staging import INSERT_DAY, UPSERTS, Staging, as_json
 
 # Every commit is synced, except that faster ones without an alarm share the next one's sync.
 SYNC_SECONDS = 0.5
 RETRY_SECONDS = 2.0
 TEND_BYTES = 40_000  # of new rows, between two looks at the limits
 SAMPLE_BYTES = 200
-MOST_STAGED = 5000
-
-_INSERT_DAY = "INSERT OR REPLACE INTO days (chiller, {}) VALUES (?{})".format(
-    ", ".join(Day.__struct_fields__), ", ?" * len(Day.__struct_fields__)
-)
-_UPSERTS = {
-    table: f"INSERT INTO {table} VALUES (?1, ?2) ON CONFLICT ({key}) DO UPDATE SET {value} = ?2"
-    for table, key, value in (
-        ("chillers", "id", "state"),
-        ("monitors", "chiller", "saved"),
-        ("gateway", "key", "value"),
-    )
-}
 
 T = TypeVar("T")
 
 
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
-
-
-def _decoded(text: str, shape: type[T]) -> T | None:
+def _decoded(text: Any, shape: type[T]) -> T | None:
     """None for text that a failing card has garbled."""
     try:
         return msgspec.json.decode(text, type=shape)
@@ -78,57 +58,71 @@ def _decoded(text: str, shape: type[T]) -> T | None:
 
 
 class Store:
-    def __init__(self, state_dir: Path, limits: Limits, poll_interval: float) -> None:
-        self._lock = lock_state_dir(state_dir)
-        self._path = state_dir / DATABASE_NAME
-        self._rows: dict[Table, deque[Row]] = {table: deque() for table in get_args(Table)}
-        self._inserts: dict[tuple[str, ...], str] = {}  # by a sample's signals
-        self._writes: dict[object, tuple[str, tuple[Any, ...]]] = {}
-        self._standing: dict[object, tuple[str, tuple[Any, ...]]] = {}  # for a new database
+    def __init__(
+        self,
+        state_dir: Path,
+        limits: Limits,
+        poll_interval: float,
+        pulse: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`pulse` is called now and then during a salvage, which can take minutes."""
+        self._file, self._recovery = DatabaseFile(state_dir, pulse), Recovery(state_dir)
+        self._staged = Staging()
+        self._chillers: dict[str, tuple[ChillerState, bytes]] = {}  # as last staged
+        self._unspared: set[str] = set()  # staged since the recovery copy was last considered
         self._failure: str | None = None
-        self._replaced: str | None = None
         self._syncing: bool | None = None
         self._synced_at = self._retry_at = 0.0
-        self._untended_bytes = 0
-        try:
-            self._open()
-        except BaseException:
-            self._lock.close()
-            raise
-        self._retention = Retention(self._database, self._path, self.progress)
-        self.configure(limits, poll_interval)
-
-    def _open(self) -> None:
+        self._untended_bytes, self._uncounted_damage = 0, False
         try:
             try:
-                self._database = open_for_daemon(self._path)
-                self.progress = self._recount()
+                self._load()
             except sqlite3.Error as error:
                 if not is_corruption(error):
-                    self._path.with_name("reserve").unlink(missing_ok=True)
-                    self._database = open_for_daemon(self._path)
-                    self.progress = self._recount()
-                    return
-                self._database = start_anew(self._path, self._set_aside(error))
-                self.progress = self._recount()
-                self.progress.counters.corrupt_databases += 1
+                    raise
+                self._file.replace(f"was corrupt ({error})")
+                self._load()
         except sqlite3.Error as error:
-            raise InputError(f"{self._path}: {error}") from None
+            self._file.close()
+            raise InputError(f"{self._file.path}: {error}") from None
+        self.configure(limits, poll_interval)
 
-    def _recount(self) -> Progress:
-        sql = self._database.conn.execute
+    def _load(self) -> None:
+        file = self._file
+        sql = file.database.execute
         stored = sql("SELECT value FROM gateway WHERE key = 'progress'").fetchone()
-        progress = (stored and _decoded(stored[0], Progress)) or Progress()
-        query = "SELECT number, chiller, seq FROM samples WHERE number > ?"
-        for number, chiller, seq in sql(query, (progress.samples.last,)):
-            progress.samples.enter(number, chiller)
-            progress.seq[chiller] = seq
-            progress.counters.samples += 1
-        for table in ("alarms", "log"):
-            queue = progress.queue(table)
-            for row in sql(f"SELECT number, chiller FROM {table} WHERE number > ?", (queue.last,)):
-                queue.enter(*row)
-        return progress
+        progress, spare = stored and _decoded(stored[0], Progress), self._recovery.progress()
+        if spare and (not progress or spare.samples.last > progress.samples.last):
+            progress = spare
+            file.damage = file.damage or "the database was deleted, emptied or put back in time"
+        self.progress: Progress = progress or Progress()
+        # True if a chiller that has no stored state may have had one all the same.
+        self.forgetful = bool(file.damage) and not spare
+        recount(file.database, self.progress)
+        self._retention = Retention(file, self.progress)
+        query = "SELECT id, state, saved FROM chillers LEFT JOIN monitors ON chiller = id"
+        self.garbled: set[str] = set()  # chillers whose stored state cannot be read
+        for name, text, monitor in sql(query).fetchall():
+            if state := _decoded(text, ChillerState):
+                self._chillers[name] = state, monitor if isinstance(monitor, bytes) else b""
+            else:
+                self.garbled.add(name)
+        self._restore_spares()
+        self._uncounted_damage = bool(file.damage)
+
+    def _restore_spares(self) -> None:
+        for spare in self._recovery.spares():
+            state, monitor = self._chillers.get(spare.state.id, (None, b""))
+            lost = not (state and monitor) or state.revision < spare.state.revision
+            if lost:
+                self.put_chiller(spare.state, spare.monitor)
+            state, _ = self._chillers[spare.state.id]
+            in_use = spare.baseline and spare.baseline.id == state.baseline
+            if spare.baseline and in_use and not self.baseline(state.id, spare.baseline.id):
+                self.add_baseline(spare.baseline)
+                lost = True
+            if lost and not self._file.damage:
+                self._file.damage = f"the database had lost the state of {spare.state.id}"
 
     def configure(self, limits: Limits, poll_interval: float) -> None:
         self._retention.limits, self._retention.poll_interval = limits, poll_interval
@@ -136,9 +130,10 @@ class Store:
 
     def close(self) -> None:
         self._retry_at = 0.0
+        self._recovery.start_afresh()
+        self._unspared.update(self._chillers)
         self.commit()
-        self._database.close()
-        self._lock.close()
+        self._file.close()
 
     def disk(self) -> Disk:
         return self._retention.disk()
@@ -146,22 +141,27 @@ class Store:
     @property
     def problems(self) -> list[str]:
         short = self._retention.short_of_disk and "the disk is nearly full: old samples make way"
-        return [text for text in (self._failure, self._replaced, short) if text]
+        return [text for text in (self._failure, self._file.damage, short) if text]
 
-    def chiller(self, name: str) -> tuple[ChillerState, bytes | None]:
-        """The stored state and saved monitor, or a blank state for a new chiller."""
-        query = "SELECT state, saved FROM chillers JOIN monitors ON chiller = id WHERE id = ?"
-        for state, monitor in self._query(query, name):
-            return _decoded(state, ChillerState) or ChillerState(id=name), monitor
-        return ChillerState(id=name), None
+    def chillers(self) -> list[ChillerState]:
+        return [state for state, _ in self._chillers.values()]
+
+    def chiller(self, name: str) -> tuple[ChillerState | None, bytes]:
+        """The stored state and saved monitor."""
+        return self._chillers.get(name, (None, b""))
+
+    def spare_monitor(self, name: str) -> bytes:
+        """An older one, for when the stored one proves unusable."""
+        spare = self._recovery.spare(name)
+        return spare.monitor if spare else b""
 
     def baseline(self, chiller: str, digest: str) -> StoredBaseline | None:
-        key = ("baseline", chiller, digest)
-        if key not in self._standing:
-            query = "SELECT * FROM baselines WHERE chiller = ? AND id = ?"
-            for row in self._query(query, chiller, digest):
-                self._standing[key] = INSERT_BASELINE, row
-        return StoredBaseline(*self._standing[key][1]) if key in self._standing else None
+        """None also if its content is no longer what its id says."""
+        if staged := self._staged.writes.get(("baseline", chiller, digest)):
+            return StoredBaseline(*staged[1])
+        query = "SELECT * FROM baselines WHERE chiller = ? AND id = ?"
+        found = (StoredBaseline(*row) for row in self._query(query, chiller, digest))
+        return next((baseline for baseline in found if baseline.is_intact), None)
 
     def open_requests(self) -> list[tuple[int, Request | None]]:
         """None stands for a request that this version does not know."""
@@ -169,29 +169,38 @@ class Store:
         return [
             (number, _decoded(text, Request))
             for number, text in rows
-            if ("answer", number) not in self._writes
+            if ("answer", number) not in self._staged.writes
         ]
 
     def rows_after(self, table: Table, number: int, most: int) -> list[Row]:
+        """Rows that are garbled are passed over, and counted once a later one is delivered."""
         columns = "*" if table == "samples" else "number, chiller, payload"
         query = f"SELECT {columns} FROM {table} WHERE number > ? LIMIT ?"
-        found = self._query(query, number, most, strict=True)
-        if not found:
-            return list(islice((row for row in self._rows[table] if row.number > number), most))
-        if table == "samples":
-            signals = logged_signals(self._database)
-            return [Row(row[0], row[1], sample_from(row, signals)) for row in found]
-        return [Row(row[0], row[1], msgspec.Raw(row[2])) for row in found]
+        ledgers, rows = self.progress.queue(table).ledgers, list[Row]()
+        while not rows and (found := self._query(query, number, most, strict=True)):
+            signals = logged_signals(self._file.database)
+            for row in found:
+                number, chiller = row[0], self.progress.owner(table, row[0], row[1])
+                with suppress(msgspec.DecodeError, TypeError):
+                    if chiller in ledgers and table == "samples":
+                        rows.append(Row(number, chiller, sample_from(row, signals)))
+                    elif chiller in ledgers:
+                        rows.append(Row(number, chiller, msgspec.json.decode(row[2])))
+        return rows or list(
+            islice((r for r in self._staged.rows[table] if r.number > number), most)
+        )
 
     def _query(self, query: str, *values: object, strict: bool = False) -> list[Any]:
         """`strict` is for callers who would take an empty result to mean that nothing is left."""
         try:
-            return self._database.conn.execute(query, values).fetchall()
-        except sqlite3.Error as error:
-            if is_corruption(error):
+            try:
+                return self._file.database.conn.execute(query, values).fetchall()
+            except sqlite3.Error as error:
+                if not is_corruption(error):
+                    raise
                 self._recover(error)
-                if not self._failure:
-                    return self._query(query, *values, strict=strict)
+                return self._file.database.conn.execute(query, values).fetchall()
+        except sqlite3.Error:
             if strict:
                 raise
             return []
@@ -212,162 +221,152 @@ class Store:
     def add_entry(self, entry: Entry) -> Row:
         return self._add("log", entry.chiller, entry)
 
-    def put_day(self, chiller: str, day: Day) -> None:
-        self._writes["day", chiller, day.date] = (
-            _INSERT_DAY,
-            (chiller, *msgspec.structs.astuple(day)),
-        )
-
     def _add(self, table: Table, chiller: str, record: LoggedSample | AlarmEvent | Entry) -> Row:
         queue = self.progress.queue(table)
         row = Row(queue.last + 1, chiller, record)
         queue.enter(row.number, chiller)
-        self._rows[table].append(row)
+        self._staged.rows[table].append(row)
         self._untended_bytes += SAMPLE_BYTES if table == "samples" else 10 * SAMPLE_BYTES
         return row
 
     def add_assessment(self, sample: Row, past: PastAssessment) -> None:
-        detail = _json(past)
+        detail = as_json(past)
         self._untended_bytes += len(detail)
-        self._writes["assessment", sample.number] = (
+        self._staged.writes["assessment", sample.number] = (
             "INSERT OR REPLACE INTO assessments VALUES (?, ?, ?, ?, ?)",
             (sample.number, sample.chiller, sample.record.time, past.assessment.status, detail),
         )
 
     def add_baseline(self, baseline: StoredBaseline) -> None:
-        key = ("baseline", baseline.chiller, baseline.id)
-        self._writes[key] = self._standing[key] = INSERT_BASELINE, msgspec.structs.astuple(baseline)
+        writes, values = self._staged.writes, msgspec.structs.astuple(baseline)
+        writes["baseline", baseline.chiller, baseline.id] = INSERT_BASELINE, values
+        if baseline.origin == "grown":
+            writes["grown", baseline.chiller] = DROP_OLD_GROWN, (baseline.chiller,)
+
+    def put_day(self, chiller: str, day: Day) -> None:
+        values = (chiller, *msgspec.structs.astuple(day))
+        self._staged.writes["day", chiller, day.date] = INSERT_DAY, values
 
     def put_chiller(self, state: ChillerState, monitor: bytes) -> None:
-        self._put("chillers", state.id, _json(state))
-        self._put("monitors", state.id, monitor)
+        old_state, old_monitor = self.chiller(state.id)
+        if state != old_state:
+            self._put("chillers", state.id, as_json(state))
+        if monitor != old_monitor:
+            self._put("monitors", state.id, monitor)
+        self._chillers[state.id] = msgspec.structs.replace(state), monitor
+        self._unspared.add(state.id)
 
     def put_snapshot(self, snapshot: Snapshot) -> None:
-        self._put("gateway", "snapshot", _json(snapshot))
+        self._put("gateway", "snapshot", as_json(snapshot))
 
     def _put(self, table: str, key: str, value: str | bytes) -> None:
-        write = _UPSERTS[table], (key, value)
-        if self._standing.get((table, key)) != write:
-            self._writes[table, key] = self._standing[table, key] = write
+        self._staged.writes[table, key] = UPSERTS[table], (key, value)
+
+    def rename(self, old: str, new: str) -> None:
+        """All but the chiller's state, which the caller then stores under its new id."""
+        begin_renaming(self._staged, self.progress, old, new)
+        for name in (old, new):
+            self._chillers.pop(name, None)
+            self._unspared.discard(name)
+            self._recovery.forget(name)
 
     def answer(self, number: int, answer: Answer) -> None:
         query = "UPDATE requests SET answer = ? WHERE number = ?"
-        self._writes["answer", number] = query, (_json(answer), number)
+        self._staged.writes["answer", number] = query, (as_json(answer), number)
 
     def commit(self) -> None:
         """Never raises: a gateway whose disk has failed still publishes."""
         now = time.monotonic()
         if now >= self._retry_at:
             try:
+                self._mend()
                 self._write(now)
-                if self._untended_bytes >= TEND_BYTES:
-                    self._tend(now)
                 self._failure = None
-            except (sqlite3.Error, OSError) as error:
+                self._follow_up(now)
+            except (sqlite3.Error, OSError, InputError) as error:
                 self._recover(error)
         if self._failure:
-            self._bound_staged()
+            self._staged.bound(self.progress)
+
+    def _mend(self) -> None:
+        if self._file.vanished:
+            self._reopen("was deleted or emptied while in use")
+        elif not self._file.writable:
+            self._reopen(None)
 
     def _write(self, now: float) -> None:
-        samples, alarms, entries = self._rows.values()
-        sql, progress = self._database.conn.execute, self.progress
-        sync = bool(alarms) or not samples or now - self._synced_at >= SYNC_SECONDS
+        database, staged, progress = self._file.database, self._staged, self.progress
+        samples = staged.rows["samples"]
+        sync = bool(staged.rows["alarms"]) or not samples or now - self._synced_at >= SYNC_SECONDS
         if sync != self._syncing:
-            sql(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
+            database.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
             self._syncing = sync
-        closing_span = self._retention.span_is_due()
-        spanned = progress.spanned
+        closing_span = self._retention.span_is_due() and not self._uncounted_damage
+        spanned, reported = progress.spanned, ("gateway", "snapshot") in staged.writes
         try:
-            with self._database.atomic():
-                for row in samples:
-                    sample = row.record
-                    quality = _json(sample.quality) if sample.quality else None
-                    head = (row.number, row.chiller, sample.seq, sample.time, quality)
-                    sql(self._insert_sample(tuple(sample.values)), (*head, *sample.values.values()))
-                for row in alarms:
-                    sql("INSERT INTO alarms VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", _alarm_row(row))
-                for row in entries:
-                    sql("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?)", _log_row(row))
-                for write in self._writes.values():
-                    sql(*write)
+            with database.atomic():
+                staged.write(database)
                 if closing_span:
                     self._retention.close_span()
                     self._untended_bytes = TEND_BYTES
-                if closing_span or not samples or ("gateway", "snapshot") in self._writes:
-                    sql(_UPSERTS["gateway"], ("progress", _json(progress)))
+                if closing_span or reported or not samples or progress.renamings:
+                    database.execute(UPSERTS["gateway"], ("progress", as_json(progress)))
         except BaseException:
             progress.spanned = spanned
-            self._inserts.clear()  # a new column may have been rolled back
+            staged.forget_columns()
             raise
         if sync:
             self._synced_at = now
-        for staged in (samples, alarms, entries, self._writes):
-            staged.clear()
+        staged.clear()
 
-    def _insert_sample(self, signals: tuple[str, ...]) -> str:
-        if signals not in self._inserts:
-            columns = (*SAMPLE_HEAD, *signal_columns(self._database, signals))
-            names, marks = '", "'.join(columns), ", ".join("?" * len(columns))
-            self._inserts[signals] = f'INSERT INTO samples ("{names}") VALUES ({marks})'
-        return self._inserts[signals]
-
-    def _tend(self, now: float) -> None:
-        if self._retention.tend():
-            self._write(now)  # the counts of what went; and more may be due at the next commit
-        else:
-            self._untended_bytes = 0
+    def _follow_up(self, now: float) -> None:
+        """What can only be done once nothing is staged."""
+        progress = self.progress
+        if self._uncounted_damage:
+            count_losses(self._file.database, progress)
+            self._retention.mend_spans()
+            progress.counters.corrupt_databases += 1
+            self._uncounted_damage = False
+            self._write(now)
+        if progress.renamings:
+            carry_on_renaming(self._file.database, progress)
+        if self._untended_bytes >= TEND_BYTES:
+            if self._retention.tend():
+                self._write(now)  # the counts of what went; and more may be due at the next commit
+            else:
+                self._untended_bytes = 0
+        for name in list(self._unspared):
+            state, monitor = self._chillers[name]
+            if self._recovery.is_due(state, progress.uptime):
+                baseline = self.baseline(name, state.baseline) if state.baseline else None
+                self._recovery.keep(Spare(state, monitor, baseline), progress.uptime)
+            self._unspared.discard(name)
+        self._recovery.keep_progress(progress, now)
 
     def _recover(self, error: Exception) -> None:
         self._failure = f"cannot write the database: {error}"
         self._retry_at = time.monotonic() + RETRY_SECONDS
-        with suppress(sqlite3.Error, OSError):
+        with suppress(sqlite3.Error, OSError, InputError):
             if isinstance(error, sqlite3.Error) and is_corruption(error):
-                self._replace(error)
-            elif getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY:
+                self._reopen(f"was corrupt ({error})")
+            elif self._file.writable and not is_busy(error):
                 self._retention.release_reserve()
                 self._retention.tend()
             else:
                 return
             self._write(time.monotonic())
+            self._follow_up(time.monotonic())
             self._failure, self._retry_at = None, 0.0
 
-    def _replace(self, error: sqlite3.Error) -> None:
-        damaged = self._set_aside(error)
-        self._database.close()
-        self._database = start_anew(self._path, damaged)
-        old = self._retention
-        self._retention = Retention(self._database, self._path, self.progress)
-        self.configure(old.limits, old.poll_interval)
+    def _reopen(self, damage: str | None) -> None:
         self._syncing = None
-        self._inserts.clear()
-        self._writes = self._standing | self._writes
-        self.progress.counters.corrupt_databases += 1
-
-    def _set_aside(self, error: sqlite3.Error) -> Path:
-        damaged = move_aside(self._path)
-        self._replaced = f"the database was corrupt ({error}); it is kept as {damaged.name}"
-        return damaged
-
-    def _bound_staged(self) -> None:
-        counters = self.progress.counters
-        for table, rows in self._rows.items():
-            while len(rows) > MOST_STAGED:
-                row = rows.popleft()
-                counters.never_delivered += self.progress.queue(table).strike(
-                    row.number, row.chiller
-                )
-                if table == "samples":
-                    self._writes.pop(("assessment", row.number), None)
-                counters.dropped_samples += table == "samples"
-                counters.dropped_alarms += table == "alarms"
-
-
-def _alarm_row(row: Row) -> tuple[Any, ...]:
-    event: AlarmEvent = row.record
-    columns = (event.id, event.alarm, event.chiller, event.time, event.kind, event.state)
-    return row.number, *columns, event.fault, event.message, _json(event)
-
-
-def _log_row(row: Row) -> tuple[Any, ...]:
-    entry: Entry = row.record
-    return row.number, entry.chiller, entry.time, entry.kind, entry.text, _json(entry)
+        self._uncounted_damage |= bool(damage)
+        self._staged.forget_columns()
+        self._file.replace(damage) if damage else self._file.open()
+        for state, monitor in self._chillers.values():
+            self._put("chillers", state.id, as_json(state))
+            self._put("monitors", state.id, monitor)
+        self._restore_spares()
+        self._retention.start_afresh()
+        self._recovery.start_afresh()
+        self._unspared.update(self._chillers)

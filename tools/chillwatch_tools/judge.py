@@ -3,13 +3,15 @@
 import textwrap
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import click
+import msgspec
 
 from chillwatch.cli import printable
-from chillwatch.core.actions import Action
+from chillwatch.core.actions import Action, MarkAlarm
 from chillwatch.core.errors import InputError
 from chillwatch.core.model import Model
 from chillwatch.core.monitor import Monitor, Step
@@ -17,13 +19,21 @@ from chillwatch.core.records import VERDICTS, AlarmEvent, Entry
 from chillwatch.core.sample import Sample
 from chillwatch.model.baseline_file import load_baseline
 from chillwatch_tools.logs import Log, load_column_map, read_log
+from chillwatch_tools.logs.column_map import tariff_of
 
 CHILLER = "ch1"  # a log does not name its chiller
 
 
-def open_log(path: Path, columns: Path | None) -> Log:
-    """Read a log for a command, telling the user what was skipped."""
-    log = read_log(path, load_column_map(columns) if columns else None)
+def open_log(
+    path: Path, columns: Path | None, price: float | None = None, currency: str | None = None
+) -> Log:
+    """Read a log for a command, telling the user what was skipped. A price overrides the map's."""
+    mapped = load_column_map(columns) if columns else None
+    price = mapped.price_per_kwh if mapped and price is None else price
+    if currency and price is None:
+        raise InputError("--currency needs --price, or price_per_kwh in the column map")
+    tariff = tariff_of(price, currency or (mapped.currency if mapped else None))
+    log = replace(read_log(path, mapped), tariff=tariff)
     for note in log.notes:
         click.echo(printable(note), err=True)
     return log
@@ -60,7 +70,7 @@ def replay(
         while waiting and waiting[0].wall <= sample.wall:
             wall, action, place = waiting.popleft()
             try:
-                response = monitor.obey(action, wall)  # type: ignore[attr-defined, unused-ignore]
+                response = monitor.obey(_aimed(action, monitor), wall)  # type: ignore[attr-defined, unused-ignore]
             except InputError as error:
                 raise InputError(f"{place}: {error}") from None
             events += response.events
@@ -69,6 +79,20 @@ def replay(
         events += step.events
         entries += step.entries
         yield sample, step._replace(events=events, entries=entries)
+
+
+def _aimed(action: Action, monitor: Monitor) -> Action:
+    """A file cannot know an alarm's id, so it names the cause, or nothing if there is one alarm."""
+    if not isinstance(action, MarkAlarm):
+        return action
+    active = monitor.active()
+    meant = [a for a in active if action.alarm in (a.alarm, a.cause, a.fault, a.kind)]
+    if not action.alarm:
+        meant = [alarm for alarm in active if alarm.kind != "data"]
+    if len(meant) != 1:
+        listed = ", ".join(f"{a.cause or a.kind} ({a.alarm})" for a in active) or "none"
+        raise InputError(f"the mark must name one of the alarms active at that time: {listed}")
+    return msgspec.structs.replace(action, alarm=meant[0].alarm)
 
 
 def tell_event(event: AlarmEvent) -> str:

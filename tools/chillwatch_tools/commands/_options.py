@@ -13,6 +13,11 @@ OUT_FOLDER = click.Path(file_okay=False, path_type=Path)
 columns = click.option(
     "--columns", type=FILE, help="The column map. A log from `chillwatch export` needs none."
 )
+notes = click.option(
+    "--notes", type=FILE, help="A table of date, action and text: notes, acceptances and the like."
+)
+price = click.option("--price", type=float, help="Of a kWh.  [default: the column map's]")
+currency = click.option("--currency", help="Of the price, such as EUR.")
 model = click.option(
     "--model",
     type=click.Path(exists=True, file_okay=False, path_type=Path),

@@ -109,6 +109,8 @@ class Wiring(ModbusSettings, kw_only=True):
                 id=name, link=link, timeout=timeout, altitude=altitude, signals=signals
             )
         settings = structs.replace(self._modbus_settings(), profile=None, omit=())
+        if place.link != self.link:  # these are habits of the chiller's own controller
+            settings = structs.replace(settings, transaction_id="echoed", reply_unit=None)
         return self._device(name, place, altitude, signals, settings)
 
     @staticmethod
@@ -145,7 +147,13 @@ class Wiring(ModbusSettings, kw_only=True):
             for name, line in lines.items():
                 key = f"signals.{name}" if circuit is None else f"circuits.{circuit}.{name}"
                 signal = name if circuit is None else f"{circuit}.{name}"
-                yield key, signal, line if isinstance(line, list) else [line]
+                points = line if isinstance(line, list) else [line]
+                yield key, signal, list(map(self._beside_profile, points))
+
+    def _beside_profile(self, point: AnyPoint) -> AnyPoint:
+        if self.profile and isinstance(point, ModbusPoint) and point.table is None:
+            return point.modicon_if_so_written()
+        return point
 
     def _line_mistakes(self, signal: str, points: list[AnyPoint]) -> Iterator[str]:
         try:

@@ -106,3 +106,15 @@ def test_a_heartbeat_just_before_the_reply_is_skipped(fake):
     device = device_at(fake.link, [10, 20])
     with linked(device) as link:
         assert link.poll(device, 0) == [10, 20]
+
+
+@only("tcp")
+def test_without_transaction_ids_a_late_reply_costs_the_connection_and_no_wrong_value(fake):
+    fake.on_wire = lambda frame: [b"\0\0" + frame[2:]]
+    fake.behave = lambda asked, body: time.sleep(0.1 * (asked.unit == 1)) or b"\0" + body[1:]
+    habits = {"transaction_id": "zero", "reply_unit": 0}
+    slow = device_at(fake.link, [10], timeout=0.03, **habits)
+    other = device_at(fake.link, [20], id="ch2", unit=2, **habits)
+    with linked(slow, other) as link:
+        assert (link.poll(slow, 0), link.poll(other, 0)) == (["timeout"], [20])
+    assert fake.connections == 2

@@ -113,6 +113,35 @@ def test_a_users_profile_keeps_its_notation_and_yields_to_the_chillers_lines(loa
     assert device.max_registers == 2
 
 
+@pytest.mark.parametrize(
+    ("profile", "keys", "location"),
+    [
+        ("daikin-microtech3-si", "address = 40020", ("holding", 19)),
+        ("daikin-microtech3-si", 'table = "holding", address = 40020', ("holding", 19)),
+        ("daikin-microtech3-si", 'table = "holding", address = 20', ("holding", 20)),
+        ("daikin-microtech3-si", 'table = "input", address = 40020', ("input", 40020)),
+        ("trane-rthd-pic", 'table = "holding", address = 40020', ("holding", 40020)),
+    ],
+)
+def test_a_line_beside_a_modicon_profile_needs_no_notation(load, profile, keys, location):
+    head = f'{HEAD}profile = "{profile}"\n[signals]\n'
+    device = load(f'{head}suction_temp = {{ {keys}, unit = "degF" }}')
+    assert device.points["suction_temp"].location() == location
+    with pytest.raises(InputError, match="needs a table"):
+        load(f'{head}suction_temp = {{ address = 20, unit = "degF" }}')
+
+
+def test_a_gauge_pressure_is_read_against_the_air_at_the_chillers_altitude(load):
+    with fake_device("tcp") as fake:
+        device = load(
+            f'id = "ch1"\nlink = "{fake.link}"\ntimeout = 5\naltitude = 1600\n'
+            'refrigerant = "R-123"\n[signals]\n'
+            'condenser_pressure = { table = "input", address = 40, unit = "kPag" }'
+        )
+        with linked(device) as link:
+            assert link.poll(device, 0) == [pytest.approx(40 + 83.5, abs=0.05)]
+
+
 def test_profile_mistakes(load, tmp_path):
     with pytest.raises(InputError, match="did you mean 'trane-rthd-pic'"):
         load(HEAD + 'profile = "trane-rthd"')

@@ -22,15 +22,16 @@ class Slot:
     point: Point
     table: Table
     start: int
+    altitude: float | None  # of the chiller, for a gauge pressure
 
     @property
     def end(self) -> int:
         return self.start + self.point.width
 
 
-def slots_of(points: Mapping[str, Point]) -> list[Slot]:
+def slots_of(points: Mapping[str, Point], altitude: float | None = None) -> list[Slot]:
     return [
-        Slot(index, signal, point, *point.location())
+        Slot(index, signal, point, *point.location(), altitude)
         for index, (signal, point) in enumerate(points.items())
     ]
 
@@ -76,7 +77,7 @@ class Block:
                 positions += [2 * place + letters.index(letter) for letter in sorted(letters)]
                 mask = 0xFFFF if point.type == "bool" else 0
                 mask = mask if point.bit is None else 1 << point.bit
-            gain, offset = conversion(slot.signal, point.unit)
+            gain, offset = conversion(slot.signal, point.unit, slot.altitude)
             certain, doubtful = _sentinels(slot)
             gain, offset = point.scale * gain, point.offset * gain + offset
             self._steps.append((slot.index, mask, gain, offset, certain | doubtful, doubtful))

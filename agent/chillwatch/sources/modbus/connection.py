@@ -29,8 +29,9 @@ class Connection:
         self._shared = len(devices) > 1
         self._connect_pause = max(device.connect_pause for device in devices)
         self._request_pause = max(device.request_pause for device in devices)
+        habits = {d.unit: Habits(d.transaction_id, d.answers_as) for d in devices}
         self.framing = (
-            TcpFraming({d.unit: Habits("echoed", d.unit) for d in devices})
+            TcpFraming(habits)
             if endpoint.scheme == "tcp"
             else RtuFraming(endpoint.baud, self._request_pause)
         )

@@ -43,7 +43,7 @@ class Link:
         self._rtu = endpoint.scheme != "tcp"
         self._close_between_polls = any(device.close_between_polls for device in devices)
         self._schedules = {
-            d.id: Schedule(d.unit, plan(slots_of(d.points), d.max_gap, d.max_registers))
+            d.id: Schedule(d.unit, plan(slots_of(d.points, d.altitude), d.max_gap, d.max_registers))
             for d in devices
         }
         self._reads = sum(len(schedule.reads) for schedule in self._schedules.values())
@@ -77,6 +77,10 @@ class Link:
         if answer in UNHEARD or self._connection.confirms(request, device.timeout, 0.0, True):
             return answer
         return "second_master"
+
+    @property
+    def has_second_master(self) -> bool:
+        return self._connection.second_master
 
     def end_cycle(self) -> None:
         self._idle_since = time.monotonic()

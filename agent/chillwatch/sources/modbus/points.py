@@ -4,7 +4,7 @@ import math
 import re
 import struct
 from collections.abc import Iterator, Mapping
-from typing import Literal
+from typing import Literal, Self
 
 import msgspec
 
@@ -18,6 +18,7 @@ ValueType = Literal["int16", "uint16", "int32", "uint32", "float32", "bool"]
 BIT_TABLES = ("coil", "discrete")
 STRUCT_CODES = {"int16": "h", "uint16": "H", "int32": "i", "uint32": "I", "float32": "f"}
 MODICON_TABLES: dict[str, Table] = {"0": "coil", "1": "discrete", "3": "input", "4": "holding"}
+_MODICON = r"[0134][0-9]{4,5}"
 
 
 class Point(msgspec.Struct, kw_only=True, frozen=True):
@@ -72,7 +73,7 @@ class Point(msgspec.Struct, kw_only=True, frozen=True):
 
     def _modicon(self) -> tuple[Table, int]:
         digits = str(self.address).strip().zfill(5)
-        if not re.fullmatch(r"[0134][0-9]{4,5}", digits):
+        if not re.fullmatch(_MODICON, digits):
             raise ValueError(
                 f"{self.address} is not a modicon address such as 00001, 10001, 30001 or 400001"
             )
@@ -80,6 +81,17 @@ class Point(msgspec.Struct, kw_only=True, frozen=True):
         if self.table not in (None, table):
             raise ValueError(f"modicon address {self.address} is in {table}, not {self.table}")
         return table, int(digits[1:]) - 1
+
+    def modicon_if_so_written(self) -> Self:
+        """For a line beside a profile: 40003 is modicon, unless the line says otherwise."""
+        digits = str(self.address).strip()
+        looks_so = re.fullmatch(_MODICON, digits) and self.table in (
+            None,
+            MODICON_TABLES[digits[0]],
+        )
+        return (
+            msgspec.structs.replace(self, notation=self.notation or "modicon") if looks_so else self
+        )
 
     def pattern(self, value: float) -> int:
         """The bits of an `invalid` entry, which may be written signed or unsigned."""

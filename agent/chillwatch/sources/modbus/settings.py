@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
@@ -15,6 +15,8 @@ from chillwatch.strict_toml import load_toml
 
 PROFILES = Path(__file__).parents[2] / "profiles"
 MAX_REGISTERS = 125  # in one read, by the Modbus specification
+
+TransactionId = Literal["echoed", "swapped", "zero"]
 
 _LINK_FORMS = "tcp://HOST:PORT, rtu+tcp://HOST:PORT or serial:///dev/ttyUSB0?baud=19200&parity=E"
 _SERIAL_DEFAULTS = {"baud": "19200", "parity": "E", "stopbits": "1"}
@@ -121,6 +123,8 @@ class ModbusSettings(msgspec.Struct, kw_only=True):
     connect_pause: float = 0.0
     request_pause: float = 0.0
     close_between_polls: bool = False
+    transaction_id: TransactionId = "echoed"
+    reply_unit: Annotated[int, msgspec.Meta(ge=0, le=255)] | None = None
 
     def mistakes(self) -> Iterator[str]:
         """Everything that is wrong, a line each."""
@@ -144,6 +148,10 @@ class Device(ModbusSettings, kw_only=True):
         """The signals, each with its notation stated."""
         return in_notation(self.signals, self.notation)
 
+    @property
+    def answers_as(self) -> int:
+        return self.unit if self.reply_unit is None else self.reply_unit
+
     def resolved(self, folder: Path, elsewhere: Collection[str] = ()) -> Self:
         """Merge the profile into `signals`, apart from those that the chiller reads `elsewhere`.
 
@@ -160,8 +168,11 @@ class Device(ModbusSettings, kw_only=True):
         signals = {name: point for name, point in signals.items() if name not in elsewhere}
         if not signals and not self.signals:
             raise InputError(f"profile {self.profile!r} leaves no signal to read")
+        own = self.signals
+        if profile.notation == "modicon":
+            own = {name: point.modicon_if_so_written() for name, point in own.items()}
         return msgspec.structs.replace(
             self,
-            signals=signals | self.signals,
+            signals=signals | own,
             max_registers=min(self.max_registers, profile.max_registers),
         )

@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from pymodbus.framer import FramerSocket
 
 from chillwatch.sources.modbus.channel import Channel
 from chillwatch.sources.modbus.requests import LONGEST_FRAME, REPLIES, Answer, NoAnswer, Request
-
-TransactionId = Literal["echoed", "swapped", "zero"]
+from chillwatch.sources.modbus.settings import TransactionId
 
 _FRAMER = FramerSocket(REPLIES)
 _HEADER = 6  # transaction id, a protocol id of zero, and the length of the rest

@@ -1,0 +1,151 @@
+"""One reading of a chiller from all its feeds, which can be decoded again under another map."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from chillwatch.config import Chiller, Config
+from chillwatch.core.signals import Reading, conversion
+from chillwatch.publish.settings import MqttSettings, load_access
+from chillwatch.sources.feeds import AnyFeed
+from chillwatch.sources.merging import merged
+from chillwatch.sources.modbus.blocks import Block, slots_of
+from chillwatch.sources.modbus.link import UNHEARD, Link
+from chillwatch.sources.modbus.points import Point, Table
+from chillwatch.sources.modbus.requests import Answer
+from chillwatch.sources.modbus.settings import Device
+from chillwatch.sources.modbus.source import ModbusSource
+from chillwatch.sources.mqtt.settings import MqttFeed
+from chillwatch.sources.opening import Sources
+from chillwatch.sources.scaling import ScaledPoint
+from chillwatch.sources.source import Readings, Source
+
+_EXTRA_POLLS = 2
+
+
+class Line(NamedTuple):
+    """A signal in one feed. A sum has a line for each term."""
+
+    feed: str
+    signal: str
+
+
+Map = Mapping[Line, Point | ScaledPoint]
+
+
+class Registers:
+    """A Modbus device's. It answers from one poll, and asks for anything else only once."""
+
+    def __init__(self, link: Link, device: Device) -> None:
+        self._link, self._device, self.points = link, device, device.points
+        readings = link.poll(device, time.monotonic())
+        # A poll ends at an unanswered read, and the next one leaves that read until last.
+        for _ in range(min(len(readings) - 1, _EXTRA_POLLS)):
+            if UNHEARD.intersection(readings):
+                readings = link.poll(device, time.monotonic())
+        self.unheard = str(readings[0]) if UNHEARD.issuperset(readings) else None
+        self.trouble = link.health().last_error if self.unheard or link.has_second_master else None
+        raw = link.raw(device)
+        self._known: dict[tuple[Table, int, int], Answer] = {
+            (*point.location(), point.width): raw[signal] for signal, point in self.points.items()
+        }
+
+    def data(self, point: Point) -> Answer:
+        try:
+            place = (*point.location(), point.width)
+        except ValueError:  # a fix may move a point off the map
+            return "illegal_address"
+        if place not in self._known:
+            self._known[place] = self.unheard or self._link.read(self._device, *place)
+        return self._known[place]
+
+    def reading(self, signal: str, point: Point, altitude: float | None) -> Reading:
+        if isinstance(data := self.data(point), str):
+            return data
+        readings: list[Reading] = [""]
+        try:
+            Block(slots_of({signal: point}, altitude)).decode(data, readings)
+        except (ValueError, OverflowError):  # its `invalid` does not fit the type that a fix gives
+            return "illegal_value"
+        return readings[0]
+
+
+class Numbers:
+    """A BACnet device's or the broker's, as they were before scale and unit."""
+
+    def __init__(self, source: Source, feed: Any) -> None:
+        self.points: dict[str, ScaledPoint] = feed.signals
+        readings = source.read(feed, time.monotonic())
+        self.ages = readings.ages
+        silent = feed.id in source.health().silent and not readings.values
+        self.unheard = next(iter(readings.reasons.values())) if silent else None
+        self.trouble = source.health().last_error if readings.reasons else None
+        self._known: dict[ScaledPoint, Reading] = {}
+        for signal, point in self.points.items():
+            number: Reading = readings.reasons.get(signal, "")
+            if signal in readings.values:
+                gain, offset = conversion(signal, point.unit, feed.altitude)
+                number = ((readings.values[signal] - offset) / gain - point.offset) / point.scale
+            self._known[_place(point)] = number
+
+    def data(self, point: ScaledPoint) -> Reading:
+        return self._known[_place(point)]
+
+    def reading(self, signal: str, point: ScaledPoint, altitude: float | None) -> Reading:
+        number = self.data(point)
+        return number if isinstance(number, str) else point.converter(signal, altitude)(number)
+
+
+def _place(point: ScaledPoint) -> ScaledPoint:
+    return replace(point, unit=None, scale=1.0, offset=0.0, invalid=())
+
+
+def _take(source: Source, feed: AnyFeed) -> Registers | Numbers:
+    if isinstance(source, ModbusSource) and isinstance(feed, Device):
+        return Registers(source.link, feed)
+    return Numbers(source, feed)
+
+
+class Survey:
+    def __init__(self, chiller: Chiller, sources: Mapping[str, Source]) -> None:
+        """`sources` holds each feed's, by the feed's id."""
+        self.machine = chiller.machine
+        self.altitude = chiller.machine.altitude  # that gauge pressures are decoded at
+        self.taken: dict[str, Any] = {f.id: _take(sources[f.id], f) for f in chiller.feeds}
+        self.map: Map = {
+            Line(feed, signal): point
+            for feed, taken in self.taken.items()
+            for signal, point in taken.points.items()
+        }
+
+    def reading(self, line: Line, point: Point | ScaledPoint) -> Reading:
+        reading: Reading = self.taken[line.feed].reading(line.signal, point, self.altitude)
+        return reading
+
+    def readings(self, lines: Mapping[Line, Reading]) -> dict[str, Reading]:
+        """Each signal's, with sums added up."""
+        parts = {feed: Readings() for feed in self.taken}
+        for line, reading in lines.items():
+            parts[line.feed].put(line.signal, reading)
+        whole = merged(parts.values())
+        return {**whole.values, **whole.reasons}
+
+
+@contextmanager
+def opened(config: Config, chillers: Sequence[Chiller]) -> Iterator[dict[str, Source]]:
+    """The source of each feed of these chillers, by the feed's id."""
+    feeds = [feed for chiller in chillers for feed in chiller.feeds]
+    # The broker's password may be one that only the service is given.
+    access = load_access(
+        config.mqtt if any(isinstance(f, MqttFeed) for f in feeds) else MqttSettings()
+    )
+    with ExitStack() as stack:
+        stack.callback((sources := Sources()).close)
+        # The daemon's own client id would throw it off the broker.
+        links = sources.open(feeds, config.bacnet, access, f"{config.client_id}-probe")
+        for source in links:
+            stack.callback(source.close)
+        yield {feed.id: source for source in links for feed in source.feeds}

@@ -30,6 +30,7 @@ from chillwatch.core.errors import InputError
 def install(config_path: Path, root: Path, dry_run: bool) -> None:
     """Set up the service, its user, config and state directory, for this Python.
 
+    It enables nothing. The units of `web` and `notify` are there for those who want them.
     It is safe to repeat, as after an upgrade, and never overwrites a config.
     """
     from chillwatch.commission.installation import Installation

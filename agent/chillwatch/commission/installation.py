@@ -1,4 +1,4 @@
-"""The steps that make a systemd service of this Python's chillwatch."""
+"""The steps that make systemd services of this Python's chillwatch."""
 
 import hashlib
 import os
@@ -18,13 +18,15 @@ from chillwatch.core.errors import InputError
 from chillwatch.shipped import shipped
 
 USER = "chillwatch"
-UNIT = Path("/etc/systemd/system/chillwatch.service")
+UNITS = Path("/etc/systemd/system")
+DAEMON_UNIT = "chillwatch.service"  # any other is chillwatch-COMMAND.service
 USERS_FILE = Path("/etc/sysusers.d/chillwatch.conf")
 STATE_DIR = Path("/var/lib/chillwatch")
 COMMAND = Path("/usr/local/bin/chillwatch")
 # What the unit's sandbox hides, unless a folder in it is mounted again.
 _HIDDEN = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")
-_EXEC_START = re.compile(r"^ExecStart=.*", re.MULTILINE)
+# As far as the config. Options after it are the unit's own.
+_EXEC_START = re.compile(r'^ExecStart=.*?( --config ("[^"]*"|\S+)|$)', re.MULTILINE)
 
 
 class Step(NamedTuple):
@@ -53,11 +55,12 @@ class Installation:
         return "/" / path.relative_to(self._root) if path.is_relative_to(self._root) else path
 
     def steps(self) -> Iterator[Step]:
-        unit = self._unit()  # it may refuse, so it comes before any change
+        # These may refuse, so they come before any change.
+        units = [self._unit(path) for path in sorted(shipped("systemd").glob("*.service"))]
         yield from self._user()
         yield from self._config()
         yield self._state()
-        yield unit
+        yield from units
         yield from self._command()
         if self.live and Path("/run/systemd/system").is_dir():
             yield Step("reload systemd's units", partial(_run, "systemctl", "daemon-reload"))
@@ -109,29 +112,30 @@ class Installation:
                 return Step(f"give {folder} to {USER}", create)
         return Step(f"keep {folder}")
 
-    def _unit(self) -> Step:
-        path = self._here(UNIT)
+    def _unit(self, template: Path) -> Step:
+        path, is_daemon = self._here(UNITS / template.name), template.name == DAEMON_UNIT
+        command = "run" if is_daemon else template.stem.removeprefix("chillwatch-")
         python = self._there(Path(sys.executable))
-        start = f"ExecStart={_word(python)} -m chillwatch run --config {_word(self.config)}"
+        start = f"ExecStart={_word(python)} -m chillwatch {command} --config {_word(self.config)}"
         present = path.read_text() if path.is_file() else ""
         if present and present != _stamped(present.partition("\n")[2]):
             step = _file(path, _EXEC_START.sub(lambda _: start, present))
             return step._replace(text=f"{step.text} (edited by hand, so only ExecStart is ours)")
-        text = (shipped("systemd") / UNIT.name).read_text()
-        mounts = list(self._mounts())
+        text = _EXEC_START.sub(lambda _: start, template.read_text())
+        mounts = list(self._mounts(writes_state=is_daemon))
         if any(line.startswith("Bind") for line in mounts):
             text = text.replace("ProtectHome=yes", "ProtectHome=tmpfs")
-        return _file(path, _stamped(_EXEC_START.sub(lambda _: "\n".join([start, *mounts]), text)))
+        return _file(path, _stamped(text.replace(start, "\n".join([*mounts, start]))))
 
-    def _mounts(self) -> Iterator[str]:
+    def _mounts(self, *, writes_state: bool) -> Iterator[str]:
         """Open the sandbox just as far as this installation needs."""
         code = (sys.prefix, sys.base_prefix, *chillwatch.__path__, str(shipped("firmware_models")))
         needed = {self._there(path) for name in code for path in (Path(name), Path(name).resolve())}
-        needed.add(self.config.parent)
+        needed |= {self.config.parent} if writes_state else {self.config.parent, self._state_dir}
         for folder in sorted(filter(_is_hidden, needed)):
             if not needed.intersection(folder.parents):
                 yield f"BindReadOnlyPaths={_word(folder)}"
-        if self._state_dir != STATE_DIR:
+        if writes_state and self._state_dir != STATE_DIR:
             key = "BindPaths" if _is_hidden(self._state_dir) else "ReadWritePaths"
             yield f"{key}={_word(self._state_dir)}"
 

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -58,6 +59,30 @@ def test_a_damaged_bundle_or_database_is_named(site):
     (site.folder / "bundle" / "network.tflite").write_bytes(b"cut")
     site.configure(gateway='model = "bundle"')
     assert "network.tflite" in command(site, "check", code=2)
+
+
+def test_an_emptied_database_fails_it(site):
+    site.state.mkdir()
+    (site.state / "chillwatch.db").touch()
+    assert re.search(
+        "FAIL  disk .*chillwatch.db: the database is empty", command(site, "check", code=1)
+    )
+
+
+@pytest.mark.parametrize(
+    ("keys", "unit", "asked"),
+    [
+        ('refrigerant = "R-123"', "psig", True),
+        ('refrigerant = "R-123"', "psia", False),
+        ('refrigerant = "R-123"\naltitude = 0', "psig", False),
+        ('refrigerant = "R-410A"', "psig", False),
+    ],
+)
+def test_altitude_is_asked_for_where_it_matters(site, keys, unit, asked):
+    head = site.chiller("ch1").partition("[chiller.signals]")[0]
+    point = f'{{ table = "input", address = 1, unit = "{unit}" }}'
+    site.configure(tables=f"{head}{keys}\n[chiller.signals]\nevaporator_pressure = {point}")
+    assert ("set altitude" in command(site, "check", code=1)) == asked
 
 
 @pytest.fixture

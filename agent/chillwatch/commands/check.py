@@ -7,6 +7,7 @@ import click
 from chillwatch.commands import _options
 
 _COLOURS = {"ok": "green", "note": "yellow", "FAIL": "red"}
+_TEXT_COLUMN = 16
 
 
 @click.command()
@@ -22,6 +23,7 @@ def check(config_path: Path) -> None:
     failed = False
     for verdict, subject, text in findings(config_path):
         failed |= verdict == "FAIL"
+        text = text.replace("\n", "\n" + " " * _TEXT_COLUMN)
         click.echo(f"{click.style(verdict.ljust(4), fg=_COLOURS[verdict])}  {subject:<8}  {text}")
     if failed:
         raise click.exceptions.Exit(1)

@@ -9,6 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from msgspec import structs
+
+from chillwatch.commission.altitude import altitude_question
 from chillwatch.commission.ownership import as_daemon_user, state_files
 from chillwatch.config import Config, load_config
 from chillwatch.core.errors import InputError
@@ -46,15 +49,15 @@ def findings(config_path: Path) -> Iterator[Finding]:
 def _sensors(config: Config, model: Model) -> Iterator[Finding]:
     alike = defaultdict(list)
     for chiller in config.chillers:
-        alike[chiller.machine].append(chiller.id)
-    for sensors, names in alike.items():
+        alike[structs.replace(chiller.machine, name=None)].append(chiller.id)
+    for machine, names in alike.items():
         who = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
-        if sensors.lacking:
-            yield "note", "sensors", f"{who}: logged only; needs {', '.join(sensors.lacking)}"
+        if machine.lacking:
+            yield "note", "sensors", f"{who}: logged only; needs {', '.join(machine.lacking)}"
         else:
-            coverage = model.coverage(sensors)
-            unseen = f", not {', '.join(coverage.invisible)}" * bool(coverage.invisible)
-            yield "ok", "sensors", f"{who}: can diagnose {len(coverage.diagnosable)} faults{unseen}"
+            yield "ok", "sensors", f"{who}: {model.coverage(machine).describe()}"
+        if question := altitude_question(machine):
+            yield "note", "altitude", f"{who}: {question}"
 
 
 def _nearest(folder: Path) -> Path:

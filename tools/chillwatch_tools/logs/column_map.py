@@ -20,7 +20,7 @@ from chillwatch.strict_toml import load_toml
 SECONDS_PER = {"ms": 0.001, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
 
 
-class TimeColumn(msgspec.Struct, frozen=True):
+class TimeColumn(msgspec.Struct, dict=True):
     column: str
     clock_column: str | None = None  # the time of day, where `column` holds only the date
     elapsed: str | None = None
@@ -42,12 +42,7 @@ class TimeColumn(msgspec.Struct, frozen=True):
                     raise ValueError("it has no % codes")
             except (ValueError, re.error) as error:
                 raise ValueError(f'format: {error}; write it like "%d/%m/%Y %H:%M"') from None
-        if self.zone is not None:
-            _zone_named(self.zone)
-
-    @property
-    def tzinfo(self) -> tzinfo | None:
-        return None if self.zone is None else _zone_named(self.zone)
+        self.tzinfo = None if self.zone is None else _zone_named(self.zone)
 
 
 def _zone_named(name: str) -> tzinfo:

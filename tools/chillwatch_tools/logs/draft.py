@@ -71,11 +71,11 @@ def _points(layout: Layout, in_folder: bool, draft: Draft) -> _Points:
             column = quoted(header.names[at])
             draft.lines += [f"# where = {{ {column} = {quoted(name)} }}" for name in chillers]
             draft.to_do.append("the table holds several chillers: uncomment one `where`")
-    if layout.value is not None and not guess_signal(header.names[layout.value]):
+    if layout.value is not None and not match_points(header.names):
         if long is not None and ranks[long] > (0, 1):
             cells = [header.first_cells(at) for at in (long, *layout.titled("(eng.*)?units?|uom"))]
             units = dict(zip(cells[0], map(units_spelled, cells[-1]), strict=True))
-            return {name: units.get(name.strip()) or split_unit(name)[1] for name in words[long]}
+            return {name: units.get(name) or split_unit(name)[1] for name in words[long]}
         if in_folder:
             stem = header.path.stem
             return {stem: header.units_shown(layout.value) or split_unit(stem)[1]}

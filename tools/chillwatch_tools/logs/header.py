@@ -114,11 +114,8 @@ class Header:
     def units_shown(self, position: int) -> tuple[str, ...]:
         """Return the units that the name, a row of units or the first numbers allow."""
         cells = self.first_cells(position)
-        return (
-            split_unit(self.names[position])[1]
-            or next(filter(None, map(units_spelled, cells[:3])), ())
-            or next(filter(None, map(unit_beside, cells[:10])), ())
-        )
+        below = (*map(units_spelled, cells[:3]), *map(unit_beside, cells[:10]))
+        return split_unit(self.names[position])[1] or next(filter(None, below), ())
 
     def decimal_mark(self, positions: Sequence[int], small: Sequence[int] = ()) -> str:
         """Find the mark of these columns, of which those in `small` never reach 1000."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from chillwatch.core.errors import InputError, suggestion
@@ -13,9 +14,10 @@ from chillwatch_tools.logs.column_map import TimeColumn
 from chillwatch_tools.logs.delimited import MAX_COLUMNS
 from chillwatch_tools.logs.header import Header, matches
 from chillwatch_tools.logs.numbers import STATES, is_number
+from chillwatch_tools.logs.sheet import Cells, Mask
 from chillwatch_tools.logs.stamps import is_bare_date, is_clock, looks_like_time
 
-_VALUE = r"(present|point|data|numeric|raw|avg)?(value|val|reading|measurement)|v"
+_VALUE = r"(present|point|data|numeric|raw|avg)?(value|val|reading|measurement)"
 _QUALITY = r"(data|opc|point)?(quality|status|flags?|reliability)(code|flags)?"
 _OWNER = r"(chiller|equip(ment)?|asset|device|machine|unit|site|plant|building|location|name)"
 _BAD = re.compile(
@@ -39,12 +41,9 @@ class Layout:
         values = self.titled(_VALUE) or numeric or plain
         self.value = values[0] if len(values) == 1 else None  # of a long table, or of one point
         self.quality = [] if self.value is None else self.titled(_QUALITY)
-        self.owners = [
-            at
-            for at in self.titled(rf"{_OWNER}(id|name|no\.?|number|tag)?")
-            if len(set(header.first_cells(at))) <= _MOST_CHILLERS
-            and not split_unit(header.names[at])[1]
-        ]
+        titled = self.titled(rf"{_OWNER}(id|name|no\.?|number|tag)?")
+        few = (at for at in titled if len(set(header.first_cells(at))) <= _MOST_CHILLERS)
+        self.owners = [at for at in few if not split_unit(header.names[at])[1]]
 
     def titled(self, pattern: str) -> list[int]:
         names = self.header.names
@@ -61,17 +60,17 @@ class Layout:
         for block in self.header.sheet.blocks(self.header.row, (), places, ".") if seen else ():
             for at, cells in zip(places, block.texts, strict=True):
                 if len(seen[at]) <= MAX_COLUMNS:
-                    seen[at] |= dict.fromkeys(filter(str.strip, pd.unique(cells)))
+                    seen[at] |= dict.fromkeys(filter(None, map(str.strip, pd.unique(cells))))
         return {at: list(cells) for at, cells in seen.items() if len(cells) <= MAX_COLUMNS}
 
-    def picks(self, where: Mapping[str, str | int]) -> dict[int, set[str]]:
-        """Return the spellings of each cell that the map's `where` asks for, by column."""
+    def picks(self, where: Mapping[str, str | int]) -> dict[int, str]:
+        """Return the cell that the map's `where` asks for, by column."""
         places = self.header.positions(list(where))
         words, picks = self._distinct(places), {}
         for at, pick in zip(places, map(str, where.values()), strict=True):
-            picks[at] = {words[at][n].strip() for n in matches(words.get(at, ()), pick)}
-            if not picks[at]:
-                hint = suggestion(pick, words.get(at, ())[:_MOST_CHILLERS], "it has")
+            cells, picks[at] = words.get(at) or ["no rows"], fold(pick)
+            if picks[at] not in map(fold, cells):
+                hint = suggestion(pick, cells[:_MOST_CHILLERS], "it has")
                 raise InputError(f"{self.header.path}: no row has {pick!r}, as `where` asks{hint}")
         return picks
 
@@ -82,11 +81,16 @@ class Layout:
         found = {at: sum(bool(matches(w, p)) for p in points) for at, w in self.words.items()}
         return max(found, key=found.__getitem__) if any(found.values()) else None
 
-    def is_bad(self, position: int) -> Callable[[str], bool]:
-        """Return the test of a quality cell. A code of 0 is bad in classic OPC, elsewhere good."""
-        is_opc = str(_OPC_GOOD) in self.header.first_cells(position)
-        lowest = _OPC_GOOD if is_opc else 0
-        return lambda cell: float(cell) < lowest if cell.isdecimal() else bool(_BAD.search(cell))
+    def bad_quality(self, position: int, cells: Cells) -> Mask:
+        """A code of 0 is bad in classic OPC, and elsewhere good."""
+        lowest = _OPC_GOOD * (str(_OPC_GOOD) in self.header.first_cells(position))
+        return each(cells, lambda c: float(c) < lowest if c.isdecimal() else bool(_BAD.search(c)))
+
+
+def each(cells: Cells, read: Callable[[str], object]) -> Cells:
+    """Read each distinct cell only once."""
+    codes, distinct = pd.factorize(cells)
+    return np.asarray(np.take([read(cell.strip()) for cell in distinct], codes))
 
 
 def chiller_names(cells: Sequence[str]) -> list[str]:

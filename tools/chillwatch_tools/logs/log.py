@@ -36,12 +36,9 @@ class Log:
 
     def between(self, start: float | None, end: float | None) -> "Log":
         """Return the part from `start` up to, but not including, `end`."""
-        first, stop = self._span.start, self._span.stop
-        if start is not None:
-            first = max(first, self._rows.index_of(start))
-        if end is not None:
-            stop = min(stop, self._rows.index_of(end))
-        return replace(self, _span=range(first, stop))
+        first = 0 if start is None else self._rows.index_of(start)
+        stop = len(self._rows) if end is None else self._rows.index_of(end)
+        return replace(self, _span=range(max(first, self._span.start), min(stop, self._span.stop)))
 
     def samples(self) -> Iterator[Sample]:
         """Holds few rows in memory."""

@@ -1,6 +1,5 @@
 """Read one file of a log: split each row's stamp, convert its values, and account for the rest."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import tzinfo
 
@@ -12,7 +11,7 @@ from chillwatch.core.signals import UNITS, signal_named
 from chillwatch.point_names import fold
 from chillwatch_tools.logs.column_map import SECONDS_PER, ColumnMap, Term
 from chillwatch_tools.logs.header import Header
-from chillwatch_tools.logs.layout import Layout, chiller_names
+from chillwatch_tools.logs.layout import Layout, chiller_names, each
 from chillwatch_tools.logs.numbers import NumberColumn, is_number
 from chillwatch_tools.logs.sheet import Block, Cells, Floats, Integers, Mask, cell_text
 from chillwatch_tools.logs.spill import Rows, Sorter
@@ -20,7 +19,6 @@ from chillwatch_tools.logs.stamps import StampSplitter
 from chillwatch_tools.logs.timeline import Timeline, counted
 
 _LONGEST_ELAPSED = 7e9  # seconds: two centuries, which leaves room for Unix times
-
 
 Places = tuple[int, ...]  # among the map's terms
 
@@ -44,14 +42,10 @@ class _Track:
 
     places: Places
     columns: list[tuple[int, NumberColumn]]  # each with its position in the table
-    point: str | None
+    point: str  # blank in a wide table
     values: Rows
     stamps: Rows = field(default_factory=lambda: Rows(2))
     owners: dict[int, list[str]] = field(default_factory=dict)
-
-
-def _each(cells: Cells, test: Callable[[str], bool]) -> Mask:
-    return np.asarray(pd.Index(cells).isin([c for c in pd.unique(cells) if test(c.strip())]))
 
 
 class LogFile:
@@ -72,15 +66,11 @@ class LogFile:
         self._elapsed = layout.times if columns.time.elapsed else []
         self._numbers = self._positions + self._elapsed
         self._decimal = columns.decimal or header.decimal_mark(self._numbers, small)
-        self._tracks = [
-            _Track(
-                places,
-                [(positions[p], self._number_column(terms[p], positions[p])) for p in places],
-                listed[found[places[0]]] if listed else None,
-                Rows(len(places)),
-            )
-            for places in ([(place,) for place in terms] if listed else groups)
-        ]
+        self._tracks = []
+        for places in [(place,) for place in terms] if listed else groups:
+            read = [(positions[p], self._number_column(terms[p], positions[p])) for p in places]
+            point = listed[found[places[0]]] if listed else ""
+            self._tracks.append(_Track(places, read, point, Rows(len(places))))
         self._picks = layout.picks(columns.where)
         self._quality = layout.quality if self._positions == [layout.value] else []
         self._owners = [at for at in layout.owners if at not in self._positions]
@@ -107,11 +97,7 @@ class LogFile:
         texts = [*([] if self._elapsed else self._layout.times), *self._picks, *self._owners]
         texts += self._quality if self._point is None else [self._point, *self._quality]
         for block in header.sheet.blocks(header.row, self._numbers, texts, self._decimal):
-            picked = np.ones(len(block.lines), dtype=bool)
-            for at, spellings in self._picks.items():
-                picked &= _each(block.texts[texts.index(at)], spellings.__contains__)
-            if picked.any():
-                timed += self._keep_timed_rows(block if picked.all() else block.take(picked), texts)
+            timed += self._keep_timed_rows(block, texts)
             if self._unreadable.count > 1000 + timed:
                 break  # the rest would only delay the refusal
         self._account(timed)
@@ -140,11 +126,15 @@ class LogFile:
         numbers = dict(zip(self._numbers, block.numbers, strict=True))
         cells, indexes, seconds, timed = self._split_times(block)
         self._header.refuse_shifted(block.lines[block.overlong & timed])
-        bad = np.zeros(len(timed), dtype=bool)
+        picked, bad = timed.copy(), np.zeros(len(timed), dtype=bool)
+        for at, pick in self._picks.items():
+            picked &= each(labels[at], fold) == pick
         for at in self._quality:
-            bad |= _each(labels[at], self._layout.is_bad(at))
+            bad |= self._layout.bad_quality(at, labels[at])
+        order = {track.point: number for number, track in enumerate(self._tracks)}
+        points = self._point is not None and each(labels[self._point], lambda c: order.get(c, -1))
         for track in self._tracks:
-            rows = timed if self._point is None else timed & (labels[self._point] == track.point)
+            rows = picked & (points == order[track.point]) if track.point else picked
             self._refuse_two_chillers(track, {at: labels[at][rows] for at in self._owners})
             lines = block.lines[rows]
             table = np.array([c.read(numbers[at][rows], lines) for at, c in track.columns]).T
@@ -174,8 +164,7 @@ class LogFile:
         if not len(at):
             return
         lines, stamps = block.lines[at], columns[0][at]
-        written = [map(cell_text, column[at]) for column in columns]
-        rows = list(zip(*written, strict=True))
+        rows = list(zip(*(map(cell_text, column[at]) for column in columns), strict=True))
         self._refuse_other_header(rows, lines)
         has_value = np.array([any(map(is_number, row[1:])) for row in rows])
         has_stamp = np.array([any(map(str.isdigit, row[0])) for row in rows])
@@ -218,16 +207,15 @@ class LogFile:
             )
         if not timed:
             raise InputError(f"{header.path}: no rows with a time in column {self._time.column!r}")
-        for skipped, cause in (
+        for rows, cause in (
             (unreadable, "with an unreadable time"),
             (self._untimed, "with values but no time"),
             (self._bad, "whose quality is marked as bad"),
             (self._wordy, "of text, such as units or a footer"),
         ):
-            if skipped.count:
-                self._notes.append(
-                    f"skipped {counted(skipped.count)} {cause} (first at line {skipped.first})"
-                )
+            if rows.count:
+                first = f"first at line {rows.first}"
+                self._notes.append(f"skipped {counted(rows.count)} {cause} ({first})")
         for column in (column for track in self._tracks for _, column in track.columns):
             stray, line = next(iter(column.strays.items()), ("", 0))
             if column.strays and not column.found:

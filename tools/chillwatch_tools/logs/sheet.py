@@ -26,10 +26,6 @@ class Block:
     texts: list[Cells]  # all str; "" is a blank
     overlong: Mask  # rows with more cells than the header has
 
-    def take(self, rows: Mask) -> "Block":
-        numbers, texts = ([cells[rows] for cells in kind] for kind in (self.numbers, self.texts))
-        return Block(self.lines[rows], numbers, texts, self.overlong[rows])
-
 
 class Sheet(Protocol):
     """One way to see a file as rows: a workbook's sheet, or text split at one separator."""

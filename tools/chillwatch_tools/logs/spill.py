@@ -14,7 +14,7 @@ from chillwatch_tools.logs.sheet import Floats
 from chillwatch_tools.logs.stamps import DAY
 
 BLOCK_ROWS = 16_384
-_BYTES_IN_MEMORY = 4_000_000
+_BYTES_IN_MEMORY = 250_000
 
 
 class Rows:
@@ -66,9 +66,8 @@ class Sorter:
     """Sorts rows by their first column, a few days at a time, and merges those of one time."""
 
     def __init__(self, width: int) -> None:
-        self.repeats = 0
-        self.conflicts, self.first_conflict = 0, np.inf  # times whose rows disagree
-        self.is_two_series = False
+        self.repeats = self.conflicts = 0  # rows merged, and times whose rows disagree
+        self.first_conflict, self.is_two_series = np.inf, False
         self._rows = Rows(width)
         self._days: defaultdict[float, list[tuple[int, int]]] = defaultdict(list)
         self._latest = -np.inf

@@ -7,6 +7,7 @@ are then read for all rows together, which is several times quicker than `strpti
 import re
 import time
 import unicodedata
+from calendar import month_name
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -16,11 +17,7 @@ import pandas as pd
 from chillwatch_tools.logs.sheet import Cells, Floats, Integers
 
 DAY = 86_400
-_MONTH_NAMES = (
-    *("january", "february", "march", "april", "may", "june", "july"),
-    *("august", "september", "october", "november", "december"),
-)
-_MONTHS = {name[:n]: at for at, name in enumerate(_MONTH_NAMES, 1) for n in (3, 4, 9)}
+_MONTHS = {month_name[at].lower()[:n]: at for at in range(1, 13) for n in (3, 4, 9)}
 _PART = r"0{1,2}(?:st|nd|rd|th)?|0{4}|[a-z]{3,9}"
 _CLOCK = (
     r"(?P<hour>00?)(?:[:.](?P<minute>00)(?:[:.](?P<second>00)(?:[.,:](?P<fraction>0{1,9}))?)?"

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from chillwatch.core.errors import InputError
-from chillwatch_tools.logs.sheet import HEAD_ROWS, Block, Cells
+from chillwatch_tools.logs.sheet import HEAD_ROWS, Block
 
 MAX_WORKBOOK_BYTES = 200_000_000
 MAX_UNPACKED_BYTES = 1_000_000_000
@@ -65,15 +65,11 @@ class Worksheet:
                 raise InputError(f"{self._path}: longer than the limit of {MAX_SHEET_ROWS:,} rows")
             yield Block(
                 np.arange(before + 1, before + len(cells) + 1),
-                [_narrowed(column) for column in cells.T[: len(numbers)]],
+                [c if str in map(type, c) else c.astype(float) for c in cells.T[: len(numbers)]],
                 [np.array(list(map(_as_text, c)), dtype=object) for c in cells.T[len(numbers) :]],
                 np.zeros(len(cells), dtype=bool),
             )
             before += len(cells)
-
-
-def _narrowed(column: Cells) -> Cells:
-    return column if str in set(map(type, column)) else column.astype(float)
 
 
 def _as_text(cell: float | str) -> str:

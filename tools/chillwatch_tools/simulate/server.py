@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 MAX_UNITS = 247  # on one port, by the Modbus specification
 
-_HOST = "127.0.0.1"
+HOST = "127.0.0.1"
 _ILLEGAL_FUNCTION, _ILLEGAL_ADDRESS, _ILLEGAL_VALUE, _NO_SUCH_UNIT = 1, 2, 3, 11
 
 
@@ -51,11 +51,7 @@ class Recording:
         return self.times, self.values, np.inf
 
 
-def _register(number: int, _name: str) -> dict[str, object]:
-    return {"table": "input", "address": 2 * number, "type": "float32"}
-
-
-class _Panel:
+class Panel:
     """The registers of one source."""
 
     def __init__(self, source: Scenario | Recording) -> None:
@@ -82,6 +78,8 @@ class Server:
     units go on from 1 on the next port. Port 0 takes free ports.
     """
 
+    scheme = "tcp"
+
     def __init__(
         self,
         sources: Sequence[Scenario | Recording],
@@ -97,16 +95,15 @@ class Server:
         self.requests = 0
 
     def __enter__(self) -> Self:
-        panels = {id(source): _Panel(source) for source in self._sources}
+        panels = {id(source): Panel(source) for source in self._sources}
         with ExitStack() as stack:
             self._selector = stack.enter_context(selectors.DefaultSelector())
             stack.callback(self._close_sockets)
             for index, first in enumerate(range(0, len(self._sources), self._units_per_port)):
-                listener = socket.create_server((_HOST, self._port and self._port + index))
                 sources = self._sources[first : first + self._units_per_port]
                 units = {unit: panels[id(source)] for unit, source in enumerate(sources, 1)}
-                self._watch(listener, partial(self._accept, listener, units))
-                self.addresses += [(listener.getsockname()[1], unit) for unit in units]
+                port = self._listen(self._port and self._port + index, units)
+                self.addresses += [(port, unit) for unit in units]
             alarm, bell = socket.socketpair()
             self._watch(bell, None)
             thread = threading.Thread(target=self._serve, name="simulator", daemon=True)
@@ -125,12 +122,11 @@ class Server:
         for index, (port, unit) in enumerate(self.addresses):
             keys = {
                 "id": f"ch{index + 1}",
-                "link": f"tcp://{_HOST}:{port}",
-                "unit": unit,
+                **self._link(port, unit),
                 "baseline": baselines[index] if baselines else None,
             }
             tables += "\n".join(("", "[[chiller]]", *assignments(keys), ""))
-            tables += machine_tables(self._sources[index].machine, _register, "chiller.")
+            tables += machine_tables(self._sources[index].machine, self._place, "chiller.")
         return tables
 
     def gateway_config(
@@ -142,8 +138,19 @@ class Server:
         """A whole gateway config for this server and a broker on the same machine."""
         return (
             f'[gateway]\nid = "simulated"\nstate_dir = "state"\npoll_interval = {poll_interval}\n\n'
-            f'[mqtt]\nhost = "{_HOST}"\nport = {mqtt_port}\n{self.chiller_tables(baselines)}'
+            f'[mqtt]\nhost = "{HOST}"\nport = {mqtt_port}\n{self.chiller_tables(baselines)}'
         )
+
+    def _link(self, port: int, unit: int) -> dict[str, object]:
+        return {"link": f"{self.scheme}://{HOST}:{port}", "unit": unit}
+
+    def _place(self, number: int, name: str) -> dict[str, object]:
+        return {"table": "input", "address": 2 * number, "type": "float32"}
+
+    def _listen(self, port: int, units: dict[int, Panel]) -> int:
+        listener = socket.create_server((HOST, port))
+        self._watch(listener, partial(self._accept, listener, units))
+        return int(listener.getsockname()[1])
 
     def _watch(self, end: socket.socket, on_readable: Callable[[], None] | None) -> None:
         end.setblocking(False)
@@ -161,12 +168,12 @@ class Server:
                     return
                 key.data()
 
-    def _accept(self, listener: socket.socket, units: dict[int, _Panel]) -> None:
+    def _accept(self, listener: socket.socket, units: dict[int, Panel]) -> None:
         with suppress(ConnectionError, BlockingIOError):  # the client has already gone
             client, _ = listener.accept()
             self._watch(client, partial(self._receive, client, units, bytearray()))
 
-    def _receive(self, client: socket.socket, units: dict[int, _Panel], pending: bytearray) -> None:
+    def _receive(self, client: socket.socket, units: dict[int, Panel], pending: bytearray) -> None:
         try:
             if not (received := client.recv(4096)):
                 raise ConnectionResetError
@@ -184,7 +191,7 @@ class Server:
             self._selector.unregister(client)
             client.close()
 
-    def _answer(self, panel: _Panel | None, request: bytearray) -> bytes:
+    def _answer(self, panel: Panel | None, request: bytearray) -> bytes:
         self.requests += 1
         function = request[0]
         start, count = struct.unpack(">HH", request[1:]) if len(request) == 5 else (0, 0)

@@ -37,9 +37,14 @@ def quoted(text: str) -> str:
 
 
 def draft_signals(
-    points: Mapping[str, Sequence[str]], address: Callable[[Choice], str], prefix: str = ""
+    points: Mapping[str, Sequence[str]],
+    address: Callable[[Choice], str | list[str]],
+    prefix: str = "",
 ) -> Draft:
-    """`points` gives the units that each name may be in, and `address` writes a choice's keys."""
+    """`points` gives the units that each name may be in, and `address` writes a choice's keys.
+
+    It gives a list where each term of a sum has keys of its own.
+    """
     found, draft = _choices(points), Draft()
     tasks, tables = defaultdict[str, list[str]](list), {f"[{prefix}signals]": list[str]()}
     for name, choices in found.items():
@@ -50,12 +55,15 @@ def draft_signals(
         for choice in choices:
             accepted = list(UNITS[signal.quantity])
             units = [unit for unit in points[choice[0]] if unit in accepted] or accepted
-            ending = f', unit = "{units[0]}" }}' if units[0] else " }"
+            unit, remark = f', unit = "{units[0]}"' if units[0] else "", ""
             if len(units) > 1:
-                ending = f', unit = "" }}  # {", ".join(units[:-1])} or {units[-1]}?'
+                unit, remark = ', unit = ""', f"  # {', '.join(units[:-1])} or {units[-1]}?"
                 tasks[_NO_UNIT] += [] if is_spare else [name]
             start = "# " if is_spare or len(choices) > 1 else ""
-            entry = f"{start}{signal.name} = {{ {address(choice)}{ending}"
+            keys = address(choice)
+            terms = [f"{{ {each}{unit} }}" for each in ([keys] if isinstance(keys, str) else keys)]
+            value = f"[{', '.join(terms)}]" if terms[1:] else terms[0]
+            entry = f"{start}{signal.name} = {value}{remark}"
             tables.setdefault(table, []).append(entry)
         if len(choices) > 1 and not is_spare:
             tasks[_UNDECIDED].append(name)

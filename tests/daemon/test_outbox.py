@@ -21,7 +21,7 @@ def test_every_sample_is_delivered_in_the_end(tmp_path, monkeypatch, seed):
         monkeypatch.setattr(outbox_module, name, value)
     chance = random.Random(seed)
     store = Store(tmp_path, Limits(), 10)
-    outbox, flights, delivered = Outbox(store, "plant"), deque(), set()
+    outbox, flights, delivered = Outbox(store, "chillwatch/plant"), deque(), set()
 
     def answer(outcome):
         message = flights.popleft()
@@ -50,7 +50,7 @@ def test_every_sample_is_delivered_in_the_end(tmp_path, monkeypatch, seed):
             flights.clear()
             store.close()
             store = Store(tmp_path, Limits(), 10)
-            outbox = Outbox(store, "plant")
+            outbox = Outbox(store, "chillwatch/plant")
         elif flights:
             answer("delivered" if act == "deliver" else "refused")
 

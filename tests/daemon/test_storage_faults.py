@@ -9,7 +9,7 @@ from itertools import cycle
 from chillwatch.daemon.clock import SystemClock
 from chillwatch.daemon.gateway import Gateway
 from chillwatch.store.reader import read_samples
-from tests.support.gateway import START, moments, stop
+from tests.support.gateway import BRISK, START, moments, stop
 from tests.support.modbus import wait_for
 
 YEAR = 365 * 86_400
@@ -62,7 +62,7 @@ def test_on_a_small_disk_the_oldest_samples_go_and_are_counted(site):
     subscriber = site.broker.start().subscribe()
     subscriber.client.unsubscribe("chillwatch/#")
     subscriber.client.subscribe([("chillwatch/+/status", 1), ("chillwatch/+/+/alarm", 1)])
-    daemon = site.start()
+    daemon = site.start(**BRISK)
     resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, (400_000, 400_000))
     status = subscriber.wait("/status", lambda status: status["counters"]["thinned_samples"])
     assert any("disk is nearly full" in problem for problem in status["problems"])

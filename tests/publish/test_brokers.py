@@ -9,7 +9,7 @@ import pytest
 
 from chillwatch.daemon.outbox import Outbox
 from tests.support.broker import free_port
-from tests.support.gateway import moments, stop
+from tests.support.gateway import BRISK, moments, stop
 from tests.support.modbus import wait_for
 
 
@@ -21,7 +21,7 @@ def test_a_denied_topic_is_kept_and_reported_and_blocks_no_other(site, general):
     subscriber = site.broker.start(f"allow_anonymous true\nacl_file {acl}", general).subscribe()
     site.configure(chillers=2)
     site.break_sensor()
-    daemon = site.start()
+    daemon = site.start(**BRISK)
     subscriber.wait("/ch2/alarm")
     status = subscriber.wait("/status", lambda status: "Not authorized" in str(status))
     assert "refuses chillwatch/plant/ch1/" in status["problems"][-1]

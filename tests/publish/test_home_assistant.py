@@ -5,10 +5,12 @@ import re
 import signal
 from datetime import datetime
 
+import msgspec
 import pytest
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.signals import SIGNALS
+from chillwatch.core.machine import Machine
+from chillwatch.core.records import ActiveAlarm, Day, Energy, Waste
 from chillwatch.daemon.announcer import NOTE_NAME, Announcer
 from chillwatch.publish.home_assistant import devices
 from tests.support.gateway import moments, stop
@@ -38,6 +40,9 @@ def test_entities_follow_the_daemon_until_it_dies(site, home):
     home.wait("plant/ch1/data_alarm", "ON")
     home.wait("plant/ch1/oil_sump_temp", "None")
     assert home.state("plant/ch1/last_alarm").startswith("raised: ")
+    event = next(payload for topic, payload in home.messages if topic.endswith("/alarm"))
+    attributes = render(home.entities["plant/ch1/last_alarm"]["json_attributes_template"], event)
+    assert json.loads(attributes) == event | {"alarm_state": "raised"}
 
     daemon.kill()
     home.wait("plant/online", "OFF")
@@ -112,7 +117,7 @@ def test_a_newer_note_is_refused_and_a_garbled_one_is_not(tmp_path):
 
 def test_alike_ids_get_distinct_valid_topics():
     ids = ["a", "a.b", "a_b", "a_db", "a__b", "b", "a-b"]
-    topics = [t for one in ids for t in devices(one, {other: {} for other in ids}, 10)]
+    topics = [t for one in ids for t in devices(one, {other: Machine(()) for other in ids}, 10)]
     assert len(set(topics)) == len(ids) * (len(ids) + 1)
     assert all(re.fullmatch(r"homeassistant/device/[A-Za-z0-9_-]+/config", t) for t in topics)
 
@@ -126,13 +131,33 @@ def test_alike_ids_get_distinct_valid_topics():
         ("condenser_pressure", "psig", ("10.0", "kPa", "pressure")),
         ("motor_current", "A", ("10.0", "A", "current")),
         ("motor_current", "percent", ("10.0", "%", None)),
+        ("fan_speed", "percent", ("10.0", "%", None)),
+        ("extra_valve", "turns", ("10.0", "turns", None)),
         ("running", None, ("ON", None, "running")),
     ],
 )
 def test_units_and_classes_and_no_old_sample_as_the_present(name, unit, shown):
-    entity = list(devices("g", {"c": {name: unit}}, 10).values())[1]["components"][name]
-    sample = {"time": "2027-01-01T10:00:00Z", "values": dict.fromkeys(SIGNALS, 10.0)}
+    entity = list(devices("g", {"c": Machine.of(None, {name: unit})}, 10).values())[1][
+        "components"
+    ][name]
+    sample = {"time": "2027-01-01T10:00:00Z", "values": {name: 10.0}}
     soon, late = (datetime.fromisoformat(f"2027-01-01T{at}Z") for at in ("10:00:05", "11:00:00"))
     state = render(entity["value_template"], sample, soon)
     assert (state, entity.get("unit_of_measurement"), entity.get("device_class")) == shown
     assert render(entity["value_template"], sample, late) == "None"
+
+
+def test_circuits_and_energy_are_shown_under_a_prefix():
+    machine = Machine(("power", "A.discharge_temp"), name="North")
+    device = list(devices("g", {"c": machine}, 10, "site/cw", "EUR").values())[1]
+    assert (device["device"]["name"], device["state_topic"]) == ("North", "site/cw/g/c/assessment")
+    today = Day(date="2027-01-01", running_hours=1, assessed_hours=1, kwh=80.0, excess_kwh=-2.0)
+    alarm = ActiveAlarm("a", "fault", None, "", False, None, waste=Waste(1, 9, 2, 700.2, "EUR"))
+    facts = {"status": "fault", "circuits": {"A": "off"}, "alarms": [alarm]}
+    payload = msgspec.to_builtins(facts | {"energy": Energy(expected_kw=90.0, today=today)})
+    shown = {"A__status": "off", "expected_power": "90.0", "energy_today": "80.0"}
+    shown |= {"excess_today": "-2.0", "cop_today": "None", "cost_a_year": "700.0"}
+    templates = {key: device["components"][key]["value_template"] for key in shown}
+    assert {key: render(template, payload) for key, template in templates.items()} == shown
+    assert render(templates["energy_today"], {"energy": None}) == "None"
+    assert device["components"]["A__discharge_temp"]["name"] == "Circuit A discharge temperature"

@@ -28,7 +28,7 @@ class Received(NamedTuple):
 
 
 class Subscriber:
-    """Collects everything under chillwatch/."""
+    """Collects everything under chillwatch/. A withdrawal has the payload None."""
 
     def __init__(self, port):
         self.received = []
@@ -37,14 +37,18 @@ class Subscriber:
         client.on_connect = lambda *_: client.subscribe("chillwatch/#", 1)
         client.on_subscribe = lambda *_: setattr(self, "subscribed", True)
         client.on_message = lambda _c, _u, message: self.received.append(
-            Received(message.topic, json.loads(message.payload), message.retain)
+            Received(message.topic, json.loads(message.payload or "null"), message.retain)
         )
         client.connect("127.0.0.1", port)
         client.loop_start()
         wait_for(lambda: self.subscribed)
 
     def payloads(self, ending):
-        return [each.payload for each in list(self.received) if each.topic.endswith(ending)]
+        return [
+            each.payload
+            for each in list(self.received)
+            if each.topic.endswith(ending) and each.payload
+        ]
 
     def wait(self, ending, condition=lambda payload: True):
         """The first payload on a topic with this ending that meets the condition."""
@@ -108,7 +112,7 @@ class Broker:
             self.process = None
 
 
-def make_certificate(folder, name, signer=None, host=None):
+def make_certificate(folder, name, signer=None, host=None, key_usage=True):
     """Write NAME.crt and NAME.key. Without a signer it is an authority."""
     if not shutil.which("openssl"):
         pytest.skip("openssl is not installed")
@@ -118,7 +122,7 @@ def make_certificate(folder, name, signer=None, host=None):
     command += f" -days 2 -keyout {name}.key -out {name}.crt"
     if signer:
         command += f" -CA {signer}.crt -CAkey {signer}.key -addext basicConstraints=CA:FALSE"
-    else:
+    elif key_usage:
         command += " -addext keyUsage=keyCertSign"
     if host:
         command += f" -addext subjectAltName={host}"

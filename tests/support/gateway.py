@@ -17,6 +17,7 @@ from tests.support.modbus import FakeDevice, wait_for
 
 START = 1_800_000_000.0
 SENTINEL = 32767
+BRISK = {"WATCHDOG_USEC": "1000000"}  # a short watchdog makes the daemon review its state often
 
 
 def moments(count, interval=10.0, start=0):
@@ -67,9 +68,12 @@ class Site:
         self.stack.callback(daemon.kill)
         return daemon
 
+    def gateway(self, times):
+        return Gateway(self.config, SimulatedClock(times))
+
     def simulate(self, times, parting_seconds=0.0):
         """Run the daemon here, on a fast clock, until the moments end."""
-        Gateway(self.config, SimulatedClock(times)).run(parting_seconds)
+        self.gateway(times).run(parting_seconds)
 
     @property
     def log(self):

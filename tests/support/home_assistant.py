@@ -45,7 +45,7 @@ class HomeAssistant:
         if topic.startswith("homeassistant/"):
             self.announcements.append((topic, payload and json.loads(payload)))
         else:
-            self._latest[topic] = json.loads(payload)
+            self._latest[topic] = json.loads(payload or "null")
             self.messages.append((topic, self._latest[topic]))
 
     @property

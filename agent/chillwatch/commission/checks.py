@@ -18,7 +18,9 @@ from chillwatch.core.errors import InputError
 from chillwatch.core.model import Model
 from chillwatch.daemon.setup import load_file_baselines
 from chillwatch.model.bundle import load_bundle
-from chillwatch.publish.connection import CONNECT_SECONDS, Connection, Message
+from chillwatch.publish.client import CONNECT_SECONDS
+from chillwatch.publish.connection import Connection
+from chillwatch.publish.flights import Message
 from chillwatch.publish.settings import load_access
 from chillwatch.sources.modbus.link import open_links
 from chillwatch.sources.modbus.settings import Device, parse_link
@@ -108,7 +110,7 @@ def _broker(config: Config) -> Finding:
     if mqtt.password_credential and "CREDENTIALS_DIRECTORY" not in os.environ:
         return "note", "broker", f"{address}: not tried: only the service is given its credential"
     # The daemon's own client id would throw it off the broker, and its will would call it dead.
-    will = Message(f"chillwatch/{config.gateway.id}/check", b"")
+    will = Message(f"{mqtt.topic_prefix}/{config.gateway.id}/check", b"")
     connection = Connection(load_access(mqtt), f"{config.client_id}-check", will, lambda: None)
     deadline = time.monotonic() + CONNECT_SECONDS + 1
     while not (connection.accepted or connection.failure) and time.monotonic() < deadline:

@@ -11,7 +11,7 @@ import msgspec
 
 from chillwatch.config import Config
 from chillwatch.core.errors import InputError
-from chillwatch.publish.connection import Message
+from chillwatch.publish.flights import Message
 from chillwatch.publish.home_assistant import devices
 
 NOTE_NAME = "home-assistant.json"
@@ -36,11 +36,11 @@ class Announcer:
 
     def announce(self, config: Config) -> list[Message]:
         """Retained messages that bring the broker in line with the config."""
-        units = {
-            chiller.id: dict.fromkeys(chiller.machine.signals) | dict(chiller.machine.units)
-            for chiller in (config.chillers if config.mqtt.home_assistant else ())
-        }
-        wanted = devices(config.gateway.id, units, config.gateway.poll_interval) if units else {}
+        gateway, wanted = config.gateway, {}
+        if config.mqtt.home_assistant:
+            machines = {chiller.id: chiller.machine for chiller in config.chillers}
+            prefix = config.mqtt.topic_prefix
+            wanted = devices(gateway.id, machines, gateway.poll_interval, prefix, gateway.currency)
         self._wanted, known = {}, dict(self._announced)
         payloads = dict.fromkeys(known, b"")  # an empty payload removes a device
         for topic, device in wanted.items():

@@ -1,6 +1,6 @@
 """The daemon's loop.
 
-The pollers do the waiting on Modbus. Everything else happens here, on one thread: judge what they
+The pollers do the waiting on the sources. All else happens here, on one thread: judge what they
 bring, commit it, and only then hand it to the broker. Between cycles it sleeps in one poll() call.
 """
 
@@ -23,15 +23,13 @@ from chillwatch.daemon.outbox import Outbox
 from chillwatch.daemon.pollers import Poll, Pollers
 from chillwatch.daemon.reporter import Reporter, last_will
 from chillwatch.daemon.setup import Setup, load_setup
-from chillwatch.daemon.systemd import notify, watchdog_seconds
+from chillwatch.daemon.systemd import notify, still_working, watchdog_seconds
 from chillwatch.publish.publisher import Publisher
 from chillwatch.store.records import Row
 from chillwatch.store.requests import Answer, Request
 from chillwatch.store.writer import Store
 
-# How often requests, acknowledgements, status and the watchdog are reviewed while things are
-# moving. A quiet gateway does it with a cycle after the second time, and wakes for it at the third.
-REVIEW_SECONDS, QUIET_REVIEW_SECONDS, LATEST_REVIEW_SECONDS = 2.0, 15.0, 22.0
+REVIEW_SECONDS = 5.0  # of requests, acknowledgements, status and the watchdog
 LAST_POLL_SECONDS = 1.0  # how long a stop waits for the links
 PARTING_SECONDS = 2.0
 
@@ -46,14 +44,15 @@ class Gateway:
         self._stopping = self._reloading = self._urgent = False
         self._reload_problem: str | None = None
         self._chillers: dict[str, WatchedChiller] = {}
-        self._cycle_at = self._reviewed_at = 0.0
-        self._ping_seconds = (watchdog_seconds() or math.inf) * 0.4
-        self._quiet = False
+        self._cycle_at = self._review_at = 0.0
+        self._review_seconds = min((watchdog_seconds() or math.inf) * 0.4, REVIEW_SECONDS)
         self._counted_to = self._clock.read()[1]
         self._setup = setup = load_setup(config_path)
         gateway = setup.config.gateway
         with ExitStack() as resources:
-            self._store = Store(gateway.state_dir, setup.config.storage, gateway.poll_interval)
+            self._store = Store(
+                gateway.state_dir, setup.config.storage, gateway.poll_interval, still_working
+            )
             resources.callback(self._store.close)
             self._wakeups, self.wake_descriptor = os.pipe()
             for descriptor in (self._wakeups, self.wake_descriptor):
@@ -63,7 +62,7 @@ class Gateway:
             self._reporter = Reporter(self._store)
             self._announcer = Announcer(gateway.state_dir)
             self._pollers = Pollers(self._clock, self._wake)
-            self._outbox = Outbox(self._store, gateway.id)
+            self._outbox = Outbox(self._store, setup.root)
             self._publisher = self._new_publisher(setup)
             self._adopt(setup)
             self._resources = resources.pop_all()
@@ -110,7 +109,7 @@ class Gateway:
             self._reload()
         self._conclude_cycle()
         cycle_due = pollers.idle if clock.lockstep else now >= self._cycle_at
-        if self._urgent or now >= self._review_at(soon=cycle_due):
+        if self._urgent or now >= self._review_at:
             self._review()
         if cycle_due:
             self._begin_cycle()
@@ -118,20 +117,15 @@ class Gateway:
             min(
                 math.inf if clock.lockstep and not pollers.idle else self._cycle_at,
                 pollers.due_at,
-                0.0 if self._stopping else self._review_at(soon=False),
+                0.0 if self._stopping or self._urgent else self._review_at,
             )
         )
-
-    def _review_at(self, *, soon: bool) -> float:
-        quiet = QUIET_REVIEW_SECONDS if soon else LATEST_REVIEW_SECONDS
-        pause = min(quiet if self._quiet else REVIEW_SECONDS, self._ping_seconds)
-        return min(self._reviewed_at + pause, self._reporter.heartbeat_at(soon=soon))
 
     def _wait(self, until: float, *, flushing: bool = False) -> None:
         publisher = self._publisher
         waiting = self._outbox.waiting
+        due_at = publisher.due_at(urgent=waiting or flushing)
         can_send = waiting and publisher.has_room
-        due_at = publisher.due_at()
         seconds = 0.0 if can_send else min(until, due_at) - time.monotonic()
         poller = select.poll()
         poller.register(self._wakeups, select.POLLIN)
@@ -142,9 +136,9 @@ class Gateway:
             return
         if ready.pop(self._wakeups, 0):
             os.read(self._wakeups, 4096)
-        before = publisher.connected, publisher.problem
+        before = publisher.connected, publisher.problem, self._outbox.problems
         publisher.serve(sum(ready.values()))
-        self._urgent |= (publisher.connected, publisher.problem) != before
+        self._urgent |= (publisher.connected, publisher.problem, self._outbox.problems) != before
 
     def _begin_cycle(self) -> None:
         if not self._clock.advance():
@@ -179,22 +173,22 @@ class Gateway:
 
     def _commit(self, samples: Sequence[Row], events: Sequence[AlarmEvent]) -> None:
         alarms = [self._store.add_alarm(event) for event in events]
+        problems = self._store.problems
         self._store.commit()
+        self._urgent |= self._store.problems != problems
         self._outbox.alarms.offer(alarms)
         self._outbox.samples.offer(samples)
         for event in events:
-            self._quiet = False
             log.info("%s: %s alarm %s: %s", event.chiller, event.kind, event.state, event.message)
 
     def _review(self) -> None:
-        self._urgent, self._reviewed_at = False, time.monotonic()
+        self._urgent, self._review_at = False, time.monotonic() + self._review_seconds
         self._publisher.catch_up()
         for number, request in self._store.open_requests():
             self._answer(number, request)
         self._outbox.retry_refused()
-        if news := self._report():
+        if self._report():
             self._store.commit()
-        self._quiet = not (news or self._outbox.waiting or self._outbox.problems)
         if not self._pollers.wedged():
             notify("WATCHDOG=1")
 
@@ -228,7 +222,7 @@ class Gateway:
         ]
         connected, links = self._publisher.connected, self._pollers.health()
         news = self._reporter.is_news(connected, problems, links) or forced
-        if news or time.monotonic() >= self._reporter.heartbeat_at(soon=True):
+        if news or self._reporter.heartbeat_is_due:
             if not news and self._setup.config.gateway.poll_interval > 60:
                 self._outbox.repeat_retained()
             status = self._reporter.report(
@@ -257,13 +251,15 @@ class Gateway:
             self._reload_problem = problem
         else:
             self._reload_problem = None
+            if setup.config.mqtt.password_credential:
+                log.info("systemd hands over a changed credential only at a restart")
         self._report(forced=True)
         self._store.commit()
         return_freed_memory()
         notify("READY=1")
 
     def _adopt(self, setup: Setup) -> None:
-        config, old, wall = setup.config, self._setup.config, self._clock.read()[0]
+        config, wall = setup.config, self._clock.read()[0]
         if polls := self._pollers.collect(now=True):
             self._judge(polls)
         chillers = {
@@ -277,16 +273,16 @@ class Gateway:
         # Nothing can be refused from here on.
         for name in self._chillers.keys() - chillers.keys():
             self._chillers[name].persist()
-            self._outbox.forget(f"{name}/assessment")
-        if config.gateway.id != old.gateway.id or setup.access != self._setup.access:
+        if setup.root != self._outbox.root or setup.access != self._setup.access:
             self._part(0.0)
-            if config.gateway.id != old.gateway.id:
-                self._outbox = Outbox(self._store, config.gateway.id)
+            if setup.root != self._outbox.root:
+                self._outbox = Outbox(self._store, setup.root)
             self._publisher = self._new_publisher(setup)
         self._setup, self._chillers = setup, chillers
         self._outbox.announce(self._announcer.announce(config), self._announcer.delivered)
         for chiller in chillers.values():
             chiller.take_over()
+        self._outbox.keep_only(chillers)
         self._store.configure(config.storage, config.gateway.poll_interval)
         self._cycle_at = min(self._cycle_at, time.monotonic() + config.gateway.poll_interval)
         log.info("watching %d chiller(s) with model %s", len(chillers), setup.model.name)

@@ -7,12 +7,12 @@ after an outage the same rows are read back, so memory does not grow with the ba
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import msgspec
 
-from chillwatch.publish.connection import Message, Outcome
+from chillwatch.publish.flights import Message, Outcome
 from chillwatch.publish.publisher import HANGS_UP
 from chillwatch.store.records import GatewayStatus, Row, Table
 from chillwatch.store.writer import Store
@@ -87,12 +87,14 @@ class _Feed:
 
 
 class Outbox:
-    def __init__(self, store: Store, gateway: str) -> None:
-        self._prefix = f"chillwatch/{gateway}"
-        self.status_topic = f"{self._prefix}/status"
-        self.alarms = _Feed(store, "alarms", self._prefix)
-        self.samples = _Feed(store, "samples", self._prefix)
-        self.log = _Feed(store, "log", self._prefix)
+    def __init__(self, store: Store, root: str) -> None:
+        """`root` is the gateway's own topic, such as chillwatch/plant-1."""
+        self.root, self._progress = root, store.progress
+        self._withdrawals: deque[Message] = deque()
+        self.status_topic = f"{self.root}/status"
+        self.alarms = _Feed(store, "alarms", self.root)
+        self.samples = _Feed(store, "samples", self.root)
+        self.log = _Feed(store, "log", self.root)
         self._feeds = (self.alarms, self.log, self.samples)
         self._counters = store.progress.counters
         # Of retained state only the latest matters, so there is never a backlog of it.
@@ -107,7 +109,7 @@ class Outbox:
 
     @property
     def waiting(self) -> bool:
-        return bool(self._unsent) or any(feed.waiting for feed in self._feeds)
+        return bool(self._unsent or self._withdrawals) or any(feed.waiting for feed in self._feeds)
 
     @property
     def problems(self) -> list[str]:
@@ -121,7 +123,7 @@ class Outbox:
 
     def retain(self, name: str, record: object) -> None:
         """`name` is the topic below the gateway's."""
-        topic = f"{self._prefix}/{name}"
+        topic = f"{self.root}/{name}"
         self._retained[topic] = self._unsent[topic] = Message(topic, _encode(record), True)
 
     def announce(self, messages: list[Message], delivered: Callable[[Message], None]) -> None:
@@ -139,12 +141,23 @@ class Outbox:
             counters = {"set_aside": status.counters.set_aside}
             self.retain("status", brief | {"counters": counters, "problems": ["message too large"]})
 
-    def forget(self, name: str) -> None:
-        for messages in (self._retained, self._unsent):
-            messages.pop(f"{self._prefix}/{name}", None)
+    def keep_only(self, chillers: Iterable[str]) -> None:
+        """Withdraw what the broker retains of other chillers, or under an earlier root."""
+        wanted = [self.status_topic, *(f"{self.root}/{name}/assessment" for name in chillers)]
+        gone = sorted(set(self._progress.retained).difference(wanted))
+        self._progress.retained = wanted + gone
+        # Each is tried once, as a broker may hang up on a topic that is no longer ours.
+        self._withdrawals = deque(Message(topic, b"", True) for topic in gone)
+        for topic in gone:
+            for known in (self._retained, self._unsent, self._refused):
+                known.pop(topic, None)
+        for feed in self._feeds:
+            for name in feed.lanes.keys() - feed.queue.ledgers.keys():  # it has been renamed
+                del feed.lanes[name]
+            feed.rescan()
 
     def repeat_retained(self) -> None:
-        own = self._prefix
+        own = self.root
         self._unsent |= {key: each for key, each in self._retained.items() if key.startswith(own)}
 
     def retry_refused(self) -> None:
@@ -178,6 +191,8 @@ class Outbox:
                 return messages
         while self._unsent and len(messages) < most:
             messages.append(self._unsent.pop(next(iter(self._unsent))))
+        while self._withdrawals and len(messages) < most:
+            messages.append(self._withdrawals.popleft())
         self.log.take(most, messages)
         self.samples.take(most, messages)
         return messages
@@ -194,6 +209,12 @@ class Outbox:
                 feed.rescan()
             else:
                 self._counters.never_delivered += feed.queue.settle(number, lane.chiller)
+        elif not message.payload and message.topic in self._progress.retained:
+            if outcome != "delivered":
+                log.warning("cannot withdraw %s from the broker: %s", message.topic, reason)
+            if message.topic not in self._retained:
+                self._progress.retained.remove(message.topic)
+            return
         elif (outcome == "oversize" or reason == HANGS_UP) and self._shorten_status(message):
             outcome = "oversize"
         if outcome == "refused":

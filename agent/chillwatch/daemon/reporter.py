@@ -12,12 +12,11 @@ from chillwatch.core.records import rfc3339
 from chillwatch.daemon.outbox import Outbox
 from chillwatch.daemon.setup import Setup
 from chillwatch.daemon.systemd import notify
-from chillwatch.publish.connection import Message
+from chillwatch.publish.flights import Message
 from chillwatch.store.records import GatewayStatus, Snapshot
 from chillwatch.store.writer import Store
 
-# The first lets a heartbeat share a cycle's commit; the second wakes the gateway for it.
-HEARTBEAT_SECONDS, LATEST_HEARTBEAT_SECONDS = 48.0, 59.0
+HEARTBEAT_SECONDS = 50.0  # reviews come often enough for this to make it once a minute
 MOST_PROBLEMS = 10
 
 log = logging.getLogger(__name__)
@@ -56,8 +55,9 @@ class Reporter:
         self._gist = gist
         return news
 
-    def heartbeat_at(self, *, soon: bool) -> float:
-        return self._reported_at + (HEARTBEAT_SECONDS if soon else LATEST_HEARTBEAT_SECONDS)
+    @property
+    def heartbeat_is_due(self) -> bool:
+        return time.monotonic() >= self._reported_at + HEARTBEAT_SECONDS
 
     def report(
         self,
@@ -82,7 +82,7 @@ class Reporter:
             version=__version__,
             model=setup.model.name,
             model_digest=setup.model.digest[:12],
-            backlog=self._backlog + progress.alarms.backlog,
+            backlog=self._backlog + progress.alarms.backlog + progress.log.backlog,
             counters=progress.counters,
             disk=self._store.disk(),
             problems=tuple(problem[:500] for problem in problems[:MOST_PROBLEMS]),
@@ -97,6 +97,7 @@ class Reporter:
                 last_sample=progress.samples.last,
                 chillers=tuple(chiller.id for chiller in config.chillers),
                 links=links,
+                tariff=config.gateway.tariff,
             )
         )
         summary = problems[0].splitlines()[0] if problems else "running"

@@ -18,6 +18,11 @@ class Setup:
     access: Access
     file_baselines: dict[str, bytes]  # by chiller, in canonical form
 
+    @property
+    def root(self) -> str:
+        """The topic that all of the gateway's lie under."""
+        return f"{self.config.mqtt.topic_prefix}/{self.config.gateway.id}"
+
 
 def load_setup(config_path: Path) -> Setup:
     config = load_config(config_path)

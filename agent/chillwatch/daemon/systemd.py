@@ -13,6 +13,11 @@ def notify(*lines: str) -> None:
             channel.sendto("\n".join(lines).encode(), socket.MSG_DONTWAIT, address)
 
 
+def still_working() -> None:
+    """For work that may outlast the watchdog, or the time allowed for starting."""
+    notify("WATCHDOG=1", "EXTEND_TIMEOUT_USEC=60000000")
+
+
 def watchdog_seconds() -> float | None:
     microseconds = os.environ.get("WATCHDOG_USEC", "")
     return int(microseconds) / 1e6 if microseconds.isdigit() and int(microseconds) else None

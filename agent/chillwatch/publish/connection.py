@@ -5,45 +5,32 @@ holds more than our window. paho's network thread is not used: an exception kill
 """
 
 import select
-import socket
 import ssl
 import threading
-from collections import deque
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
-from msgspec import Struct
-from paho.mqtt.client import Client, MQTTv5, MQTTv311
-from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+from paho.mqtt.client import Client
+from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
+from chillwatch.publish.client import CONNECT_SECONDS, new_client
+from chillwatch.publish.flights import Flights, Message
 from chillwatch.publish.settings import Access
 
-CONNECT_SECONDS = 10.0
+LOGIN_SECONDS = CONNECT_SECONDS + 4
 _PEER_CLOSED: int = getattr(select, "POLLRDHUP", select.POLLIN)
-_PACKET_TOO_LARGE = 0x95
-_HEADER_BYTES = 10  # the most that a PUBLISH adds to its topic and payload
-
-Outcome = Literal["delivered", "refused", "oversize"]
-
-
-class Message(Struct, frozen=True, gc=False):
-    topic: str
-    payload: bytes
-    retain: bool = False
-    receipt: Any = None  # the sender's own note, handed back with the outcome
-
-    @property
-    def size(self) -> int:
-        return len(self.topic.encode()) + len(self.payload) + _HEADER_BYTES
-
-
-@dataclass(slots=True)
-class Flight:
-    message: Message
-    outcome: Outcome | None = None
-    reason: str = ""
+# A reason for refusing a connection, and the setting that meets it, as a key, value and text.
+_CONCESSIONS = {
+    "Unsupported protocol version": ("protocol", "3.1.1", 'protocol = "3.1.1"'),
+    "Retain not supported": ("retain", False, "retain = false"),
+    "QoS not supported": ("qos", 0, "qos = 0"),
+}
+_NO_LOGIN = (
+    "check the port, tls and the client certificate; a limited broker may need "
+    + " or ".join(text for _, _, text in _CONCESSIONS.values())
+)
 
 
 class Connection:
@@ -53,30 +40,17 @@ class Connection:
         settings = access.settings
         self.accepted = False
         self.failure: str | None = None
+        self.concession: dict[str, Any] = {}  # the settings that the broker would rather have
         self.hung_up = False  # the broker ended it, as opposed to falling silent
-        self.window = settings.max_in_flight
         self.keepalive = settings.keepalive
-        self.size_limit = 2**28
-        self.flights: deque[Flight] = deque()
-        self._by_packet: dict[int, Flight] = {}
+        self.login_by = time.monotonic() + LOGIN_SECONDS
         self._socket: Any = None
         self._abandoned = False
         self._handover = threading.Lock()
-        self._client = client = Client(
-            CallbackAPIVersion.VERSION2,
-            client_id,
-            protocol=MQTTv5 if settings.protocol == "5" else MQTTv311,
-            reconnect_on_failure=False,
-        )
-        client.connect_timeout = CONNECT_SECONDS
-        client.max_inflight_messages = 0
-        client.will_set(will.topic, will.payload, qos=1, retain=True)
-        if settings.username:
-            client.username_pw_set(settings.username, access.password)
-        if access.tls:
-            client.tls_set_context(access.tls)
+        self._client = client = new_client(access, client_id)
+        self.flights = Flights(client, settings)
+        client.will_set(will.topic, will.payload, settings.qos, settings.retain)
         client.on_connect = self._on_connect
-        client.on_publish = self._on_publish
         client.on_disconnect = self._on_disconnect
         # Name lookup and handshakes block, and polling must never wait on them.
         threading.Thread(target=self._dial, args=(access, wake), name="mqtt", daemon=True).start()
@@ -116,21 +90,9 @@ class Connection:
         if self._socket is not None and self._client.loop_misc() != MQTTErrorCode.MQTT_ERR_SUCCESS:
             self.failure = self.failure or "the broker stopped answering"
 
-    def send(self, messages: list[Message]) -> None:
-        # Corked, a burst leaves as a few full segments instead of one for each message.
-        corked = len(messages) > 1 and hasattr(socket, "TCP_CORK")
-        if corked:
-            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
-        for message in messages:
-            flight = Flight(message)
-            self.flights.append(flight)
-            if message.size > self.size_limit:
-                flight.outcome = "oversize"
-            else:
-                sent = self._client.publish(message.topic, message.payload, 1, message.retain)
-                self._by_packet[sent.mid] = flight
-        if corked and not self.failure:
-            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 0)
+    def check_login(self, now: float) -> None:
+        if not self.accepted and now >= self.login_by:
+            self.failure = self.failure or f"no answer to our login; {_NO_LOGIN}"
 
     def close(self, *, politely: bool) -> None:
         """Without a polite DISCONNECT the broker publishes the will."""
@@ -150,22 +112,14 @@ class Connection:
     def _on_connect(self, _c: Client, _u: Any, _f: Any, reason: ReasonCode, offer: Any) -> None:
         if reason.is_failure:
             self.failure = f"the broker refused the connection: {reason}"
-            if reason == "Unsupported protocol version":
-                self.failure += '; for an older broker set protocol = "3.1.1"'
+            if needed := _CONCESSIONS.get(str(reason)):
+                key, value, text = needed
+                self.concession = {key: value}
+                self.failure += f"; set {text}"
             return
         self.accepted = True
         self.keepalive = getattr(offer, "ServerKeepAlive", 0) or self.keepalive
-        # paho honours neither of these.
-        self.window = min(self.window, getattr(offer, "ReceiveMaximum", self.window))
-        self.size_limit = getattr(offer, "MaximumPacketSize", self.size_limit)
-
-    def _on_publish(self, _c: Client, _u: Any, packet: int, reason: ReasonCode, _p: Any) -> None:
-        flight = self._by_packet.pop(packet)
-        if not reason.is_failure:
-            flight.outcome = "delivered"
-        else:
-            flight.outcome = "oversize" if reason.value == _PACKET_TOO_LARGE else "refused"
-            flight.reason = str(reason)
+        self.flights.honour(offer)
 
     def _on_disconnect(self, _c: Client, _u: Any, flags: Any, reason: ReasonCode, _p: Any) -> None:
         if self.failure:
@@ -177,6 +131,4 @@ class Connection:
         elif self.accepted:
             self.failure, self.hung_up = "the connection was closed", True
         else:
-            self.failure = (
-                "closed before logging in; check the port, tls and the client certificate"
-            )
+            self.failure = f"closed before logging in; {_NO_LOGIN}"

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from typing import Any, get_args
 
 from chillwatch import __version__
+from chillwatch.core.machine import Machine
 from chillwatch.core.records import FAULTS, Status
-from chillwatch.core.signals import SIGNALS, Quantity
+from chillwatch.core.signals import Quantity, signal_named
 
 Entity = dict[str, Any]
 Device = dict[str, Any]
@@ -25,6 +26,7 @@ _MEASURES: dict[Quantity, tuple[str | None, str, float]] = {
     "current": ("current", "A", 1),
     "flow": ("volume_flow_rate", "m³/h", 3.6),
     "pressure": ("pressure", "kPa", 1),
+    "share": (None, "%", 1),
 }
 
 
@@ -50,15 +52,16 @@ def _percent(name: str, key: str, **options: Any) -> Entity:
 
 
 def _signal(name: str, unit: str | None, topic: str, fresh_seconds: int) -> Entity:
-    signal = SIGNALS[name]
-    label, value = signal.label.capitalize(), f"value_json['values'].get('{name}')"
+    signal = signal_named(name)
+    label, value = signal.label[0].upper() + signal.label[1:], f"value_json['values'].get('{name}')"
     usable = (
         f"{value} is number and now().timestamp() - as_timestamp(value_json.time) < {fresh_seconds}"
     )
     options = {"state_topic": topic, "expire_after": fresh_seconds}
     if signal.quantity == "state":
         return _flag(label, f"{usable} and {value}", usable, device_class="running", **options)
-    kind, shown, factor = (None, "%", 1) if unit == "percent" else _MEASURES[signal.quantity]
+    quantity = "share" if unit == "percent" else signal.quantity
+    kind, shown, factor = _MEASURES.get(quantity, (None, unit, 1))
     expression = f"({value} * {factor}) | round(2) if {usable} else None"
     return _measure(label, expression, shown, device_class=kind, **options)
 
@@ -97,38 +100,89 @@ def _diagnosis(topic: str) -> dict[str, Entity]:
             "(value_json.state ~ ': ' ~ value_json.message)[:255]",  # the most that a state holds
             state_topic=f"{topic}/alarm",
             json_attributes_topic=f"{topic}/alarm",
+            # Home Assistant drops an attribute that is named `state`.
+            json_attributes_template="{{ dict(value_json, alarm_state=value_json.state)|tojson }}",
         ),
     }
 
 
+def _circuits(machine: Machine) -> dict[str, Entity]:
+    return {
+        f"{circuit}.status": _entity(
+            "sensor",
+            f"Circuit {circuit} status",
+            f"value_json.circuits.get('{circuit}', value_json.status)",
+            device_class="enum",
+            options=get_args(Status),
+        )
+        for circuit in machine.circuits
+    }
+
+
+def _energy(machine: Machine, currency: str | None) -> dict[str, Entity]:
+    def of(key: str) -> str:
+        return f"value_json.energy.{key} if value_json.energy else None"
+
+    measures = {name.rpartition(".")[2] for name in machine.signals}
+    entities = {}
+    if measures & {"power", "motor_current"}:
+        entities["excess_power"] = _measure("Excess power", of("excess_percent"), "%")
+    if "power" not in measures:
+        return entities
+    entities |= {
+        "expected_power": _measure("Expected power", of("expected_kw"), "kW", device_class="power"),
+        "energy_today": _entity(
+            "sensor",
+            "Energy today",
+            of("today.kwh"),
+            unit_of_measurement="kWh",
+            device_class="energy",
+            state_class="total_increasing",  # which takes the fall at midnight for a new day
+        ),
+        "excess_today": _measure("Excess energy today", of("today.excess_kwh"), "kWh"),
+        "cop_today": _measure("COP today", of("today.cop"), None),
+        "kw_per_ton_today": _measure("Efficiency today", of("today.kw_per_ton"), "kW/ton"),
+    }
+    if currency:
+        wastes = "value_json.alarms | selectattr('waste') | map(attribute='waste.cost_a_year')"
+        cost = f"{wastes} | select('number') | sum | round"
+        entities["cost_a_year"] = _measure("Alarms' cost a year", cost, currency)
+    return entities
+
+
 def _device(
-    ids: tuple[str, ...], model: str, state_topic: str, entities: dict[str, Entity]
+    prefix: str, ids: tuple[str, ...], model: str, state_topic: str, entities: dict[str, Entity]
 ) -> tuple[str, Device]:
     identity = "/".join(("chillwatch", *ids))
     available = {
-        "topic": f"chillwatch/{ids[0]}/status",
+        "topic": f"{prefix}/{ids[0]}/status",
         "value_template": "{{ 'online' if value_json.online else 'offline' }}",
     }
     device = {"identifiers": [identity], "name": " ".join(ids), "model": model}
     if len(ids) > 1:
         device["via_device"] = f"chillwatch/{ids[0]}"
-    # A discovery topic may not hold a dot. Escaping keeps distinct ids distinct.
+    # Neither a discovery topic nor an entity's key may hold a dot. Distinct ids stay distinct.
     name = "__".join(("chillwatch", *(each.replace("_", "_u").replace(".", "_d") for each in ids)))
     return f"homeassistant/device/{name}/config", {
         "device": device,
         "origin": {"name": "chillwatch", "sw_version": __version__},
         "availability": [available],
-        "state_topic": f"{identity}/{state_topic}",
+        "state_topic": "/".join((prefix, *ids, state_topic)),
         "components": {
-            key: entity | {"unique_id": f"{identity}/{key}"} for key, entity in entities.items()
+            key.replace(".", "__"): entity | {"unique_id": f"{identity}/{key}"}
+            for key, entity in entities.items()
         },
     }
 
 
 def devices(
-    gateway: str, chillers: Mapping[str, Mapping[str, str | None]], poll_interval: float
+    gateway: str,
+    chillers: Mapping[str, Machine],
+    poll_interval: float,
+    prefix: str = "chillwatch",
+    currency: str | None = None,
 ) -> dict[str, Device]:
-    """Discovery payloads by topic. `chillers` gives each signal's unit as configured."""
+    """Discovery payloads by topic."""
     own = {
         "online": _flag(
             "Online",
@@ -136,7 +190,7 @@ def devices(
             device_class="connectivity",
             # Available whatever the status says, or it could never show "disconnected".
             availability=[
-                {"topic": f"chillwatch/{gateway}/status", "value_template": "{{ 'online' }}"}
+                {"topic": f"{prefix}/{gateway}/status", "value_template": "{{ 'online' }}"}
             ],
         ),
         "problem": _flag("Problem", "value_json.get('problems')", "value_json.online"),
@@ -144,13 +198,14 @@ def devices(
             "Backlog", "value_json.get('backlog')", None, entity_category="diagnostic"
         ),
     }
-    found = [_device((gateway,), "Gateway", "status", own)]
+    found = [_device(prefix, (gateway,), "Gateway", "status", own)]
     fresh_seconds = max(FRESH_SECONDS, round(3 * poll_interval))
-    for chiller, units in chillers.items():
-        topic = f"chillwatch/{gateway}/{chiller}"
-        entities = _diagnosis(topic) | {
-            name: _signal(name, unit, f"{topic}/sample", fresh_seconds)
-            for name, unit in units.items()
-        }
-        found.append(_device((gateway, chiller), "Chiller", "assessment", entities))
+    for chiller, machine in chillers.items():
+        topic, units = f"{prefix}/{gateway}/{chiller}", dict(machine.units)
+        entities = _diagnosis(topic) | _circuits(machine) | _energy(machine, currency)
+        for name in machine.signals:
+            entities[name] = _signal(name, units.get(name), f"{topic}/sample", fresh_seconds)
+        where, device = _device(prefix, (gateway, chiller), "Chiller", "assessment", entities)
+        device["device"]["name"] = machine.name or device["device"]["name"]
+        found.append((where, device))
     return dict(found)

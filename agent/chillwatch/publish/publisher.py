@@ -8,10 +8,14 @@ import logging
 import select
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
-from chillwatch.publish.connection import Connection, Message, Outcome
+from msgspec import structs
+
+from chillwatch.publish.connection import Connection
+from chillwatch.publish.flights import Message, Outcome
 from chillwatch.publish.settings import Access
 
 FIRST_RETRY_SECONDS = 0.25
@@ -53,8 +57,9 @@ class Publisher:
         self.connected = False
         self._will, self._source, self._wake = will, source, wake
         self._connection: Connection | None = None
+        self._concessions: dict[str, Any] = {}  # to a broker that refused our own terms
         self._trouble: str | None = None
-        self._retry_at = self._kept_alive_at = self._connected_at = self._heard_at = 0.0
+        self._retry_at = self._kept_alive_at = self._connected_at = 0.0
         self._retry_seconds = FIRST_RETRY_SECONDS
         self._hang_ups = 0  # short connections in a row, each ended by the broker
         self._largest_delivered = 0
@@ -75,11 +80,13 @@ class Publisher:
 
     @property
     def has_room(self) -> bool:
-        return self.connected and self._room() > 0
+        return self.connected and self._room(time.monotonic()) > 0
 
     @property
     def idle(self) -> bool:
-        return self.connected and self._connection is not None and not self._connection.flights
+        return (
+            self.connected and self._connection is not None and not self._connection.flights.queue
+        )
 
     def interest(self, *, urgent: bool) -> tuple[int, int] | None:
         """Acknowledgements are worth waking for only if something waits on them.
@@ -89,14 +96,18 @@ class Publisher:
         connection = self._connection
         if connection is None:
             return None
-        return connection.interest(reading=urgent or not connection.flights)
+        return connection.interest(reading=urgent or not connection.flights.queue)
 
-    def due_at(self) -> float:
+    def due_at(self, *, urgent: bool) -> float:
         """When `serve` must next be called even if the socket stays quiet."""
-        if self._connection is None:
+        connection = self._connection
+        if connection is None:
             return self._retry_at
+        if not connection.accepted:
+            return connection.login_by
         # A broker allows half the keepalive as grace.
-        return self._kept_alive_at + 0.4 * self._connection.keepalive
+        keep_alive_at = self._kept_alive_at + 0.4 * connection.keepalive
+        return min(keep_alive_at, connection.flights.due_at(time.monotonic(), urgent=urgent))
 
     def serve(self, events: int) -> None:
         """Act on the socket's poll events and on the time, and send what the window allows."""
@@ -104,7 +115,9 @@ class Publisher:
         if self._connection:
             self._guarded(partial(self._advance, events), now)
         elif now >= self._retry_at:
-            self._connection = Connection(self.access, self.client_id, self._will, self._wake)
+            settings = structs.replace(self.access.settings, **self._concessions)
+            access = replace(self.access, settings=settings)
+            self._connection = Connection(access, self.client_id, self._will, self._wake)
             self._kept_alive_at = now
 
     def catch_up(self) -> None:
@@ -132,51 +145,59 @@ class Publisher:
         self._connection, self.connected = None, False
 
     def _advance(self, events: int, connection: Connection, now: float) -> None:
-        keepalive = connection.keepalive
-        tending = now - self._kept_alive_at >= keepalive / 4
-        if events or (connection.flights and (tending or self._room() <= len(connection.flights))):
+        keepalive, flights = connection.keepalive, connection.flights
+        tending = connection.accepted and now - self._kept_alive_at >= keepalive / 4
+        if events or flights.queue:
             connection.exchange(events | select.POLLIN)
         if tending and not connection.failure:
             self._kept_alive_at = now
             connection.keep_alive()
+        connection.check_login(now)
         if connection.accepted and not self.connected:
             self._begin(connection, now)
-        self._settle(connection, now)
+        self._settle(connection)
         if not self.connected or connection.failure:
             return
         if now - self._connected_at > STABLE_SECONDS:
             self._hang_ups, self._retry_seconds = 0, FIRST_RETRY_SECONDS
-        if connection.flights and now - self._heard_at > min(keepalive, STALL_SECONDS) and tending:
+            self._concessions = {}  # the next broker at this address may be a better one
+        if flights.queue and tending and now - flights.heard_at > min(keepalive, STALL_SECONDS):
             connection.failure = "the broker stopped acknowledging messages"
-        elif self._source.waiting:
+            return
+        flights.tend(now)
+        if self._source.waiting:
             self._send(connection, now)
 
     def _send(self, connection: Connection, now: float) -> None:
-        if (room := self._room()) > 0 and (messages := self._source.take(room)):
-            if not connection.flights:
-                self._heard_at = now
-            connection.send(messages)
-            self._settle(connection, now)
+        if (room := self._room(now)) > 0 and (messages := self._source.take(room)):
+            connection.flights.send(messages, now)
+            self._settle(connection)
 
-    def _room(self) -> int:
+    def _room(self, now: float) -> int:
         if self._connection is None:
             return 0
-        return (1 if self._one_by_one else self._connection.window) - len(self._connection.flights)
+        return self._connection.flights.room(now, alone=bool(self._one_by_one))
 
     def _begin(self, connection: Connection, now: float) -> None:
         log.info("connected to the broker at %s:%d", *self.access.settings.address)
         self.connected, self._trouble = True, None
-        self._connected_at = self._heard_at = now
+        self._connected_at, flights = now, connection.flights
+        if flights.qos < self.access.settings.qos:
+            log.warning(
+                "the broker has no QoS 1: what is on its way when a connection breaks is lost"
+            )
+        if flights.retain < self.access.settings.retain:
+            log.warning("the broker retains nothing: subscribers wait up to a minute for the state")
         limit, until = self._inferred_limit
         if now < until:
-            connection.size_limit = min(connection.size_limit, limit)
+            flights.size_limit = min(flights.size_limit, limit)
         self._source.rewind()
 
-    def _settle(self, connection: Connection, now: float) -> None:
-        flights = connection.flights
+    def _settle(self, connection: Connection) -> None:
+        flights = connection.flights.queue
         while flights and (outcome := flights[0].outcome):
             flight = flights.popleft()
-            self._heard_at, self._just_refused = now, bool(flight.reason)
+            self._just_refused = bool(flight.reason)
             if outcome == "delivered":
                 self._largest_delivered = max(self._largest_delivered, flight.message.size)
             if self._one_by_one:
@@ -188,6 +209,7 @@ class Publisher:
     def _lose(self, connection: Connection, now: float) -> None:
         host, port = self.access.settings.address
         self._trouble = f"broker {host}:{port}: {connection.failure}"
+        self._concessions |= connection.concession
         ended = self.connected and connection.hung_up
         if not ended:
             self._hang_ups = self._strikes = 0
@@ -196,7 +218,7 @@ class Publisher:
         else:
             self._hang_ups += 1
         if ended:
-            self._one_by_one = 2 * connection.window
+            self._one_by_one = 2 * connection.flights.window
         self._just_refused = False
         connection.close(politely=False)
         self._connection, self.connected = None, False
@@ -205,7 +227,7 @@ class Publisher:
 
     def _blame_a_message(self, connection: Connection, now: float) -> bool:
         """Some brokers answer an oversize message only by hanging up, every time it is sent."""
-        flights = connection.flights
+        flights = connection.flights.queue
         if all(flight.message.size <= self._largest_delivered for flight in flights):
             return False
         message, alone = flights[0].message, len(flights) == 1

@@ -12,9 +12,10 @@ from msgspec import Meta, Struct, structs
 from chillwatch.core.errors import InputError
 from chillwatch.strict_toml import read_limited, read_text
 
-MAX_PASSWORD_BYTES = 8192
+MAX_SECRET_BYTES = 32_768
 MAX_PEM_BYTES = 2_000_000
 _HOST = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|([0-9a-fA-F]{0,4}:){2,7}[\w.%]*")
+_PREFIX = re.compile(r"[^+#/]+(/[^+#/]+)*")
 _FILES = ("password_file", "ca_file", "cert_file", "key_file")
 
 Text = Annotated[str, Meta(min_length=1, max_length=1000)]
@@ -27,7 +28,11 @@ class MqttSettings(Struct, frozen=True, kw_only=True):
     client_id: Text | None = None
     keepalive: Annotated[int, Meta(ge=1, le=3600)] = 60
     max_in_flight: Annotated[int, Meta(ge=1, le=1000)] = 20
+    topic_prefix: Annotated[str, Meta(max_length=200)] = "chillwatch"
+    retain: bool = True
+    qos: Literal[0, 1] = 1
     tls: bool = False
+    alpn: Annotated[str, Meta(pattern="^[!-~]{1,255}$")] | None = None
     ca_file: Text | None = None
     cert_file: Text | None = None
     key_file: Text | None = None
@@ -52,8 +57,11 @@ class MqttSettings(Struct, frozen=True, kw_only=True):
             "or allow_plaintext_password = true": (
                 password and not (self.tls or self.allow_plaintext_password)
             ),
-            "ca_file and cert_file need tls = true": (
-                (self.ca_file or self.cert_file) and not self.tls
+            "ca_file, cert_file and alpn need tls = true": (
+                (self.ca_file or self.cert_file or self.alpn) and not self.tls
+            ),
+            'topic_prefix must be like "site/chillwatch": no + or #, and no / at either end': not (
+                _PREFIX.fullmatch(self.topic_prefix) and self.topic_prefix.isprintable()
             ),
             "key_file needs cert_file": self.key_file and not self.cert_file,
         }
@@ -100,26 +108,28 @@ class Access:
 def load_access(settings: MqttSettings) -> Access:
     names = filter(None, (settings.ca_file, settings.cert_file, settings.key_file))
     pem_files = tuple(read_limited(Path(name), MAX_PEM_BYTES) for name in names)
-    return Access(settings, _password(settings), pem_files, _tls_context(settings))
+    password = read_secret(settings.password_file, settings.password_credential, "mqtt.password")
+    return Access(settings, password, pem_files, _tls_context(settings))
 
 
-def _password(settings: MqttSettings) -> str | None:
-    if settings.password_file:
-        path = Path(settings.password_file)
-    elif name := settings.password_credential:
+def read_secret(file: str | None, credential: str | None, key: str) -> str | None:
+    """From a file, or from a systemd credential. `key` is what their two settings begin with."""
+    if file:
+        path = Path(file)
+    elif credential:
         folder = os.environ.get("CREDENTIALS_DIRECTORY")
         if not folder:
             raise InputError(
-                f"mqtt.password_credential: systemd passed no credentials; "
-                f"add LoadCredential={name}:FILE to the unit, or use password_file"
+                f"{key}_credential: systemd passed no credentials; "
+                f"add LoadCredential={credential}:FILE to the unit, or use {key}_file"
             )
-        path = Path(folder, name)
+        path = Path(folder, credential)
     else:
         return None
-    password = read_text(path, MAX_PASSWORD_BYTES).rstrip("\r\n")
-    if not password:
-        raise InputError(f"{path}: the password file is empty")
-    return password
+    secret = read_text(path, MAX_SECRET_BYTES).rstrip("\r\n")
+    if not secret:
+        raise InputError(f"{path}: the file is empty ({key}_file)")
+    return secret
 
 
 def _tls_context(settings: MqttSettings) -> ssl.SSLContext | None:
@@ -129,6 +139,10 @@ def _tls_context(settings: MqttSettings) -> ssl.SSLContext | None:
         context = ssl.create_default_context(cafile=settings.ca_file)
     except ssl.SSLError:
         raise InputError(f"{settings.ca_file}: holds no certificate in PEM form") from None
+    # Python 3.13 would refuse a home-made authority that lacks the key usage extension.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    if settings.alpn:
+        context.set_alpn_protocols([settings.alpn])
     if settings.cert_file:
         try:
             # An empty passphrase keeps OpenSSL from asking for one on a terminal.

@@ -70,7 +70,7 @@ class Store:
         self._staged = Staging()
         self._chillers: dict[str, tuple[ChillerState, bytes]] = {}  # as last staged
         self._unspared: set[str] = set()  # staged since the recovery copy was last considered
-        self._failure: str | None = None
+        self._failure = None if self._file.writable else "cannot write the database: no room"
         self._syncing: bool | None = None
         self._synced_at = self._retry_at = 0.0
         self._untended_bytes, self._uncounted_damage = 0, False

@@ -30,9 +30,10 @@ class MapSearch:
     def examine(self, points: Map) -> Examination:
         readings = {line: self._reading(line, point) for line, point in points.items()}
         floats = {
-            line: _float_of(point, self._survey.taken[line.feed].data(point))
+            line: _float_of(point, data)
             for line, point in mistakes.modbus_points(points).items()
             if point.code == "f" and isinstance(readings[line], float)
+            if isinstance(data := self._survey.taken[line.feed].data(point), bytes)
         }
         for line, value in floats.items():
             # It would pass for the zero of a stopped machine. Some panels send 1e-45 for zero.
@@ -102,7 +103,7 @@ class MapSearch:
             at.signal: p for at, p in mistakes.modbus_points(points).items() if at.feed == line.feed
         }
         data = self._survey.taken[line.feed].data(own[line.signal])
-        if isinstance(data, str) or not any(data):
+        if not (isinstance(data, bytes) and any(data)):
             return False
         others = {slot.signal: slot for slot in slots_of(own)}
         ours = others.pop(line.signal)

@@ -8,7 +8,7 @@ import click
 from chillwatch.commission.altitude import altitude_question
 from chillwatch.commission.map_mistakes import Fix
 from chillwatch.commission.map_search import MapSearch
-from chillwatch.commission.survey import Line, Map, Registers, Survey
+from chillwatch.commission.survey import Line, Map, Survey
 from chillwatch.config import Chiller
 from chillwatch.core.signals import Reading, conversion, signal_named
 from chillwatch.sources.bacnet.settings import BacnetPoint
@@ -85,29 +85,25 @@ def _place(point: Point | ScaledPoint) -> str:
     return "{} {}".format(*point.location())
 
 
+def _raw(data: bytes | float | str) -> str:
+    if isinstance(data, str):
+        return "-"
+    return data.hex(" ", 2).upper() if isinstance(data, bytes) else f"{data:.5g}"
+
+
 def _table(feed: AnyFeed, survey: Survey) -> Iterator[str]:
     taken = survey.taken[feed.id]
-    in_words = isinstance(taken, Registers)
-    rows = [
-        ("signal", *(("wire address", "raw words") if in_words else ("point", "raw")), "value", "")
-    ]
+    columns = ("wire address", "raw words") if isinstance(feed, Device) else ("point", "raw")
+    rows = [("signal", *columns, "value", "")]
     for signal, point in taken.points.items():
-        data, reading = taken.data(point), survey.reading(Line(feed.id, signal), point)
-        raw = (
-            "-"
-            if isinstance(data, str)
-            else data.hex(" ", 2).upper()
-            if in_words
-            else f"{data:.5g}"
-        )
-        remarks = []
+        reading, remarks = survey.reading(Line(feed.id, signal), point), []
         gain, offset = conversion(signal, point.unit, survey.altitude)
         if isinstance(reading, float) and (gain, offset) != (1, 0):
             remarks.append(f"{round((reading - offset) / gain, 4):.5g} {point.unit}")
-        if not in_words and signal in taken.ages:
+        if signal in taken.ages:
             remarks.append(f"{taken.ages[signal]:.0f} s old")
-        remark = f"({', '.join(remarks)})" if remarks else ""
-        rows.append((signal, _place(point), raw, _shown(signal, reading, point.unit), remark))
+        shown, remark = _shown(signal, reading, point.unit), f"({', '.join(remarks)})"
+        rows.append((signal, _place(point), _raw(taken.data(point)), shown, remark * bool(remarks)))
     return aligned([[_printable(cell) for cell in row] for row in rows])
 
 
@@ -117,7 +113,7 @@ def _printable(text: str) -> str:
 
 def _findings(survey: Survey) -> Iterator[str]:
     if altitude_question(survey.machine) and (height := _likely_height(survey)):
-        survey.altitude = height
+        survey = survey.at(height)
         yield _warning(
             "Likely mistake: no altitude, as the pressures fit only well above sea level"
         )
@@ -145,14 +141,7 @@ def _findings(survey: Survey) -> Iterator[str]:
 
 def _likely_height(survey: Survey) -> float | None:
     """Without this, thin air would be blamed on the map."""
-
-    def oddness(height: float | None) -> int:
-        survey.altitude = height
-        return MapSearch(survey).examine(survey.map).weight
-
-    likeliest = min((None, *_HEIGHTS), key=oddness)
-    survey.altitude = None
-    return likeliest
+    return min((None, *_HEIGHTS), key=lambda h: MapSearch(survey.at(h)).examine(survey.map).weight)
 
 
 def _changes(fix: Fix, points: Map, survey: Survey) -> Iterator[str]:

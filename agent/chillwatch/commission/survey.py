@@ -3,7 +3,8 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple
+from copy import copy
+from typing import Any, NamedTuple, Protocol, Self
 
 from msgspec.structs import replace
 
@@ -36,6 +37,22 @@ class Line(NamedTuple):
 Map = Mapping[Line, Point | ScaledPoint]
 
 
+class Taken(Protocol):
+    """What was read from one feed. Each kind takes only its own kind of point."""
+
+    unheard: str | None  # why, if the feed gave nothing
+    trouble: str | None  # in the link's own words
+    ages: dict[str, float]
+
+    @property
+    def points(self) -> Mapping[str, Point | ScaledPoint]: ...
+
+    def data(self, point: Any) -> bytes | float | str:
+        """As it came, or why it did not."""
+
+    def reading(self, signal: str, point: Any, altitude: float | None) -> Reading: ...
+
+
 class Registers:
     """A Modbus device's. It answers from one poll, and asks for anything else only once."""
 
@@ -48,6 +65,7 @@ class Registers:
                 readings = link.poll(device, time.monotonic())
         self.unheard = str(readings[0]) if UNHEARD.issuperset(readings) else None
         self.trouble = link.health().last_error if self.unheard or link.has_second_master else None
+        self.ages: dict[str, float] = {}
         raw = link.raw(device)
         self._known: dict[tuple[Table, int, int], Answer] = {
             (*point.location(), point.width): raw[signal] for signal, point in self.points.items()
@@ -103,7 +121,7 @@ def _place(point: ScaledPoint) -> ScaledPoint:
     return replace(point, unit=None, scale=1.0, offset=0.0, invalid=())
 
 
-def _take(source: Source, feed: AnyFeed) -> Registers | Numbers:
+def _take(source: Source, feed: AnyFeed) -> Taken:
     if isinstance(source, ModbusSource) and isinstance(feed, Device):
         return Registers(source.link, feed)
     return Numbers(source, feed)
@@ -114,16 +132,20 @@ class Survey:
         """`sources` holds each feed's, by the feed's id."""
         self.machine = chiller.machine
         self.altitude = chiller.machine.altitude  # that gauge pressures are decoded at
-        self.taken: dict[str, Any] = {f.id: _take(sources[f.id], f) for f in chiller.feeds}
+        self.taken = {feed.id: _take(sources[feed.id], feed) for feed in chiller.feeds}
         self.map: Map = {
             Line(feed, signal): point
             for feed, taken in self.taken.items()
             for signal, point in taken.points.items()
         }
 
+    def at(self, altitude: float | None) -> Self:
+        other = copy(self)
+        other.altitude = altitude
+        return other
+
     def reading(self, line: Line, point: Point | ScaledPoint) -> Reading:
-        reading: Reading = self.taken[line.feed].reading(line.signal, point, self.altitude)
-        return reading
+        return self.taken[line.feed].reading(line.signal, point, self.altitude)
 
     def readings(self, lines: Mapping[Line, Reading]) -> dict[str, Reading]:
         """Each signal's, with sums added up."""

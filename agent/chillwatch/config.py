@@ -177,6 +177,18 @@ def find_state_dir(path: Path) -> Path:
     return path.absolute().parent / config.gateway.state_dir
 
 
+class _BacnetAlone(Struct):
+    bacnet: BacnetSettings = BacnetSettings()
+
+
+def load_bacnet(path: Path) -> BacnetSettings:
+    """Overlooks the rest, as a config is not whole until its chillers have been discovered."""
+    try:
+        return toml.decode(read_text(path, MAX_TOML_BYTES), type=_BacnetAlone).bacnet
+    except (DecodeError, RecursionError):
+        return load_config(path).bacnet  # which words the mistake
+
+
 def load_config(path: Path) -> Config:
     """Profiles are merged in, and file names are made absolute from the file's own folder."""
     file = load_toml(path, _File)

@@ -28,6 +28,7 @@ class Listener:
     """`take` gets each message's topic, payload and retained flag.
 
     With a `session`, the broker keeps messages on the `kept` topics until `take` has had them.
+    An MQTT 5 broker does not send a packet of more than `max_bytes`.
     """
 
     def __init__(
@@ -37,6 +38,9 @@ class Listener:
         take: Callable[[str, bytes, bool], None],
         session: str | None = None,
         kept: Sequence[str] = (),
+        *,
+        client_id: str | None = None,
+        max_bytes: int | None = None,
     ) -> None:
         self._settings, self._take, self._lasting = access.settings, take, bool(session)
         self.broker = "{}:{}".format(*access.settings.address)
@@ -45,12 +49,13 @@ class Listener:
         self._topics = [(topic, 0) for topic in topics] + [(topic, 1) for topic in kept]
         self._inbox: queue.Queue[tuple[str, MQTTMessage]] = queue.Queue(MOST_WAITING)
         self._refusal: str | None = None
-        self._subscribed = False
+        self.subscribed = self._following = False
+        self._max_bytes = max_bytes
         self._retained_at = 0.0
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="mqtt", daemon=True)
         # Never the config's client id, which would throw the daemon off the broker.
-        client_id = session or f"chillwatch-{secrets.token_hex(6)}"
+        client_id = session or client_id or f"chillwatch-{secrets.token_hex(6)}"
         self._client = client = new_client(access, client_id, lasting=self._lasting)
         client.manual_ack_set(True)
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
@@ -59,7 +64,7 @@ class Listener:
     def start(self) -> None:
         """Subscribe and take what is retained, or raise InputError."""
         deadline = time.monotonic() + CONNECT_SECONDS
-        while not self._subscribed or time.monotonic() < self._retained_at + QUIET_SECONDS:
+        while not self.subscribed or time.monotonic() < self._retained_at + QUIET_SECONDS:
             self.listen(0.02)
             if self.trouble or time.monotonic() > max(
                 deadline, self._retained_at + CONNECT_SECONDS
@@ -80,21 +85,29 @@ class Listener:
                 if message.retain:
                     self._retained_at = time.monotonic()
 
+    def follow(self) -> None:
+        """In place of `start` and `listen`: returns at once, and `take` runs on paho's thread."""
+        self._following = True
+        self._thread.start()
+
     def close(self) -> None:
         self._closing.set()
         self._client.disconnect()
 
     def _run(self) -> None:
         options: dict[str, Any] = {}
-        if self._lasting and self._settings.protocol == "5":
-            options = {"clean_start": False, "properties": Properties(PacketTypes.CONNECT)}  # type: ignore[no-untyped-call]
-            options["properties"].SessionExpiryInterval = SESSION_SECONDS
+        if self._settings.protocol == "5":
+            wishes = options["properties"] = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+            if self._lasting:
+                options["clean_start"], wishes.SessionExpiryInterval = False, SESSION_SECONDS
+            if self._max_bytes:
+                wishes.MaximumPacketSize = self._max_bytes
         while not self._closing.is_set():
-            self._refusal, self._subscribed = None, False
+            self._refusal, self.subscribed = None, False
             try:
                 self._client.connect(*self._settings.address, self._settings.keepalive, **options)
                 self._client.loop_forever()
-                hint = "" if self._subscribed else "; check the port, tls and certificate"
+                hint = "" if self.subscribed else "; check the port, tls and certificate"
                 self.trouble = self._refusal or f"the connection was closed{hint}"
             except Exception as error:  # noqa: BLE001  Boundary: paho raises anything on a bad packet.
                 self.trouble = str(error)
@@ -116,7 +129,10 @@ class Listener:
             client.unsubscribe("chillwatch")  # does nothing, but is answered after what is retained
 
     def _on_caught_up(self, *_: Any) -> None:
-        self._retained_at, self.trouble, self._subscribed = time.monotonic(), None, True
+        self._retained_at, self.trouble, self.subscribed = time.monotonic(), None, True
 
     def _on_message(self, _c: Client, _u: Any, message: MQTTMessage) -> None:
-        self._inbox.put((message.topic, message))
+        if self._following:
+            self._take(message.topic, bytes(message.payload), message.retain)
+        else:
+            self._inbox.put((message.topic, message))

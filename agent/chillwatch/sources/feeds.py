@@ -13,7 +13,7 @@ from chillwatch.sources.modbus.settings import Device, ModbusSettings, link_mist
 from chillwatch.sources.mqtt.settings import MQTT_LINK, MqttFeed, MqttPoint
 
 MAX_TERMS = 16
-BACNET_TIMEOUT = 3.0  # the standard's own default: a routed request waits for the MS/TP token
+BACNET_TIMEOUT = 2.0  # a routed request waits for the MS/TP token
 
 
 class ModbusPoint(Point, frozen=True, kw_only=True):

@@ -1,1 +1,1 @@
-"""BACnet/IP, read-only. Only `settings` can be imported without the `bacnet` extra."""
+"""BACnet/IP, read-only. All that imports `wire` needs the `bacnet` extra."""

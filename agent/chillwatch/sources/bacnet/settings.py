@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Interface
-from typing import Annotated
+from typing import Annotated, NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
 from msgspec import Meta, Struct
@@ -47,8 +46,22 @@ def _with_port(text: str) -> tuple[str, int]:
     return host, int(port) if colon else STANDARD_PORT
 
 
-@dataclass(frozen=True)
-class Station:
+class ObjectId(NamedTuple):
+    type: str
+    instance: int
+
+    def __str__(self) -> str:
+        return f"{self.type},{self.instance}"
+
+    @property
+    def has_units(self) -> bool:
+        return not self.type.startswith(("binary", "multi-state"))
+
+
+ANY_DEVICE = ObjectId("device", LAST_INSTANCE + 1)  # every device answers to this
+
+
+class Station(NamedTuple):
     """A device on BACnet/IP, or the router there and the device's place behind it."""
 
     host: str
@@ -57,10 +70,18 @@ class Station:
     mac: bytes = b""
 
     @property
+    def address(self) -> tuple[str, int]:
+        return self.host, self.port
+
+    @property
+    def place(self) -> str:
+        return f"{self.host}:{self.port}"
+
+    @property
     def link(self) -> str:
         mac = self.mac[0] if len(self.mac) == 1 else f"0x{self.mac.hex()}"
         route = "?" + urlencode({"network": self.network, "mac": mac}) if self.network else ""
-        return f"{SCHEME}{self.host}:{self.port}{route}"
+        return f"{SCHEME}{self.place}{route}"
 
 
 def parse_station(link: str) -> Station:
@@ -87,7 +108,7 @@ def parse_station(link: str) -> Station:
     return Station(host, port, int(network), bytes([int(mac)]))
 
 
-def parse_object(text: str) -> tuple[str, int]:
+def parse_object(text: str) -> ObjectId:
     """From "analog-input,3", or as points lists print it: "analogInput:3", "AI 3", "AI-3"."""
     parts = re.fullmatch(r"([A-Za-z][A-Za-z _-]{0,40}?)[\s,:_-]*([0-9]{1,7})", text.strip())
     if not parts or int(parts[2]) > LAST_INSTANCE:
@@ -95,7 +116,7 @@ def parse_object(text: str) -> tuple[str, int]:
     kind = _SPELLINGS.get(re.sub(r"[ _-]", "", parts[1]).lower())
     if kind is None:
         raise ValueError(f"unknown object type {parts[1]!r}{suggestion(parts[1], OBJECT_TYPES)}")
-    return kind, int(parts[2])
+    return ObjectId(kind, int(parts[2]))
 
 
 class BacnetSettings(Struct, frozen=True, kw_only=True):
@@ -129,6 +150,7 @@ class BacnetSettings(Struct, frozen=True, kw_only=True):
 class BacnetPoint(ScaledPoint, frozen=True, kw_only=True):
     object: str
     on: tuple[int, ...] = ()  # the states of a multi-state object that read as 1
+    check_unit: bool = True  # against the object's own units
 
     def mistakes(self, signal: str) -> Iterator[str]:
         yield from super().mistakes(signal)

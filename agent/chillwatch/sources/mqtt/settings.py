@@ -8,12 +8,16 @@ from msgspec import Meta, Struct
 from chillwatch.sources.scaling import ScaledPoint
 
 MQTT_LINK = "mqtt"
+PENDING = "pending"  # nothing has come yet, and it is too soon to call that a fault
+
+Text = Annotated[str, Meta(min_length=1, max_length=1000)]
+Keys = Text | tuple[Text, ...]  # joined by dots, or one by one where they hold dots
 
 
 class MqttPoint(ScaledPoint, frozen=True, kw_only=True):
-    topic: Annotated[str, Meta(min_length=1, max_length=1000)]
-    path: Annotated[str, Meta(min_length=1, max_length=1000)] | None = None
-    time_path: Annotated[str, Meta(min_length=1, max_length=1000)] | None = None
+    topic: Text
+    path: Keys | None = None
+    time_path: Keys | None = None
     max_age: Annotated[float, Meta(gt=0, le=7 * 86_400)] = 300.0
 
     def mistakes(self, signal: str) -> Iterator[str]:

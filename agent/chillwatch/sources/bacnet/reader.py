@@ -1,0 +1,126 @@
+"""Read properties from one station in as few requests as it will take."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from chillwatch.sources.bacnet import wire
+from chillwatch.sources.bacnet.port import NO_ROUTE, Port
+from chillwatch.sources.bacnet.settings import ANY_DEVICE, Station
+from chillwatch.sources.bacnet.wire import Key, Malformed, Question, Refusal, Results
+from chillwatch.sources.source import Health
+
+IGNORED = Refusal("timeout")
+BAD_REPLY = Refusal("bad-reply")
+IDENTITY = Key(ANY_DEVICE, "object-identifier")
+# Value, flags and units of this many objects fit the 480 bytes of an MS/TP frame.
+OBJECTS_A_READ = 14
+
+Keys = tuple[Key, ...]
+
+
+class Unheard(Exception):
+    """The station cannot be reached at all. Its arguments are the reason and a sentence."""
+
+
+class Plan:
+    """The requests for some keys. Reading breaks up those that the station will not take."""
+
+    def __init__(self, keys: Sequence[Key]) -> None:
+        objects = _by_object(keys)
+        self.questions = [
+            _together(objects[first : first + OBJECTS_A_READ])
+            for first in range(0, len(objects), OBJECTS_A_READ)
+        ]
+
+
+def _by_object(keys: Sequence[Key]) -> list[Keys]:
+    return [tuple(group) for _, group in groupby(keys, lambda key: (key.object, key.item))]
+
+
+def _together(objects: Sequence[Keys]) -> Question:
+    return wire.read_many(tuple(key for keys in objects for key in keys))
+
+
+def _singly(questions: Sequence[Question]) -> list[Question]:
+    return [wire.read_one(key) for question in questions for key in question.keys]
+
+
+class Reader:
+    def __init__(self, port: Port, station: Station, timeout: float) -> None:
+        self.timeout = timeout
+        self.health = Health()
+        self._port, self._station = port, station
+        self._silent = False
+
+    def read(self, plan: Plan, skip: frozenset[str] = frozenset()) -> Results:
+        """Every key gets a result, apart from properties to `skip` that would cost a request."""
+        if self._silent:
+            self._expect_life()
+        questions, position, results = plan.questions, 0, Results()
+        while position < len(questions):
+            question = questions[position]
+            single = question.service == wire.READS[0]
+            answer = {} if single and question.keys[0].property in skip else self._ask(question)
+            if not isinstance(answer, Refusal):
+                results |= answer
+            elif single:
+                results[question.keys[0]] = answer
+            else:
+                questions[position:] = self._smaller(questions[position:], answer)
+                continue
+            position += 1
+        return results
+
+    def read_one(self, key: Key) -> list[object] | Refusal:
+        answer = self._ask(wire.read_one(key))
+        return answer if isinstance(answer, Refusal) else answer[key]
+
+    @staticmethod
+    def _smaller(questions: list[Question], refusal: Refusal) -> list[Question]:
+        """Halving finds the size that fits, or the object that spoils a read."""
+        if refusal == IGNORED or refusal.code == "unrecognized-service":
+            return _singly(questions)
+        objects = _by_object(questions[0].keys)
+        if half := len(objects) // 2:
+            return [_together(objects[:half]), _together(objects[half:]), *questions[1:]]
+        return _singly(questions[:1]) + questions[1:]
+
+    def _ask(self, question: Question) -> Results | Refusal:
+        answer = self._send(question)
+        if answer is None:
+            self._expect_life()
+            answer = self._send(question)  # it lives, so a datagram may just have been lost
+        if answer is None:
+            return IGNORED
+        if isinstance(answer, Refusal):
+            self.health.exceptions += 1
+            return answer
+        try:
+            results = wire.results_of(question, answer)
+        except Malformed:
+            results = {}
+        if results.keys() == set(question.keys):
+            return results
+        if question.keys == (IDENTITY,) and len(results) == 1:  # it may give its own name back
+            return dict.fromkeys(question.keys, *results.values())
+        self.health.rejected += 1
+        return BAD_REPLY
+
+    def _expect_life(self) -> None:
+        """Even a refusal shows that the station is there."""
+        self._silent = True
+        if self._send(wire.read_one(IDENTITY)) is None:
+            raise Unheard("timeout", f"no answer in {self.timeout:g} s")
+        self._silent = False
+
+    def _send(self, question: Question) -> bytes | Refusal | None:
+        self.health.requests += 1
+        try:
+            answer = self._port.ask(self._station, question, self.timeout)
+        except OSError as error:
+            origin = self._port.settings.socket_address[0] if self._port.settings else "here"
+            raise Unheard("no_connection", f"cannot send from {origin}: {error.strerror}") from None
+        if answer == NO_ROUTE:
+            raise Unheard("no_route", f"the router cannot reach network {self._station.network}")
+        self.health.timeouts += answer is None
+        return answer

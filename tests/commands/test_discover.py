@@ -1,0 +1,86 @@
+import tomllib
+
+import pytest
+from click.testing import CliRunner
+
+from chillwatch.cli import main
+from chillwatch.config import load_config
+from chillwatch.sources.bacnet.settings import ObjectId
+from tests.support.bacnet import READ_MANY, READ_ONE, FakeStation, analog, instances_in
+
+# isort: split
+from bacpypes3.primitivedata import CharacterString, Unsigned
+
+from chillwatch_tools.simulate.bacnet_device import encoded
+
+HOSTILE = 'x\x1b[2J"\n[evil]'
+
+
+def discover(*words):
+    return CliRunner().invoke(main, ["discover", "--address", "127.0.0.1:0", *words])
+
+
+def text(words):
+    return encoded(CharacterString(words))
+
+
+@pytest.fixture
+def fake():
+    points = [
+        analog(44, "degrees-fahrenheit", "CHWST"),
+        analog(54, "degrees-fahrenheit", "AI_0001") | {"description": text("Evap entering temp")},
+        analog(90, "kilowatts", "Compressor 1 Power"),
+        analog(80, "kilowatts", "Compressor 2 Power"),
+        analog(9e6, "kilowatt-hours", "Total Power"),
+        analog(1, "no-units", HOSTILE),
+    ]
+    objects = {ObjectId("analog-input", n): point for n, point in enumerate(points)}
+    objects[ObjectId("multi-state-value", 1)] = {
+        "object-name": text("Chiller Running Status"),
+        "present-value": encoded(Unsigned(3)),
+        "state-text": [text("Off"), text("Starting"), text("Running")],
+    }
+    with FakeStation(objects) as fake:
+        yield fake
+
+
+@pytest.mark.parametrize("longest_reply", [1476, 50])
+def test_points_are_listed_and_the_draft_loads(fake, tmp_path, longest_reply):
+    fake.device.longest_reply = longest_reply
+    draft = discover(fake.place).stdout
+    assert "\x1b" not in draft
+    assert "1 Off, 2 Starting, 3 Running" in draft
+    assert tomllib.loads(draft)["chiller"][0]["signals"] == {
+        "chilled_water_leaving_temp": {"object": "analog-input,0", "unit": "degF"},
+        "chilled_water_entering_temp": {"object": "analog-input,1", "unit": "degF"},
+        "power": [{"object": f"analog-input,{n}", "unit": "kW"} for n in (2, 3)],
+        "running": {"object": "multi-state-value,1", "on": [3]},
+    }
+    (tmp_path / "gateway.toml").write_text(f'[gateway]\nid = "g"\n{draft}')
+    assert load_config(tmp_path / "gateway.toml").feeds[0].link == fake.link
+    assert {(frame[1], frame[9]) for frame in fake.received} == {(10, READ_ONE), (10, READ_MANY)}
+
+
+def test_an_old_device_is_asked_who_it_is(fake):
+    def respond(apdu, _):
+        if apdu.apduService == READ_ONE and instances_in(apdu) == [4_194_303]:
+            apdu.pduData[1:5] = bytes(4)  # some other object, which has no such property
+        return fake.device.respond(apdu)
+
+    fake.respond = respond
+    assert discover(fake.link, "--timeout", "0.3").stdout.startswith("# Device 77: Fake")
+
+
+def test_silence_exits_1(fake):
+    fake.respond = lambda *_: None
+    result = discover(fake.place, "--timeout", "0.02")
+    assert (result.exit_code, "no answer" in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [((), "--broadcast"), (("plc.local",), "IPv4"), (("127.0.0.1:1", "--bbmd", "x"), "bbmd")],
+)
+def test_bad_input(words, cause):
+    result = discover(*words)
+    assert (result.exit_code, cause in result.stderr) == (2, True)

@@ -15,8 +15,9 @@ _TEXT_COLUMN = 16
 def check(config_path: Path) -> None:
     """Test the config, the model (with a real inference), the disk and the broker.
 
-    Exits 2 for a mistake in a file, and 1 if the disk or the broker fails. It changes and
-    publishes nothing, and is safe beside a running daemon. To test the chillers, use `probe`.
+    Exits 2 for a mistake in a file, and 1 if the disk or the broker fails or a BACnet device
+    contradicts the config. It changes and publishes nothing, and is safe beside a running
+    daemon. To test the chillers' readings, use `probe`.
     """
     from chillwatch.commission.checks import findings
 

@@ -7,11 +7,12 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
 from msgspec import structs
 
 from chillwatch.commission.altitude import altitude_question
+from chillwatch.commission.finding import Finding
+from chillwatch.commission.links import link_findings
 from chillwatch.commission.ownership import as_daemon_user, state_files
 from chillwatch.config import Config, load_config
 from chillwatch.core.errors import InputError
@@ -22,24 +23,19 @@ from chillwatch.publish.client import CONNECT_SECONDS
 from chillwatch.publish.connection import Connection
 from chillwatch.publish.flights import Message
 from chillwatch.publish.settings import load_access
-from chillwatch.sources.modbus.link import open_links
-from chillwatch.sources.modbus.settings import Device, parse_link
 from chillwatch.store.schema import DATABASE_NAME, visit
-
-Finding = tuple[Literal["ok", "note", "FAIL"], str, str]
 
 _LEAST_FREE_BYTES = 5_000_000
 
 
 def findings(config_path: Path) -> Iterator[Finding]:
     config = load_config(config_path)
-    devices = [feed for feed in config.feeds if isinstance(feed, Device)]
-    links, baselines = open_links(devices), load_file_baselines(config)
-    counts = f"{len(config.chillers)} chiller(s), {len(links)} link(s)"
+    links, baselines = link_findings(config), load_file_baselines(config)
+    counts = (
+        f"{len(config.chillers)} chiller(s), {len({feed.link for feed in config.feeds})} link(s)"
+    )
     yield "ok", "config", f"{config_path}: {counts}, {len(baselines)} baseline file(s)"
-    for endpoint in {parse_link(device.link) for device in devices}:
-        if endpoint.scheme == "serial" and not Path(endpoint.target).exists():
-            yield "note", "link", f"{endpoint.target} is not there; is the adapter plugged in?"
+    yield from links
     model = load_bundle(config.gateway.model)
     yield "ok", "model", f"{model.name} ({model.digest}): a test inference gave the known answer"
     yield from _sensors(config, model)

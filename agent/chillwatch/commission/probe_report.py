@@ -34,7 +34,10 @@ _BACNET_ADVICE = (
     "Check the address and port, the network and mac behind a router, and [bacnet] address."
     " `chillwatch discover` lists what answers."
 )
-_MQTT_ADVICE = "Check the topic, that the [mqtt] user may read it, and that something publishes it."
+_MQTT_ADVICE = (
+    "Check the topic, and that the [mqtt] user may read it. For one that is seldom published,"
+    " give a longer --wait."
+)
 _HEIGHTS = range(500, 3501, 500)  # metres
 
 
@@ -45,12 +48,12 @@ def report(chiller: Chiller, sources: Mapping[str, Source], survey: Survey) -> I
         yield click.style(f"{chiller.id}: {source.name if unit else feed.link}{unit}", bold=True)
         trouble = survey.taken[feed.id].trouble
         if unheard:
-            yield f"  No answer: {trouble or unheard}"
+            yield f"  No answer: {_printable(trouble or unheard)}"
             yield f"  {_advice(feed, unheard)}"
         else:
             yield from _table(feed, survey)
             if trouble:
-                yield _warning(f"On this link: {trouble}")
+                yield _warning(f"On this link: {_printable(trouble)}")
     if not all(taken.unheard for taken in survey.taken.values()):
         yield ""
         yield from _findings(survey)

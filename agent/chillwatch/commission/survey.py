@@ -1,16 +1,15 @@
 """One reading of a chiller from all its feeds, which can be decoded again under another map."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
 from copy import copy
 from typing import Any, NamedTuple, Protocol, Self
 
 from msgspec.structs import replace
 
-from chillwatch.config import Chiller, Config
+from chillwatch.commission.links import CONTRADICTIONS
+from chillwatch.config import Chiller
 from chillwatch.core.signals import Reading, conversion
-from chillwatch.publish.settings import MqttSettings, load_access
 from chillwatch.sources.feeds import AnyFeed
 from chillwatch.sources.merging import merged
 from chillwatch.sources.modbus.blocks import Block, slots_of
@@ -19,8 +18,7 @@ from chillwatch.sources.modbus.points import Point, Table
 from chillwatch.sources.modbus.requests import Answer
 from chillwatch.sources.modbus.settings import Device
 from chillwatch.sources.modbus.source import ModbusSource
-from chillwatch.sources.mqtt.settings import MqttFeed
-from chillwatch.sources.opening import Sources
+from chillwatch.sources.mqtt.settings import PENDING
 from chillwatch.sources.scaling import ScaledPoint
 from chillwatch.sources.source import Readings, Source
 
@@ -98,8 +96,8 @@ class Numbers:
         self.points: dict[str, ScaledPoint] = feed.signals
         readings = source.read(feed, time.monotonic())
         self.ages = readings.ages
-        silent = feed.id in source.health().silent and not readings.values
-        self.unheard = next(iter(readings.reasons.values())) if silent else None
+        silent = feed.id in source.health().silent or PENDING in readings.reasons.values()
+        self.unheard = min(readings.reasons.values()) if silent and not readings.values else None
         self.trouble = source.health().last_error if readings.reasons else None
         self._known: dict[ScaledPoint, Reading] = {}
         for signal, point in self.points.items():
@@ -139,6 +137,12 @@ class Survey:
             for signal, point in taken.points.items()
         }
 
+    @property
+    def failed(self) -> bool:
+        """A feed did not answer, or says that the config is wrong."""
+        reasons = (self.reading(line, point) for line, point in self.map.items())
+        return any(t.unheard for t in self.taken.values()) or not CONTRADICTIONS.isdisjoint(reasons)
+
     def at(self, altitude: float | None) -> Self:
         other = copy(self)
         other.altitude = altitude
@@ -154,20 +158,3 @@ class Survey:
             parts[line.feed].put(line.signal, reading)
         whole = merged(parts.values())
         return {**whole.values, **whole.reasons}
-
-
-@contextmanager
-def opened(config: Config, chillers: Sequence[Chiller]) -> Iterator[dict[str, Source]]:
-    """The source of each feed of these chillers, by the feed's id."""
-    feeds = [feed for chiller in chillers for feed in chiller.feeds]
-    # The broker's password may be one that only the service is given.
-    access = load_access(
-        config.mqtt if any(isinstance(f, MqttFeed) for f in feeds) else MqttSettings()
-    )
-    with ExitStack() as stack:
-        stack.callback((sources := Sources()).close)
-        # The daemon's own client id would throw it off the broker.
-        links = sources.open(feeds, config.bacnet, access, f"{config.client_id}-probe")
-        for source in links:
-            stack.callback(source.close)
-        yield {feed.id: source for source in links for feed in source.feeds}

@@ -47,8 +47,8 @@ def read_actions(path: Path | None, log: Log) -> list[Dated]:
         if isinstance(action, actions.MarkAlarm) and start.time() == time():
             # The alarm may have come at any hour of that day.
             day = log.between(wall, (start + timedelta(days=1)).timestamp())
-            wall = float(day.arrays()[0].max(initial=wall))
-        if len(log.between(wall, None)):
+            wall = day.ends[1] if len(day) else wall
+        if wall <= log.ends[1]:
             found.append(Dated(wall, action, place))
         else:
             click.echo(printable(f"{place}: left out, as the log ends before it"), err=True)

@@ -26,6 +26,10 @@ class Log:
     def signals(self) -> tuple[str, ...]:
         return self.machine.signals
 
+    @property
+    def ends(self) -> tuple[float, float]:
+        return self._rows.time_at(self._span[0]), self._rows.time_at(self._span[-1])
+
     def __len__(self) -> int:
         return len(self._span)
 

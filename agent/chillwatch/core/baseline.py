@@ -1,161 +1,166 @@
-"""One chiller's healthy behaviour: each feature as a quadratic in the operating point.
+"""One chiller's healthy behaviour, as it is stored.
 
-The operating point is leaving chilled water, entering condenser water and load. Power (or motor
-current) stands for load, because it stays true when water flows vary and nobody meters them.
+For each scope there is a list of zones. A zone is a range of operating points, with each feature as
+a quadratic over it. Seasons and new sensors add zones; where two overlap the older one counts.
 """
 
 import hashlib
 import math
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated
 
 import msgspec
-import numpy as np
+from msgspec.structs import astuple
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.features import FEATURES, INDEX, Point, provided
+from chillwatch.core.features import FEATURES
 from chillwatch.core.machine import Machine
-from chillwatch.core.window import Floats
+from chillwatch.core.quality import HOUR
+from chillwatch.core.scope import AXES, Basis, scopes_of
+from chillwatch.core.table import Table
 
-FORMAT = 1
+FORMAT = 2
+MOST_ZONES = 40
+FOUNDED_HOURS = 100.0  # a zone with fewer is still being learned, and is judged more leniently
 
-# Steps of the operating point (K, K, ln load) that matter about equally.
-SCALES = (3.0, 5.0, 0.3)
-TERMS = 10
-SPELL_WIDTH = 4 + len(FEATURES)  # seconds, the operating point, the features
-
-# The layout of the row that `Predictor.compare` returns.
-RESIDUAL = slice(0, len(FEATURES))
-EXPECTED = slice(RESIDUAL.stop, 2 * len(FEATURES))
-KW_PER_PERCENT = EXPECTED.stop  # extra power that makes up 1% of lost cooling
-ROW_WIDTH = KW_PER_PERCENT + 1
-
-# Motor current moves with line voltage, which shifts every measure of cooling at a given current.
-VOLTAGE_SPREAD = np.array(
-    [0.9 * (f.name in ("evaporator_delta", "condenser_delta", "capacity")) for f in FEATURES]
-)
+# Steps along AXES that matter about equally.
+SCALES = (3.0, 5.0, 0.3, 0.3)
+TERMS = (
+    "1", "leaving", "sink", "load", "leaving*leaving", "sink*sink", "load*load", "leaving*sink",
+    "leaving*load", "sink*load", "sharing", "sharing*sharing", "sharing*load",
+)  # fmt: skip
 
 _Place = Annotated[float, msgspec.Meta(ge=-500, le=500)]
-_Three = tuple[_Place, _Place, _Place]
-_Term = Annotated[float, msgspec.Meta(ge=-1e4, le=1e4)]
-_Terms = Annotated[tuple[_Term, ...], msgspec.Meta(min_length=TERMS, max_length=TERMS)]
-_Number = TypeVar("_Number", float, Floats)
+_Term = Annotated[float, msgspec.Meta(ge=-1e5, le=1e5)]
+_Size = Annotated[float, msgspec.Meta(ge=0, le=1e7)]
 
 
-def terms(a: _Number, b: _Number, c: _Number) -> list[_Number]:
-    """The quadratic's terms, for a centred and scaled operating point."""
-    return [a * 0 + 1, a, b, c, a * a, b * b, c * c, a * b, a * c, b * c]
+class Span(msgspec.Struct, frozen=True, array_like=True):
+    low: _Place
+    middle: _Place
+    high: _Place
 
 
-class Curve(msgspec.Struct, frozen=True):
-    coefficients: _Terms
-    spread: Annotated[float, msgspec.Meta(ge=0)]  # of a healthy window's centre about the curve
+class Zone(msgspec.Struct, frozen=True, kw_only=True):
+    hours: _Size
+    axes: dict[str, Span]  # it does not depend on any other
+    terms: tuple[str, ...]
+    # A point is inside where also |leverage @ terms| is at most 1. That excludes corners never
+    # visited, such as full load on cold condenser water.
+    leverage: tuple[tuple[_Term, ...], ...]
+    curves: dict[str, tuple[_Term, ...]]
+    spells: Table  # a sample of what it was fitted on, which later zones lean on
+
+    def __post_init__(self) -> None:
+        rows = (*self.leverage, *self.curves.values())
+        if not set(self.terms) <= set(TERMS) or any(len(row) != len(self.terms) for row in rows):
+            raise ValueError("a zone's curves do not fit its terms")
+        if not {"leaving", "load"} <= set(self.axes) <= set(AXES) or not self.curves:
+            raise ValueError("a zone lacks its range or its curves")
 
 
-class _Versioned(msgspec.Struct):
-    format: int
+class Offset(msgspec.Struct, frozen=True, array_like=True):
+    usual: _Place
+    spread: _Size  # from stop to stop
+
+
+class Part(msgspec.Struct, frozen=True, kw_only=True):
+    """The baseline of one scope."""
+
+    basis: Basis
+    zones: Annotated[tuple[Zone, ...], msgspec.Meta(min_length=1, max_length=MOST_ZONES)]
+    spread: dict[str, _Size]  # of a healthy window's centre about the curves
+    standstill: dict[str, Offset] = {}
+
+    @property
+    def hours(self) -> float:
+        return sum(zone.hours for zone in self.zones)
+
+    def describe(self) -> list[str]:
+        spans: dict[str, tuple[float, float]] = {}
+        for zone in self.zones:
+            for axis, span in zone.axes.items():
+                low, high = spans.get(axis, (span.low, span.high))
+                spans[axis] = min(low, span.low), max(high, span.high)
+        first = self.zones[0].hours
+        grown = f", and {self.hours - first:.0f} more since" * (len(self.zones) > 1)
+        thin = " That is thin, so it is judged more leniently." * (first < FOUNDED_HOURS)
+        return [
+            f"Fitted on {first:.0f} steady hours{grown}.{thin}",
+            f"Range: {describe_range(spans, self.basis.load)}.",
+            f"Watches: {', '.join(f.label for f in FEATURES if f.name in self.spread)}.",
+        ]
 
 
 class Baseline(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
-    drive: Literal["power", "motor_current"]
-    steady_hours: float
-    middle: _Three
-    low: _Three
-    high: _Three
-    # A point is in range inside low..high, where also |leverage @ terms| is at most 1. The second
-    # test excludes corners never visited, such as full load on cold condenser water.
-    leverage: Annotated[tuple[_Terms, ...], msgspec.Meta(min_length=TERMS, max_length=TERMS)]
-    curves: dict[str, Curve]
-    spells: bytes  # a sample of the healthy data, as float32 rows, for extending the range later
+    lineage: str = ""  # stays the same as it grows, and evidence against it stays valid
+    conventions: dict[str, str] = {}  # see `Machine.conventions`
+    parts: Annotated[dict[str, Part], msgspec.Meta(min_length=1)]  # by the scope's name
 
     def encode(self) -> bytes:
         return msgspec.json.encode(self)
 
     @classmethod
     def decode(cls, content: bytes) -> "Baseline":
+        from chillwatch.core import version1
+
         content = content.removeprefix(b"\xef\xbb\xbf")
         try:
-            version = msgspec.json.decode(content, type=_Versioned).format
+            version = msgspec.json.decode(content, type=version1.Versioned).format
             if version > FORMAT:
                 raise InputError(f"baseline format {version} needs a newer chillwatch")
-            baseline = msgspec.json.decode(content, type=cls)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            if version == 1:
+                return version1.baseline(content)
+            return msgspec.json.decode(content, type=cls)
+        except (msgspec.DecodeError, ValueError, RecursionError) as error:
             raise InputError(f"not a chillwatch baseline: {error}") from None
-        required = {feature.name for feature in FEATURES if not feature.optional}
-        if not required <= set(baseline.curves) <= set(INDEX):
-            raise InputError("not a chillwatch baseline: its curves are not those of the features")
-        if len(baseline.spells) % (4 * SPELL_WIDTH):
-            raise InputError("not a chillwatch baseline: its spells are cut short")
-        return baseline
 
     @property
     def digest(self) -> str:
         return hashlib.sha256(self.encode()).hexdigest()[:12]
 
+    @property
+    def bases(self) -> dict[str, Basis]:
+        return {name: part.basis for name, part in self.parts.items()}
+
+    @property
+    def steady_hours(self) -> float:
+        return max(part.hours for part in self.parts.values())
+
     def describe(self) -> str:
-        labels = ", ".join(FEATURES[INDEX[name]].label for name in self.curves)
-        return (
-            f"Fitted on {self.steady_hours:.0f} steady hours.\n"
-            f"Range: {describe_range(self.low, self.high, self.drive)}.\n"
-            f"Watches: {labels}."
+        return "\n".join(
+            f"Circuit {name}: {line}" if name else line
+            for name, part in self.parts.items()
+            for line in part.describe()
         )
 
-
-def describe_range(low: _Three, high: _Three, drive: str) -> str:
-    load = f"{math.exp(low[2]):.0f} to {math.exp(high[2]):.0f}"
-    return (
-        f"leaving chilled water {low[0]:.1f} to {high[0]:.1f} degC, "
-        f"entering condenser water {low[1]:.1f} to {high[1]:.1f} degC, "
-        + (f"power {load} kW" if drive == "power" else f"motor current {load}")
-    )
-
-
-class Predictor:
-    """A baseline made ready for one chiller's machine: one matrix product a sample."""
-
-    def __init__(self, baseline: Baseline, machine: Machine) -> None:
-        lacking = (*machine.lacking, *{baseline.drive} - set(machine.signals))
+    def check(self, machine: Machine) -> None:
+        """Raises InputError unless this machine can be judged by it."""
+        lacking = list(machine.lacking)
+        scopes = {scope.name: scope for scope in scopes_of(machine, self.bases)}
+        for name, part in self.parts.items():
+            if scope := scopes.get(name):
+                wanted = zip(astuple(part.basis), astuple(scope.basis), strict=True)
+                lacking += [then for then, now in wanted if then and then != now]
         if lacking:
             raise InputError(f"the baseline needs {', '.join(lacking)}, which is not mapped")
-        self.baseline = baseline
-        pairs = zip(FEATURES, provided(machine.signals), strict=True)
-        self.watched = np.array([has and f.name in baseline.curves for f, has in pairs])
-        self.spread = np.zeros(len(FEATURES))
-        coefficients = np.zeros((len(FEATURES), TERMS))
-        for name, curve in baseline.curves.items():
-            coefficients[INDEX[name]], self.spread[INDEX[name]] = curve.coefficients, curve.spread
-        if baseline.drive == "motor_current":
-            self.spread = np.hypot(self.spread, VOLTAGE_SPREAD)
-        self._matrix = np.zeros((ROW_WIDTH + TERMS, TERMS))
-        self._matrix[RESIDUAL] = -coefficients
-        self._matrix[EXPECTED] = coefficients
-        self._matrix[ROW_WIDTH:] = baseline.leverage
-        cooling = coefficients[INDEX["capacity" if self.watched[-1] else "evaporator_delta"]]
-        # Percent of cooling gained for each percent of power, in the middle of the range.
-        gain = max(float(cooling[3]) / (100 * SCALES[2]), 1.0)
-        self._kw_per_percent = 0.01 / gain if baseline.drive == "power" else math.nan
+        for name, now in machine.conventions.items():
+            if (then := self.conventions.get(name, now)) != now:
+                raise InputError(f"the baseline has {name} {then}, and now it is {now}")
 
-    def compare(self, point: Point, features: list[float]) -> Floats | None:
-        """Residuals (NaN where a sensor is absent) and expected values; None if out of range."""
-        leaving, condenser = point.chilled_leaving, point.condenser_entering
-        load = math.log(point.drive)
-        low, high, middle = self.baseline.low, self.baseline.high, self.baseline.middle
-        if not (
-            low[0] <= leaving <= high[0]
-            and low[1] <= condenser <= high[1]
-            and low[2] <= load <= high[2]
-        ):
-            return None
-        row: Floats = self._matrix.dot(
-            terms(
-                (leaving - middle[0]) / SCALES[0],
-                (condenser - middle[1]) / SCALES[1],
-                (load - middle[2]) / SCALES[2],
-            )
-        )
-        leverage = row[ROW_WIDTH:]
-        if leverage.dot(leverage) > 1:
-            return None
-        row[RESIDUAL] += features
-        row[KW_PER_PERCENT] = point.drive * self._kw_per_percent
-        return row[:ROW_WIDTH]
+
+def describe_range(spans: dict[str, tuple[float, float]], load: str) -> str:
+    low, high = (math.exp(end) for end in spans["load"])
+    units = {"power": " kW", "chilled_water_flow": " kW", "motor_current": ""}
+    label = "cooling" if load == "chilled_water_flow" else load.replace("_", " ")
+    temperatures = {"leaving": "leaving chilled water", "sink": "condenser inlet"}
+    told = [
+        f"{words} {spans[axis][0]:.1f} to {spans[axis][1]:.1f} degC"
+        for axis, words in temperatures.items()
+        if axis in spans
+    ]
+    return ", ".join((*told, f"{label} {low:.0f} to {high:.0f}{units.get(load, '%')}"))
+
+
+def hours_of(seconds: float) -> float:
+    return round(seconds / HOUR, 1)

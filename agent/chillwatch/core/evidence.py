@@ -1,164 +1,312 @@
-"""From residuals to a finding: the window, the network, and the checks on what it says.
+"""From residuals to a finding: choose the window, ask the network, and check what it says.
 
 Each steady sample joins the window as its newest member and goes through the network with its own
-dropout masks. At the end of each block, the block's outputs are averaged into one finding.
+dropout masks. At the end of each spell, the spell's outputs are averaged into one finding.
 """
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
+from msgspec import Struct
 
 from chillwatch.core import window
-from chillwatch.core.baseline import EXPECTED, KW_PER_PERCENT, RESIDUAL, ROW_WIDTH, Predictor
-from chillwatch.core.features import FEATURES, INDEX
-from chillwatch.core.model import CLASSES, SEVERITY_INPUTS, Model, network_input
-from chillwatch.core.records import FAULTS, Candidate, Fault, Severity, Symptom
-from chillwatch.core.signatures import Flags, noise, visible
-from chillwatch.core.window import Floats
+from chillwatch.core.decision import Facts, Verdict, decide, is_healthy
+from chillwatch.core.features import (
+    CLUES,
+    FEATURES,
+    INDEPENDENT,
+    RUNNING,
+    STANDING,
+    TILTED_COLUMNS,
+    TILTS,
+    Floats,
+)
+from chillwatch.core.inputs import INPUTS, network_input, traits_of
+from chillwatch.core.model import MORE_FLOW, SENSOR, SEVERITY_INPUTS, Model
+from chillwatch.core.noise import VOLTAGE_SPREAD
+from chillwatch.core.predictor import Predictor, Surface
+from chillwatch.core.quality import HOUR
+from chillwatch.core.records import Candidate, Fault, Severity, Symptom
+from chillwatch.core.scope import AXES, Scope
+from chillwatch.core.window import History, Onset, Window
 
-Verdict = Literal["healthy", "suspect", "fault", "uncertain"]
-
-# Samples this far apart slip transients past the steady gate, and too few of them share a block to
+FLOW_FAULTS = ("low_condenser_flow", "low_evaporator_flow")
+LIKELY = 0.2
+_LEAST_LISTED = 0.01
+# Samples this far apart slip transients past the steady gate, and too few of them share a spell to
 # average out. The baseline may have been fitted on calmer data, so the window's own scatter counts.
 _SPARSE_SECONDS = 240.0
-_LIKELY, _SURE = 0.2, 0.8
-_FLOW_FAULTS = ("low_condenser_flow", "low_evaporator_flow")
+_AGREEMENT = 3.0  # standard deviations: a longer window must agree with the shorter ones
+_LOAD_DEPENDENCE = 0.3  # of a symptom: it comes and goes by this much with the day's load
+_BACKGROUND_SLACK = 0.15  # of a standing change: what taking it out may leave behind
+_PREFERENCE = 1.15  # for each longer window, whose loads tell causes apart better
+_STEP_NOVELTY, _BEFORE_A_STEP = 4.5, 0.3
+_RAMP_HOURS = 30  # of history without a step, before a change counts as gradual
+_OWN = INDEPENDENT[RUNNING]
+
+Pattern = dict[str, float]  # by the name of the clue
+
+
+def as_pattern(clues: Floats) -> Pattern:
+    return {n: round(v, 4) for n, v in zip(CLUES, clues.tolist(), strict=True) if v == v}
+
+
+def as_vector(pattern: Pattern) -> Floats:
+    return np.array([pattern.get(name, 0.0) for name in CLUES])
+
+
+def scores_of(clues: Floats, sigma: Floats) -> Floats:
+    """Each symptom once, in standard deviations; 0 where it is absent."""
+    scores = clues[RUNNING] / sigma[RUNNING]
+    return np.where(_OWN & (scores == scores), scores, 0.0)
+
+
+def distance(clues: Floats, sigma: Floats) -> float:
+    scores = scores_of(clues, sigma)
+    return math.sqrt(scores.dot(scores))
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """A window, as the network is shown it."""
+
+    window: Window
+    centre: Floats  # of CLUES, against the baseline
+    focus: Floats  # the same, less the changes that are known already
+    sigma: Floats
+    expected: Floats  # of the features
+    novelty: float  # of the focus
+    onset: Onset
+
+    @property
+    def load(self) -> float:
+        return float(self.window.rows[:, window.LOAD].mean())
+
+    def symptoms(self, circuit: str | None, *, new_only: bool = False) -> tuple[Symptom, ...]:
+        """Every watched feature, in its own unit. `new_only` expects the standing level."""
+        symptoms = []
+        base = self.centre - self.focus if new_only else 0 * self.centre
+        columns = self.centre.tolist(), base.tolist(), self.sigma.tolist(), self.expected.tolist()
+        for feature, centre, level, spread, healthy in zip(FEATURES, *columns, strict=False):
+            if centre == centre:
+                measured, usual = healthy + centre, healthy + level
+                if feature.relative:
+                    measured, usual = math.exp(measured / 100), math.exp(usual / 100)
+                    spread *= usual / 100
+                numbers = round(measured, 3), round(usual, 3), round(spread, 4)
+                symptoms.append(Symptom(*feature[:3], *numbers, circuit))
+        return tuple(symptoms)
 
 
 @dataclass(frozen=True, slots=True)
 class Finding:
     seconds: float  # of steady running since the previous finding
     verdict: Verdict
-    candidates: tuple[Candidate, ...]
+    view: View
+    probabilities: tuple[float, ...]  # of each of the model's classes
     uncertainty: float
-    severity: Severity | None  # of the first candidate, where the verdict is "fault"
-    features: frozenset[str]  # those that it rests on
-    probabilities: tuple[float, ...]  # of each of CLASSES
-    novelty: float  # the distance from the baseline, in healthy standard deviations
+    candidates: tuple[Candidate, ...] = ()
+    sensors: tuple[tuple[str, float], ...] = ()  # whose error it could be, with how likely that is
+    severity: Severity | None = None  # of the first candidate, where the verdict is "fault"
     severity_inputs: tuple[float, ...] = ()
-    support: float = 0.0  # what each of its seconds is worth towards naming the first candidate
+    support: float = 0.0
+
+    @property
+    def named(self) -> Fault | None:
+        return self.candidates[0].fault if self.verdict == "fault" else None
+
+
+class Recalled(Struct):
+    draw: int = 0
+    step: Pattern = {}  # the latest change that came suddenly
 
 
 class Evidence:
-    def __init__(self, predictor: Predictor, model: Model, blocks: bytes = b"", draw: int = 0):
-        self._predictor, self._model = predictor, model
-        self.draw = draw
-        # A row a block: its seconds, then the mean of what `Predictor.compare` gave.
-        self.blocks = np.frombuffer(blocks, "<f8").reshape(-1, 1 + ROW_WIDTH)
-        self._watched = predictor.watched & model.signatures.trained
-        self.watched = frozenset(_names(self._watched))
-        self._alike = {
-            fault for pair in model.signatures.coverage(self._watched).alike for fault in pair
-        }
-        self._block = window.Block(ROW_WIDTH)
-        self._moments = np.zeros((2, len(CLASSES)), np.float32)
+    def __init__(
+        self, scope: Scope, predictor: Predictor, model: Model, history: History, saved: Recalled
+    ) -> None:
+        self._scope, self._model, self._history, self.memory = scope, model, history, saved
+        self._spread = predictor.spread
+        if scope.load == "motor_current":
+            self._spread = np.hypot(self._spread, VOLTAGE_SPREAD)
+        self._offset_spread = predictor.offset_spread
+        watched = np.ones(len(CLUES), bool)
+        watched[RUNNING], watched[TILTS] = predictor.watched, predictor.watched[TILTED_COLUMNS]
+        if scope.name:
+            watched[STANDING.start : STANDING.stop - 1] = False  # the water is the whole chiller's
+        self._mask = np.where(watched & model.trained, 0, np.nan)
+        self._alike = {fault for pair in model.alike(scope, predictor.watched) for fault in pair}
+        self._traits = traits_of(scope)
+        self._order = np.array([INPUTS.index(name) for name in model.inputs])
+        self._benign = [
+            i for i, name in enumerate(model.classes) if name in ("healthy", *MORE_FLOW)
+        ]
+        self._sensors = [
+            (index, scope.signal_for[reading])
+            for index, name in enumerate(model.classes)
+            if name.startswith(SENSOR)
+            and (reading := name.removeprefix(SENSOR)) in scope.signal_for
+        ]
+        self._moments = np.zeros((2, len(model.classes)), np.float32)
         self._inferences = 0
-        self.ready = self._sparse = False
-        self._prepare()
+        self._sparse = False
+        self._background = np.zeros(len(CLUES))
+        self._seen: dict[int, tuple[Window, Floats, Floats, Floats]] = {}
+        self.view: View | None = None
 
-    def add(self, seconds: float, row: Floats, complete: bool) -> bool:
-        """Take a steady sample's comparison. Returns whether a block is now due to be closed."""
-        residuals = row[RESIDUAL]
-        if self.ready:
-            # fmax also stands the lower bound in for a reading that is missing.
-            clipped = np.minimum(np.fmax(residuals, self._low), self._high)
-            np.arcsinh(clipped * self._gain + self._offset, self._scores)
-            self._moments += self._model.infer(self._input, self.draw)
-            self._inferences += 1
-            self.draw += 1
+    def take(self, seconds: float, row: Floats, surface: Surface) -> None:
+        """Run a steady sample through the network, as the newest member of the window."""
         self._sparse = seconds >= _SPARSE_SECONDS
-        return self._block.add(seconds, row, complete)
-
-    def close_block(self) -> Finding | None:
-        blocks = np.vstack([self.blocks, self._block.close()])
-        self.blocks = blocks[window.window_start(blocks[:, 0]) :]
-        moments = self._moments.astype(float) / self._inferences if self._inferences else None
-        self._moments[:] = self._inferences = 0
-        self._prepare()
-        return None if moments is None else self._judge(float(blocks[-1, 0]), *moments)
-
-    def _prepare(self) -> None:
-        """Summarise the window once a block, so that a sample costs a few array operations."""
-        seconds, residuals = self.blocks[:, 0], self.blocks[:, 1:][:, RESIDUAL]
-        # The sample under way counts as the last block needed.
-        self.ready = len(seconds) >= window.LEAST_BLOCKS - 1 and (
-            seconds.sum() + seconds[-1] >= window.LEAST_SECONDS - window.LEAST_BLOCKS
-        )
-        if not self.ready:
+        if self.view is None:
             return
-        drift = self._model.signatures.drift
-        self.centre, low, high = window.centre(residuals)
-        self.centre[np.isnan(residuals[-1]) | ~self._watched] = np.nan
-        filled = window.filled(seconds, residuals)
-        self._whole = filled.max() > 0.99
-        self.sigma = noise(drift, self._predictor.spread, filled)
-        if self._sparse:
-            self.sigma = np.fmax(self.sigma, np.hypot(drift, window.standard_error(residuals)))
-        self._input = network_input(self.centre, self.sigma, drift)
-        self._scores = self._input[: len(FEATURES)]
-        present, share = ~np.isnan(self.centre), 1 / (len(seconds) + 1)
-        self._low, self._high = np.where(present, low, 0), np.where(present, high, 0)
-        self._gain = share / self.sigma
-        self._offset = np.where(present, (1 - share) * self.centre / self.sigma, 0)
+        residuals = row[len(AXES) :] - surface.curves.dot(surface.terms(row[: len(AXES)].tolist()))
+        # fmax also stands the lower bound in for a reading that is missing.
+        clipped = np.minimum(np.fmax(residuals, self._low), self._high)
+        np.arcsinh(clipped * self._gain + self._offset, self._scores)
+        self._moments += self._model.infer(self._input[self._order], self.memory.draw)
+        self._inferences += 1
+        self.memory.draw += 1
 
-    def _judge(self, seconds: float, mean: Floats, std: Floats) -> Finding:
-        limits, signatures = self._model.thresholds, self._model.signatures
-        present = ~np.isnan(self.centre)
-        scores = (self.centre / self.sigma)[present]
-        novelty = float(np.linalg.norm(scores))
-        features = frozenset(_names(present))
-        probabilities = tuple(mean.tolist())
-        if mean[0] >= limits.healthy and novelty <= limits.novelty:
-            doubt = round(min(1 - probabilities[0] + float(std[0]), 1), 3)
-            return Finding(seconds, "healthy", (), doubt, None, features, probabilities, novelty)
+    def refresh(self, background: Callable[[Floats, Floats], Floats], known: Onset | None) -> None:
+        """Summarise the history, so that a sample costs a few array operations.
 
-        faults = [fault for fault in signatures.faults if visible(fault, present)]
-        candidates = list_candidates(faults, mean, std)
-        best = candidates[0]
-        misfit, size = signatures.match(best.fault, self.centre, self.sigma)
-        # Dropout can be confident far from the training data, where the misfit is not.
-        confidence = max(best.probability - best.std, 0) / (1 + (misfit / limits.misfit / 1.5) ** 6)
-        uncertainty = round(1 - confidence, 3)
-        blocks = np.nan_to_num(self.blocks[:, 1:][:, RESIDUAL] / self.sigma)[:, present]
-        along = blocks @ scores / max(novelty**2, 1e-9)
+        `background` gives the part of a window's centre that is known already. `known` is how the
+        change under way began, if there is one.
+        """
+        windows = self._history.windows()
+        if not windows:
+            self.view = None
+            return
+        self._seen = {id(each): self._seen.get(id(each)) or self._look(each) for each in windows}
+        chosen, centre, sigma, expected = self._choose(list(self._seen.values()))
+        level = self._background = background(centre, sigma)
+        focus, sigma = centre - level, np.hypot(sigma, _BACKGROUND_SLACK * level)
+        novelty = distance(focus, sigma)
+        onset = self._onset(chosen, focus, sigma, novelty, known)
+        self.view = View(chosen, centre, focus, sigma, expected, novelty, onset)
 
-        verdict: Verdict = "suspect"
-        severity, inputs, support = None, (size, best.probability, best.std), 0.0
-        explained = best.probability - best.std >= limits.fault and misfit <= limits.misfit
-        trend = _trend(along)
-        if trend == "passing":
-            pass
-        elif explained and size < limits.size:
-            # The gap between the two sizes keeps a borderline fault from coming and going.
-            faded = trend == "settled" and size < limits.size * 2 / 3
-            verdict = "healthy" if faded else "suspect"
-        elif explained and not (best.fault in _FLOW_FAULTS and _wandering(along)):
-            support = self._support(best, novelty)
-            if support and trend == "settled":
-                verdict, severity = "fault", self._severity(inputs)
-        elif trend == "settled" and (1 - mean[0] >= limits.abnormal or novelty > limits.novelty):
-            verdict = "uncertain"
+        timing = np.array([onset == "step", onset == "ramp", weeks_of(chosen.seconds)])
+        drift = self._model.noise.drift
+        self._input = network_input(focus, sigma, drift, expected, self._traits, timing)
+        self._scores = self._input[RUNNING]
+        present, share = focus[RUNNING] == focus[RUNNING], 1 / (len(chosen.rows) + 1)
+        self._low, self._high = np.where(present, chosen.low, 0), np.where(present, chosen.high, 0)
+        self._gain = np.where(present, share / sigma[RUNNING], 0)
+        self._offset = np.where(present, ((focus - share * centre) / sigma)[RUNNING], 0)
+
+    def _look(self, each: Window) -> tuple[Window, Floats, Floats, Floats]:
+        rows, noise = each.rows, self._model.noise
+        expected = rows[:, window.EXPECTED].sum(axis=0) / len(rows)
+        expected = np.where(expected == expected, expected, rows[-1, window.EXPECTED])
+        length = each.filled if each.long else np.minimum(each.filled, 1)
+        doubt = rows[:, window.DOUBT].sum() / len(rows)
+        sigma = noise.of_features(self._spread, length, expected, doubt)
+        if self._sparse and not each.long:
+            error = window.standard_error(rows[:, window.RESIDUAL])
+            sigma = np.fmax(sigma, np.hypot(noise.drift[RUNNING], error))
+        sigma = noise.of_clues(sigma, each.load_range, self._offset_spread, each.stops)
+        return each, each.centre + self._mask + 0 * sigma, sigma, expected
+
+    def _choose(
+        self, seen: Sequence[tuple[Window, Floats, Floats, Floats]]
+    ) -> tuple[Window, Floats, Floats, Floats]:
+        """Of the windows that agree with all shorter ones, the one that shows the most."""
+        best, most, newest = seen[0], -1.0, 0 * seen[0][1][RUNNING]
+        for rank, (_, centre, sigma, _) in enumerate(seen):
+            slack = _LOAD_DEPENDENCE * (centre - self._background)
+            for _, shorter, spread, _ in seen[:rank]:
+                if np.abs(scores_of(shorter - centre, np.hypot(spread, slack))).max() > _AGREEMENT:
+                    return best
+            shown = distance(centre - self._background, sigma) * _PREFERENCE**rank
+            if shown > most:
+                centre = centre.copy()
+                centre[RUNNING] += newest  # a sensor that is lost now is lost in every window
+                best, most = (seen[rank][0], centre, *seen[rank][2:]), shown
+        return best
+
+    def _onset(
+        self, chosen: Window, focus: Floats, sigma: Floats, novelty: float, known: Onset | None
+    ) -> Onset:
+        hours, length = self._history.hours, max(round(chosen.seconds / HOUR), window.WINDOW_SPELLS)
+        before = hours[-(2 * length + 6) : -length] if length <= window.LONG_HOURS[0] else hours[:0]
+        if novelty > _STEP_NOVELTY and len(before) > 1:
+            shares = self._along(before, focus, sigma, novelty)
+            if np.median(shares[: max(len(shares) - 4, 2)]) < _BEFORE_A_STEP:
+                self.memory.step = as_pattern(focus)
+                return "step"
+        if self.memory.step:
+            step = as_vector(self.memory.step)
+            if distance(focus - step, sigma) < 0.75 * max(novelty, distance(step, sigma)):
+                return "step"
+            if novelty < self._model.thresholds.noticeable:
+                self.memory.step = {}
+        return "ramp" if len(hours) >= _RAMP_HOURS and known != "unknown" else "unknown"
+
+    def _along(self, rows: Floats, focus: Floats, sigma: Floats, novelty: float) -> Floats:
+        """Each row's size in the window's direction, where the window's own is 1."""
+        moved = (rows[:, window.RESIDUAL] - self._background[RUNNING]) / sigma[RUNNING]
+        along: Floats = np.where(moved == moved, moved, 0).dot(scores_of(focus, sigma))
+        return along / max(novelty**2, 1e-9)
+
+    def discard(self) -> None:
+        self._moments[:] = self._inferences = 0
+
+    def conclude(self, seconds: float) -> Finding | None:
+        """What the spell's samples came to."""
+        view, limits = self.view, self._model.thresholds
+        if view is None or not self._inferences:
+            return None
+        mean, std = (self._moments / self._inferences).tolist()
+        self.discard()
+        healthy = sum([mean[index] for index in self._benign])
+        facts = Facts(healthy, view.novelty, healthy > 2 * mean[0], view.onset)
+        if is_healthy(facts, limits):
+            doubt = round(min(max(1 - healthy, 0) + std[0], 1), 3)
+            return Finding(seconds, "healthy", view, tuple(mean), doubt)
+
+        unsorted = self._along(view.window.rows, view.focus, view.sigma, view.novelty)
+        along = np.sort(unsorted)
+        newest, quarter = np.sort(unsorted[-max(len(along) // 3, 1) :]), len(along) // 4
+        facts = facts._replace(
+            whole=view.window.filled.max() > 0.99,
+            newest=float(newest[len(newest) // 2]),
+            scatter=float(along[-1 - quarter] - along[quarter]),
+        )
+        if view.window.long:  # single hours scatter by themselves, however steady the flow
+            facts = facts._replace(scatter=max(facts.scatter - 3 / view.novelty, 0))
+        faults = self._model.nameable(self._scope, np.isfinite(view.focus[RUNNING]))
+        candidates = list_candidates(faults, self._model.classes, mean, std)
+        inputs: tuple[float, ...] = ()
+        confidence = 0.0
+        if candidates:
+            best = candidates[0]
+            misfit, size = self._model.signatures.match(best.fault, view.focus, view.sigma)
+            facts = facts._replace(
+                belief=best.probability - best.std,
+                misfit=misfit,
+                size=size,
+                alike=best.fault in self._alike,
+                flow=best.fault in FLOW_FAULTS,
+            )
+            inputs = (size, best.probability, best.std)
+            # Dropout can be confident far from the training data, where the misfit is not.
+            confidence = max(facts.belief, 0) / (1 + (misfit / limits.misfit / 1.5) ** 6)
+        verdict, support = decide(facts, limits)
+        sensors = sorted(((name, mean[i]) for i, name in self._sensors), key=lambda s: -s[1])
         return Finding(
             seconds,
             verdict,
+            view,
+            tuple(mean),
+            round(1 - confidence, 3),
             candidates,
-            uncertainty,
-            severity,
-            features,
-            probabilities,
-            novelty,
+            tuple(each for each in sensors if each[1] >= _LEAST_LISTED),
+            self._severity(inputs) if verdict == "fault" else None,
             inputs,
             support,
         )
-
-    def _support(self, best: Candidate, novelty: float) -> float:
-        """A faint symptom, or one that two faults share, must show over a whole window's loads."""
-        alike, sure = best.fault in self._alike, best.probability - best.std >= _SURE
-        if not self._whole:
-            return float(novelty > self._model.thresholds.novelty and not alike)
-        return (0.5 if alike else 1.0) * (2 if sure else 1)
 
     def _severity(self, inputs: tuple[float, ...]) -> Severity:
         lookup = self._model.severity
@@ -166,67 +314,31 @@ class Evidence:
         mean, low, high = (round(min(max(point, 0), 100)) for point in points)
         return Severity(mean, low, high, rule)
 
-    def symptoms(self) -> tuple[Symptom, ...]:
-        """Every watched feature over the window, in its own unit."""
-        if not self.ready:
-            return ()
-        expected = self.blocks[:, 1:][:, EXPECTED]
-        symptoms = []
-        for index in np.flatnonzero(~np.isnan(self.centre)):
-            feature, usual = FEATURES[index], float(np.nanmean(expected[:, index]))
-            measured, spread = usual + float(self.centre[index]), float(self.sigma[index])
-            if feature.relative:
-                measured, usual = math.exp(measured / 100), math.exp(usual / 100)
-                spread *= usual / 100
-            symptoms.append(
-                Symptom(feature.name, feature.label, feature.unit, measured, usual, spread)
-            )
-        return tuple(symptoms)
 
-    def excess_power(self, fault: Fault | None) -> float | None:
-        """Extra kW for the same cooling, where power is metered and the loss stands out."""
-        index = INDEX["capacity"]
-        if np.isnan(self.centre[index]):
-            if fault in (None, "low_evaporator_flow"):
-                return None  # delta-T stands for cooling only while the flow is known to be usual
-            index = INDEX["evaporator_delta"]
-        lost = -float(self.centre[index])
-        excess = lost * float(self.blocks[:, 1 + KW_PER_PERCENT].mean())
-        return excess if lost > 2 * self.sigma[index] and excess > 0 else None
+def weeks_of(seconds: float) -> float:
+    """The network's `weeks` input: 0 for a window of hours, 1 for the longest."""
+    longest = window.LONG_HOURS[-1] * HOUR / window.WINDOW_SECONDS
+    return math.log(max(seconds / window.WINDOW_SECONDS, 1)) / math.log(longest)
 
 
-def list_candidates(faults: list[Fault], mean: Floats, std: Floats) -> tuple[Candidate, ...]:
-    """Jin et al.'s rule: a probability above 0.2, or over a tenth of all the faults' spread."""
-    rows = {fault: 1 + FAULTS.index(fault) for fault in faults}
+def list_candidates(
+    faults: Sequence[Fault], classes: Sequence[str], mean: Sequence[float], std: Sequence[float]
+) -> tuple[Candidate, ...]:
+    """Jin et al.'s rule: a probability above 0.2, or over a tenth of all the faults' spread.
+
+    The likeliest is listed too, and none that has next to no probability.
+    """
+    rows = {fault: classes.index(fault) for fault in faults}
     ranked = sorted(faults, key=lambda fault: -mean[rows[fault]])
     spread = sum(std[row] for row in rows.values())
     return tuple(
-        Candidate(fault, round(float(mean[rows[fault]]), 3), round(float(std[rows[fault]]), 3))
+        Candidate(fault, round(mean[row], 3), round(std[row], 3))
         for fault in ranked
-        if fault == ranked[0] or mean[rows[fault]] > _LIKELY or std[rows[fault]] > 0.1 * spread
+        if mean[row := rows[fault]] >= _LEAST_LISTED
+        and (fault == ranked[0] or mean[row] > LIKELY or std[row] > 0.1 * spread)
     )
 
 
-def likely(candidates: tuple[Candidate, ...]) -> list[Candidate]:
+def likely(candidates: Sequence[Candidate]) -> list[Candidate]:
     """Those that are listed for their probability, not merely for their spread."""
-    return [candidate for candidate in candidates if candidate.probability > _LIKELY]
-
-
-def _names(flags: Flags) -> list[str]:
-    return [feature.name for feature, flag in zip(FEATURES, flags.tolist(), strict=True) if flag]
-
-
-def _trend(along: Floats) -> Literal["arriving", "settled", "passing"]:
-    """How the newest blocks compare with the window.
-
-    `along` is each block's size in the window's direction, where the window's own is 1.
-    """
-    newest = np.sort(along[-max(len(along) // 3, 1) :])
-    size = newest[len(newest) // 2]
-    return "passing" if size < 0.35 else "arriving" if size > 1.9 else "settled"
-
-
-def _wandering(along: Floats) -> bool:
-    """A blocked strainer holds the flow down steadily. A variable-speed pump moves it about."""
-    ordered, quarter = np.sort(along), len(along) // 4
-    return bool(ordered[-1 - quarter] - ordered[quarter] > 0.45)
+    return [candidate for candidate in candidates if candidate.probability > LIKELY]

@@ -1,4 +1,4 @@
-"""What one chiller is: its description and its signals."""
+"""What one chiller is: its description, its signals, and the parts of it that are judged."""
 
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self
@@ -6,19 +6,7 @@ from typing import Annotated, Literal, Self
 from msgspec import Meta, Struct
 
 from chillwatch.core.refrigerants import curve
-from chillwatch.core.signals import signal_named
-
-# The diagnosis needs one signal of each group, and prefers the first.
-BASIC_GROUPS = (
-    ("chilled_water_entering_temp",),
-    ("chilled_water_leaving_temp",),
-    ("condenser_water_entering_temp",),
-    ("condenser_water_leaving_temp",),
-    ("evaporator_saturation_temp", "evaporator_pressure"),
-    ("condenser_saturation_temp", "condenser_pressure"),
-    ("power", "motor_current"),
-)
-
+from chillwatch.core.signals import GAUGE_UNITS, in_circuit, signal_named
 
 Condenser = Literal["water", "air"]
 Compressor = Literal["centrifugal", "screw", "scroll"]
@@ -29,6 +17,15 @@ Altitude = Annotated[float, Meta(ge=-500, le=6000)]  # m
 DESCRIPTION_KEYS = (
     "refrigerant", "name", "condenser", "compressor", "expansion", "capacity", "altitude"
 )  # fmt: skip
+
+CHILLED = ("chilled_water_entering_temp", "chilled_water_leaving_temp")
+CONDENSER_WATER = ("condenser_water_entering_temp", "condenser_water_leaving_temp")
+# Measures of load, best first. Power stays true when water flows vary and nobody meters them.
+LOADS = ("power", "motor_current", "compressor_load", "compressor_speed", "chilled_water_flow")
+SATURATION = {
+    "evaporator_pressure": "evaporator_saturation_temp",
+    "condenser_pressure": "condenser_saturation_temp",
+}
 
 
 class Machine(Struct, frozen=True):
@@ -51,29 +48,56 @@ class Machine(Struct, frozen=True):
         known = tuple((name, unit) for name, unit in units.items() if unit)
         return cls(tuple(units), **keys, units=known)
 
+    def __post_init__(self) -> None:
+        if self.condenser == "air" and (water := set(CONDENSER_WATER) & set(self.signals)):
+            raise ValueError(f'condenser = "air", but {min(water)} is mapped')
+        if self.refrigerant is not None:
+            curve(self.refrigerant)
+        elif self.diagnosable and (pressures := self.pressures):
+            raise ValueError(f'{pressures[0]} needs a refrigerant, such as refrigerant = "R-134a"')
+
     @property
     def circuits(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(filter(None, (signal_named(n).circuit for n in self.signals))))
 
-    def __post_init__(self) -> None:
-        if self.refrigerant is not None:
-            curve(self.refrigerant)
-            return
-        for name in self.basic if self.diagnosable else ():
-            if name.endswith("_pressure"):
-                raise ValueError(f'{name} needs a refrigerant, such as refrigerant = "R-134a"')
+    @property
+    def air_cooled(self) -> bool:
+        if self.condenser:
+            return self.condenser == "air"
+        bare = {signal_named(name).name for name in self.signals}
+        has_water = any(name.startswith("condenser_water") for name in bare)
+        return not has_water and bool(bare & {"outdoor_air_temp", "fan_speed"})
 
     @property
-    def basic(self) -> tuple[str, ...]:
-        """The signal that serves for each basic group that has one."""
-        present = ([name for name in group if name in self.signals] for group in BASIC_GROUPS)
-        return tuple(names[0] for names in present if names)
+    def pressures(self) -> tuple[str, ...]:
+        """Those that stand in for a saturation temperature."""
+        found = ((name, signal_named(name)) for name in self.signals)
+        return tuple(
+            name
+            for name, signal in found
+            if signal.name in SATURATION
+            and in_circuit(signal.circuit, SATURATION[signal.name]) not in self.signals
+        )
 
     @property
     def lacking(self) -> tuple[str, ...]:
-        groups = (group for group in BASIC_GROUPS if not set(group) & set(self.signals))
-        return tuple(" or ".join(group) for group in groups)
+        """What it needs before it can be judged at all."""
+        lacking = tuple(name for name in CHILLED if name not in self.signals)
+        if not any(signal_named(name).name in LOADS for name in self.signals):
+            lacking += ("power or motor_current or compressor_load",)
+        return lacking
 
     @property
     def diagnosable(self) -> bool:
         return not self.lacking
+
+    @property
+    def conventions(self) -> dict[str, str]:
+        """What gives stored values their meaning, and so must not change under a baseline."""
+        conventions = {}
+        for name, unit in self.units:
+            if signal_named(name).quantity == "current":
+                conventions[name] = f"in {unit}"
+            elif name in self.pressures and unit in GAUGE_UNITS:
+                conventions[name] = f"read at an altitude of {self.altitude or 0:.0f} m"
+        return conventions

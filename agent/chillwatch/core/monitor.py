@@ -1,25 +1,24 @@
 """One chiller's monitor: the single step that live running, replay and evaluation all call.
 
-readings -> intake -> baseline -> evidence -> alarms
-               \\-> learner, until there is a baseline
+sample -> intake -> for each scope, a watch: baseline -> evidence -> episodes -> alarms
+             \\-> data watch -> alarms                  \\-> accounts
 """
 
-import contextlib
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from datetime import UTC, tzinfo
+from typing import Literal, NamedTuple
 
-import msgspec
-
-from chillwatch.core import learning, messages
-from chillwatch.core.alarms import AlarmMemory, Alarms, Detail
-from chillwatch.core.baseline import Baseline, Predictor
-from chillwatch.core.data_watch import DataWatch
-from chillwatch.core.errors import InputError
-from chillwatch.core.evidence import Evidence, Finding
-from chillwatch.core.features import Point, measure
+from chillwatch.core import actions, learning, messages
+from chillwatch.core.accounts import Accounts
+from chillwatch.core.alarms import Alarms, key_of
+from chillwatch.core.baseline import Baseline, Part
+from chillwatch.core.errors import InputError, suggestion
+from chillwatch.core.evidence import FLOW_FAULTS, Finding
+from chillwatch.core.features import FEATURES
 from chillwatch.core.intake import Intake
-from chillwatch.core.machine import Machine
+from chillwatch.core.machine import CHILLED, Machine
+from chillwatch.core.messages import Detail
 from chillwatch.core.model import Model
 from chillwatch.core.records import (
     VERDICTS,
@@ -28,45 +27,51 @@ from chillwatch.core.records import (
     Assessment,
     Day,
     Entry,
-    Fault,
+    EntryKind,
     Status,
     Symptom,
+    Tariff,
     rfc3339,
 )
+from chillwatch.core.rezero import Rezero
 from chillwatch.core.sample import Sample
+from chillwatch.core.scope import scopes_of
+from chillwatch.core.state import Saved
+from chillwatch.core.version1 import decode_state
+from chillwatch.core.watch import Against, Watch, WatchMemory
 
-STATE_FORMAT = 1
 ASSESSMENT_SECONDS = 60.0
+# Where a circuit has one of these, it is the chiller's status too. The first counts most.
+_OVERRIDING: tuple[Status, ...] = (
+    "fault", "uncertain", "bad_data", "out_of_range", "learning", "suspect",
+)  # fmt: skip
 
 
 class Step(NamedTuple):
+    """All that a sample led to."""
+
     status: Status
     values: dict[str, float | None]
     quality: dict[str, str]  # a reason for each None
     assessment: Assessment | None  # on change, and at least once a minute
     events: Sequence[AlarmEvent]
-    learned: Baseline | None  # once, when learning has finished; the caller stores it
-    findings: Sequence[Finding] = ()  # new with this sample; `Monitor.symptoms` has their detail
-    day: Day | None = None  # whenever its totals have moved; the last for a date stands
-    entries: Sequence[Entry] = ()
+    learned: Baseline | None  # newly learned or grown; the caller stores it
+    findings: Sequence[Finding]
+    day: Day | None  # now and then; the last for a date stands
+    entries: Sequence[Entry]
 
 
-class _Saved(msgspec.Struct):
-    format: int = STATE_FORMAT
-    alarms: AlarmMemory = msgspec.field(default_factory=AlarmMemory)
-    data: DataWatch = msgspec.field(default_factory=DataWatch)
-    baseline: str = ""  # the digest of the baseline that the next four belong to
-    blocks: bytes = b""
-    draw: int = 0
-    running_seconds: float = 0.0
-    outside_seconds: float = 0.0
-    learning_drive: str = ""
-    learning_spells: bytes = b""
-    learning_elapsed: float = 0.0
+class Response(NamedTuple):
+    events: Sequence[AlarmEvent]
+    entries: Sequence[Entry]
 
 
 class Monitor:
-    """`gateway` only makes alarm ids differ between gateways that share chiller ids."""
+    """Raises InputError for a baseline or a saved state that it cannot use.
+
+    `gateway` only makes alarm ids differ between gateways that share chiller ids. Days begin at
+    midnight in `zone`.
+    """
 
     def __init__(
         self,
@@ -76,196 +81,382 @@ class Monitor:
         baseline: Baseline | None,
         saved: bytes | None = None,
         gateway: str = "",
+        *,
+        zone: tzinfo | None = UTC,
+        tariff: Tariff | None = None,
     ) -> None:
-        state = _decode(saved) if saved else _Saved()
-        self.machine, self._model = machine, model
-        self._alarms = Alarms(chiller, gateway, model.thresholds, state.alarms)
-        self._data = state.data
-        self._saved: bytes | None = None
+        self.machine, self._chiller, self._model = machine, chiller, model
+        self._zone, self._tariff = zone, tariff
+        self._state = decode_state(saved) if saved else Saved()
+        self._alarms = Alarms(chiller, gateway, self._state.alarms)
+        self._entries: list[Entry] = []
         self._status: Status | None = None
         self._assessed_at = -math.inf
-        self._drive = baseline.drive if baseline else "".join(machine.basic[-1:])
-        self._use(baseline, state)
-        self._intake = Intake(machine, self._drive)
+        self._build(baseline)
 
-    def _use(self, baseline: Baseline | None, state: _Saved) -> None:
-        self.baseline = baseline
-        self.finding: Finding | None = None
-        self._digest = baseline.digest if baseline else ""
-        if state.baseline != self._digest or state.learning_drive not in ("", self._drive):
-            state = _Saved()  # evidence means nothing against another baseline
-        self.running_seconds, self.outside_seconds = state.running_seconds, state.outside_seconds
-        self._learner = learning.Learner(state.learning_spells, state.learning_elapsed)
+    def _build(self, baseline: Baseline | None) -> None:
+        state, machine = self._state, self.machine
         if baseline:
-            self._predictor = Predictor(baseline, self.machine)
-            self._evidence = Evidence(self._predictor, self._model, state.blocks, state.draw)
+            baseline.check(machine)
+        self.baseline = baseline
+        scopes = scopes_of(machine, baseline.bases if baseline else None)
+        lineage = baseline.lineage if baseline else ""
+        changed = any(
+            state.conventions.get(n, now) != now for n, now in machine.conventions.items()
+        )
+        if state.lineage != lineage and baseline:
+            state.offsets = Rezero() if state.lineage else state.offsets
+        for scope in scopes:
+            memory = state.watches.setdefault(scope.name, WatchMemory())
+            moved = state.bases.get(scope.name, scope.basis) != scope.basis
+            if state.lineage != lineage or moved or changed:
+                memory.against, memory.running_seconds, memory.outside_seconds = Against(), 0.0, 0.0
+        state.lineage, state.conventions = lineage, machine.conventions
+        state.bases = {scope.name: scope.basis for scope in scopes}
+        self._intake = Intake(machine, scopes, state.data.frozen)
+        self._intake.offsets = state.offsets.errors
+        self._accounts = Accounts(state.ledger, next(iter(scopes), None), self._zone, self._tariff)
+        self._watches = [
+            Watch(
+                gate,
+                self._model,
+                baseline.parts.get(gate.scope.name) if baseline else None,
+                state.watches[gate.scope.name],
+                self._alarms,
+                self._accounts,
+                state.offsets,
+            )
+            for gate in self._intake.gates
+        ]
+        self._saved: bytes | None = None
+        self._fresh = True
 
     def step(self, sample: Sample) -> Step:
-        wall, monotonic = sample.wall, sample.monotonic
-        intake, alarms, had_baseline = self._intake, self._alarms, self.baseline is not None
-        gate, before = intake.take(sample), self.finding
-        point, reasons = intake.point, intake.reasons
-        if alarms.memory.shelves:
-            alarms.expire_shelves(wall)
-        suspicions = reasons
-        if point and gate != "steady":
-            suspicions = reasons | self._data.reversed_pair(point, intake.seconds)
-        if self._data.observe(suspicions, gate == "off") or self._data.distrusted:
-            self._report_data(wall)
-
-        status: Status
-        if not had_baseline and intake.gauges:
-            self._learn(gate == "steady")
-            status = gate if gate in ("off", "bad_data") else "learning"
-        elif gate == "steady":
-            assert point
-            status = self._assess(wall, point)
-        else:
-            status = gate
-
-        events = self._drain()
+        wall, intake, state, before = sample.wall, self._intake, self._state, self.baseline
+        intake.take(sample)
+        self._alarms.expire_shelves(wall)
+        if self._fresh:
+            self._take_stock(wall)
+        if state.maintenance_until is not None and wall >= state.maintenance_until:
+            self._maintain(wall, None, None, None)
+        findings: Sequence[Finding] = ()
+        if state.maintenance_until is None:
+            self._watch_data(wall)
+            findings = self._judge(wall)
+        status, day = self._overall(), None
+        if self._watches:
+            own = status if len(self._watches) == 1 else self._own_status(self._watches[0])
+            day = self._accounts.count(
+                wall, intake.seconds, intake.gates[0], intake.good, own in VERDICTS
+            )
+        events, entries = self._drain()
         assessment = None
-        due = monotonic + intake.elapsed - self._assessed_at > ASSESSMENT_SECONDS
-        if due or events or status != self._status or self.finding is not before:
-            self._status, self._assessed_at = status, monotonic
+        due = sample.monotonic + intake.elapsed - self._assessed_at > ASSESSMENT_SECONDS
+        if due or events or entries or findings or status != self._status:
+            self._status, self._assessed_at = status, sample.monotonic
             assessment = self._assessment(wall, status)
+        if day:
+            self._saved = None
         values: dict[str, float | None] = intake.good  # type: ignore[assignment]
-        if reasons:
+        if intake.reasons:
             values = {name: values.get(name) for name in self.machine.signals}
+        learned = self.baseline if self.baseline is not before else None
         return Step(
-            status,
-            values,
-            reasons,
-            assessment,
-            events,
-            None if had_baseline else self.baseline,
-            [self.finding] if self.finding and self.finding is not before else (),
+            status, values, intake.reasons, assessment, events, learned, findings, day, entries
         )
 
-    def _learn(self, steady: bool) -> None:
-        learner = self._learner
-        if learner.steady_seconds:
-            learner.elapsed += self._intake.elapsed
-        if learner.add(self._intake) if steady else learner.interrupt():
-            self._saved = None
-            if learner.progress >= 1:
-                with contextlib.suppress(InputError):  # too scattered so far: go on learning
-                    self._use(learning.fit(learner.spells(), self._drive), _Saved())
+    def _take_stock(self, wall: float) -> None:
+        """An alarm that can no longer be judged stays, and nothing is learned under it."""
+        self._fresh = False
+        judged = {watch.scope.name for watch in self._watches if watch.predictor}
+        if any(m.episodes.episodes and n not in judged for n, m in self._state.watches.items()):
+            self._lose(wall, "baseline", "an alarm is active, and its baseline is not in use")
+        for watch in self._watches:
+            watch.may_learn = not any(self._alarms.detail((c, None)) for c in ("baseline", "state"))
+            watch.may_learn |= not (watch.predictor or self._alarms.detail(("baseline", None)))
 
-    def _assess(self, wall: float, point: Point) -> Status:
-        intake, evidence = self._intake, self._evidence
-        self.running_seconds += intake.seconds
-        row = self._predictor.compare(point, measure(point, intake.good))
-        if row is None:
-            self.outside_seconds += intake.seconds
-            if self.outside_seconds % 900 < intake.seconds:
-                self._saved = None
-            return "out_of_range"
-        if evidence.add(intake.seconds, row, complete=not intake.reasons):
-            self._saved = None
-            if finding := evidence.close_block():
-                self.finding = finding
-                self._alarms.judge(wall, finding, evidence.watched, self._explain)
-        return self._verdict()
-
-    def _verdict(self) -> Status:
-        """An active alarm sets the status; a finding that has not raised one is only suspect."""
-        active = self._alarms.memory.active
-        if "fault" in active:
-            return "fault"
-        if "uncertainty" in active:
-            return "uncertain"
-        if self.finding is None:
-            return "warming_up"
-        return "healthy" if self.finding.verdict == "healthy" else "suspect"
-
-    def _explain(self, fault: Fault | None) -> Detail:
-        assert self.finding
-        excess = self._evidence.excess_power(fault)
-        return messages.diagnosis(
-            self.finding, fault, self.symptoms(), excess, self.machine.signals
+    def _watch_data(self, wall: float) -> None:
+        intake, data, gates = self._intake, self._state.data, self._intake.gates
+        reasons = intake.reasons | intake.late if intake.late else intake.reasons
+        if gates and (gates[0].doubts or data.doubted):
+            running = gates[0].state in ("steady", "unsteady")
+            reasons = data.weigh_doubts(gates[0].doubts, intake.seconds * running) | reasons
+        stopped = (
+            {gate.scope.circuit for gate in gates if gate.state == "off"} if reasons else set()
         )
+        if stopped and gates[0].state == "off":
+            stopped = {None, *self.machine.circuits}
+        before = set(data.causes)
+        if not data.observe(reasons, self.machine.signals, stopped):
+            return
+        for detail in self._alarms.details():
+            if detail.cause in before - data.causes.keys():
+                self._alarms.end(wall, key_of(detail), "These readings are usable again.")
+        needed = {*CHILLED}
+        for gate in gates:
+            needed.update(gate.scope.load_signals, [gate.scope.signal_for.get("sink", "")])
+        for cause, held in data.causes.items():
+            detail = messages.bad_data(cause, held, not gates or not needed.isdisjoint(held))
+            told = next((each for each in self._alarms.details() if each.cause == cause), None)
+            if told is None or set(told.signals) != set(detail.signals):
+                if told and told.circuit != detail.circuit:
+                    self._alarms.end(wall, key_of(told), "Some of these readings are usable again.")
+                self._alarms.report(wall, detail)
 
-    def _report_data(self, wall: float) -> None:
-        distrusted, alarms, gauges = self._data.distrusted, self._alarms, self._intake.gauges
-        alarm = alarms.memory.active.get("data")
-        if not distrusted:
-            alarms.clear(wall, "data", "All readings are usable again.")
-        elif alarm is None or set(alarm.detail.signals) != set(distrusted):
-            blinding = gauges is None or any(name in distrusted for name in gauges.basic)
-            detail = messages.bad_data(distrusted, self.machine.signals, blinding)
-            (alarms.update if alarm else alarms.raise_)(wall, "data", detail)
+    def _judge(self, wall: float) -> Sequence[Finding]:
+        intake, findings = self._intake, []
+        for watch in self._watches:
+            if finding := watch.step(wall, intake.seconds, intake.elapsed, intake.judged):
+                watch.follow(wall, finding, self._is_explained_elsewhere(watch, finding))
+                findings.append(finding)
+            if watch.grown:
+                self._adopt(wall, watch, watch.grown)
+        if findings and self._alarms.detail(("state", None)):
+            self._alarms.end(wall, ("state", None), "It is being assessed again.")
+            self._fresh = True
+        return findings
+
+    def _is_explained_elsewhere(self, watch: Watch, finding: Finding) -> bool:
+        """A circuit's fault costs the whole chiller power, and the water's moves each circuit."""
+        whole, *circuits = self._watches
+        if not circuits or finding.verdict == "healthy":
+            return False
+        if watch is not whole:
+            flow = whole.finding and whole.finding.named in FLOW_FAULTS
+            return not finding.named and bool(
+                flow or any(e.fault in FLOW_FAULTS for e in whole.episodes.all)
+            )
+        odd = any(
+            c.episodes.all or (c.finding and c.finding.verdict != "healthy") for c in circuits
+        )
+        return odd and finding.named not in FLOW_FAULTS
+
+    def _adopt(self, wall: float, watch: Watch, part: Part) -> None:
+        first, new = watch.predictor is None, watch.unlearned
+        self.baseline = learning.with_part(self.baseline, self.machine, watch.scope.name, part)
+        self._state.lineage, watch.grown = self.baseline.lineage, None
+        watch.use(part)
+        what = "Learned a baseline" if first else "Extended the baseline"
+        if added := [name for name in new if name not in watch.unlearned]:
+            what = f"Added {', '.join(added)} to the baseline"
+        whose = f" of circuit {watch.scope.name}" * bool(watch.scope.name)
+        self._enter(wall, "baseline", f"{what}{whose}. {' '.join(part.describe()[:2])}")
+
+    def _own_status(self, watch: Watch) -> Status:
+        return watch.status if self._state.maintenance_until is None else "maintenance"
+
+    def _overall(self) -> Status:
+        if self._state.maintenance_until is not None:
+            return "maintenance"
+        if not self._watches:
+            return "too_few_sensors" if self._intake.good else "bad_data"
+        status = self._watches[0].status
+        if len(self._watches) == 1 or status not in VERDICTS:
+            return status
+        present = {watch.status for watch in self._watches}
+        for watch in self._watches:  # a faulty circuit is no better for resting
+            present.update("fault" if each.fault else "uncertain" for each in watch.episodes.all)
+        return next((each for each in _OVERRIDING if each in present), status)
+
+    def assessment(self, wall: float) -> Assessment:
+        return self._assessment(wall, self._overall())
 
     def _assessment(self, wall: float, status: Status) -> Assessment:
-        judged = status in VERDICTS
-        finding = self.finding if judged else None
-        fault = self._alarms.memory.active.get("fault") if judged else None
-        learning_now = self.baseline is None and self.machine.diagnosable
+        watches, state = self._watches, self._state
+        told: Detail | Finding | None = None
+        if status in ("fault", "uncertain"):
+            details = [each for each in self._alarms.details() if each.kind != "data"]
+            told = max(reversed(details), key=lambda each: each.size if each.fault else -1)
+        elif status in VERDICTS:
+            told = next((w.finding for w in watches if w.status == status), None)
+        learners = [w.learner.progress for w in watches if w.predictor is None]
+        until = state.maintenance_until
         return Assessment(
             time=rfc3339(wall),
             status=status,
-            candidates=finding.candidates if finding else (),
-            uncertainty=finding.uncertainty if finding else None,
-            severity=fault.detail.severity if fault else None,
-            alarms=self.active(),
-            learning=round(self._learner.progress, 3) if learning_now else None,
+            candidates=told.candidates if told else (),
+            uncertainty=told.uncertainty if told else None,
+            severity=told.severity if told and status == "fault" else None,
+            alarms=self._alarms.active(),
+            learning=round(min(learners), 3) if learners else None,
+            name=self.machine.name,
+            circuits={w.scope.name: self._own_status(w) for w in watches[1:]},
+            shelves=self._alarms.shelves(),
+            maintenance_until=None if until is None else rfc3339(until),
+            unlearned=tuple([name for watch in watches for name in watch.unlearned]),
+            accepted=tuple(state.offsets.errors),
+            energy=self._accounts.energy() if watches and state.ledger.today.date else None,
         )
 
-    def _drain(self) -> list[AlarmEvent]:
-        events = self._alarms.events
-        if not events:
-            return []
-        self._alarms.events, self._saved = [], None
-        return events
+    def _enter(self, wall: float, kind: EntryKind, text: str, by: str | None = None) -> None:
+        self._entries.append(
+            Entry(chiller=self._chiller, time=rfc3339(wall), kind=kind, text=text, by=by)
+        )
 
-    def acknowledge(self, alarm_id: str, wall: float) -> list[AlarmEvent]:
-        self._alarms.acknowledge(wall, alarm_id)
-        self._status = None  # so that the next step publishes an assessment
+    def _drain(self) -> Response:
+        response = Response(self._alarms.events, self._entries)
+        if not (response.events or response.entries):
+            return Response((), ())
+        self._alarms.events, self._entries, self._saved = [], [], None
+        return response
+
+    def obey(self, action: actions.Action, wall: float) -> Response:
+        """Raises InputError, having changed nothing, if it cannot be done."""
+        alarms, by, note = self._alarms, action.by, action.note
+        remark = f" {note}" if note else ""
+        match action:
+            case actions.Acknowledge():
+                alarms.acknowledge(wall, action.alarm, action=action)
+            case actions.Shelve():
+                alarms.shelve(wall, action.alarm, action.until, action=action)
+            case actions.Unshelve():
+                alarms.unshelve(wall, (action.cause, action.circuit), action=action)
+            case actions.MarkAlarm():
+                self._mark(wall, action)
+                self._enter(wall, "mark", f"Alarm {action.alarm} was {action.mark}.{remark}", by)
+            case actions.Note():
+                self._enter(wall if action.time is None else action.time, "note", note or "", by)
+            case actions.Accept():
+                self._accept(wall, action.signals)
+                self._enter(wall, "accept", f"Re-zeroed {', '.join(action.signals)}.{remark}", by)
+            case actions.UndoAccept():
+                names = self._undo(action.signals)
+                self._enter(
+                    wall, "undo", f"Undid the re-zeroing of {', '.join(names)}.{remark}", by
+                )
+            case actions.Maintain():
+                self._maintain(wall, action.until, note, by)
+            case actions.Relearn():
+                self._relearn(wall, action.force)
+                self._enter(wall, "baseline", f"Learning was restarted.{remark}", by)
+        self._status = self._saved = None  # so that the next step publishes an assessment
         return self._drain()
 
-    def shelve(self, alarm_id: str, wall: float, seconds: float) -> list[AlarmEvent]:
-        self._alarms.shelve(wall, alarm_id, seconds)
-        self._status = None
-        return self._drain()
+    def _mark(self, wall: float, action: actions.MarkAlarm) -> None:
+        detail = self._alarms.named(action.alarm).detail
+        if action.mark == "confirmed":
+            self._alarms.acknowledge(wall, action.alarm, "confirmed", action=action)
+            return
+        if detail.kind == "data" and not detail.cause.startswith("check:"):
+            raise InputError("missing or unusable readings are no false alarm; shelve it instead")
+        self._alarms.dismiss(wall, action.alarm, action=action)
+        for watch in self._watches:
+            watch.episodes.dismiss(key_of(detail))
+            watch.refresh()
 
-    def restart_learning(self, wall: float) -> list[AlarmEvent]:
-        """Drop the baseline, as after a service visit, and the alarms that were judged by it."""
-        for kind in ("fault", "uncertainty"):
-            self._alarms.clear(wall, kind, "An operator restarted learning of the baseline.")
-        self._use(None, _Saved())
-        self._saved = self._status = None
-        return self._drain()
+    def _accept(self, wall: float, signals: Sequence[str]) -> None:
+        known = {
+            name
+            for watch in self._watches
+            if watch.predictor
+            for feature, watched in zip(FEATURES, watch.predictor.watched, strict=True)
+            if watched
+            for name in (*watch.scope.signals_of(feature), *watch.scope.load_signals)
+        }
+        if not known:
+            raise InputError(f"{self._chiller} has no baseline yet, so there is nothing to re-zero")
+        for name in signals:
+            if name not in known:
+                raise InputError(f"{name!r} is not watched{suggestion(name, sorted(known))}")
+        self._state.offsets.accept(signals)
+        for watch in self._watches:
+            watch.accept(wall, self._intake.judged)
+
+    def _undo(self, signals: Sequence[str]) -> Sequence[str]:
+        offsets = self._state.offsets
+        names = signals or tuple(offsets.errors)
+        if not names or not offsets.errors.keys() >= set(names):
+            accepted = ", ".join(offsets.errors) or "none"
+            raise InputError(f"that was not re-zeroed; the signals that were: {accepted}")
+        offsets.undo(names)
+        for watch in self._watches:
+            watch.forget_evidence()
+        return names
+
+    def _maintain(self, wall: float, until: float | None, note: str | None, by: str | None) -> None:
+        if until is None and self._state.maintenance_until is None:
+            raise InputError(f"{self._chiller} is not in maintenance")
+        if until is not None and until <= wall:
+            raise InputError(f"the maintenance would have ended at {rfc3339(until)}")
+        self._state.maintenance_until = until
+        text = "Maintenance ended." if until is None else f"In maintenance until {rfc3339(until)}."
+        self._enter(wall, "maintenance", f"{text} {note}" if note else text, by)
+
+    def _relearn(self, wall: float, force: bool) -> None:
+        active = [each for each in self._alarms.details() if each.kind != "data"]
+        if active and not force:
+            raise InputError(
+                f"the {active[0].fault or active[0].kind} alarm is active, and what it found would "
+                "be learned as healthy; wait until it clears, or give --force"
+            )
+        ended = (*map(key_of, active), ("baseline", None), ("state", None))
+        for key in ended:
+            self._alarms.end(wall, key, "An operator restarted learning of the baseline.")
+        for name, memory in self._state.watches.items():
+            self._state.watches[name] = WatchMemory(
+                unwatched=memory.unwatched, checks=memory.checks
+            )
+        self._state.offsets = Rezero()
+        self._build(None)
+
+    def use_baseline(self, baseline: Baseline, wall: float) -> Sequence[AlarmEvent]:
+        """Raises InputError, having changed nothing, unless the machine can be judged by it."""
+        baseline.check(self.machine)
+        for watch in self._watches:
+            watch.learner.forget(everything=True)
+            watch.save()
+        self._alarms.end(wall, ("baseline", None), "A baseline is in use again.")
+        self._build(baseline)
+        return self._drain().events
+
+    def lost(
+        self, wall: float, what: Literal["baseline", "state"], why: str
+    ) -> Sequence[AlarmEvent]:
+        """Say that what was stored cannot be used. Nothing is learned until that is over."""
+        self._lose(wall, what, why)
+        self._fresh = True
+        return self._drain().events
+
+    def _lose(self, wall: float, what: Literal["baseline", "state"], why: str) -> None:
+        if not self._alarms.detail((what, None)):
+            self._alarms.report(wall, messages.lost(what, why))
+
+    def close(self, wall: float, why: str) -> Sequence[AlarmEvent]:
+        """End every alarm, for a chiller that is no longer watched."""
+        for detail in self._alarms.details():
+            self._alarms.end(wall, key_of(detail), why)
+        self._state.data.causes.clear()
+        for memory in self._state.watches.values():
+            memory.episodes.episodes.clear()
+            memory.unwatched.raised = None
+        return self._drain().events
 
     def active(self) -> tuple[ActiveAlarm, ...]:
         return self._alarms.active()
 
     def symptoms(self) -> tuple[Symptom, ...]:
-        return self._evidence.symptoms() if self.baseline else ()
+        views = ((watch.view, watch.scope.name or None) for watch in self._watches)
+        return tuple(each for view, circuit in views if view for each in view.symptoms(circuit))
 
     def learned_range(self) -> str | None:
         """The operating range covered so far, while learning."""
-        return self._learner.covered(self._drive)
+        learning_now = (w for w in self._watches if w.predictor is None)
+        return next((watch.learner.covered(watch.scope.load) for watch in learning_now), None)
+
+    @property
+    def running_seconds(self) -> float:
+        """Of steady running against this baseline."""
+        return self._watches[0].memory.running_seconds if self._watches else 0.0
+
+    @property
+    def outside_seconds(self) -> float:
+        return self._watches[0].memory.outside_seconds if self._watches else 0.0
 
     def save(self) -> bytes:
-        """What a restart needs. It changes only with a block or an event, to spare the SD card."""
+        """What a restart needs. It changes only now and then, to spare the SD card."""
         if self._saved is None:
-            state = _Saved(alarms=self._alarms.memory, data=self._data, baseline=self._digest)
-            if self.baseline:
-                state.blocks, state.draw = self._evidence.blocks.tobytes(), self._evidence.draw
-                state.running_seconds = self.running_seconds
-                state.outside_seconds = self.outside_seconds
-            else:
-                state.learning_drive, state.learning_spells = self._drive, self._learner.encode()
-                state.learning_elapsed = self._learner.elapsed
-            self._saved = msgspec.msgpack.encode(state)
+            self._state.alarms = self._alarms.save()
+            for watch in self._watches:
+                watch.save()
+            self._saved = self._state.encode()
         return self._saved
-
-
-def _decode(saved: bytes) -> _Saved:
-    try:
-        state = msgspec.msgpack.decode(saved, type=_Saved)
-    except msgspec.DecodeError as error:
-        raise InputError(f"the saved monitor state is damaged: {error}") from None
-    if state.format > STATE_FORMAT:
-        raise InputError(f"monitor state format {state.format} needs a newer chillwatch")
-    return state

@@ -24,6 +24,7 @@ FAULTS: tuple[Fault, ...] = get_args(Fault)
 
 AlarmKind = Literal["fault", "uncertainty", "data"]
 AlarmState = Literal["raised", "updated", "acknowledged", "shelved", "cleared"]
+EntryKind = Literal["note", "accept", "undo", "maintenance", "mark", "baseline"]
 Mark = Literal["false", "confirmed"]
 
 # The first four are verdicts. The others say why there is none: not assessed is never healthy.
@@ -194,7 +195,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     schema: int = 1
     chiller: str
     time: str
-    kind: Literal["note", "accept", "undo", "maintenance", "mark", "baseline"]
+    kind: EntryKind
     text: str
     by: str | None = None
 

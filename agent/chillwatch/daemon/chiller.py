@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from chillwatch.config import Chiller
-from chillwatch.core.actions import Acknowledge, Action, Shelve
+from chillwatch.core.actions import Action, Relearn
 from chillwatch.core.baseline import Baseline
 from chillwatch.core.errors import InputError
 from chillwatch.core.monitor import Monitor
@@ -138,22 +138,16 @@ class WatchedChiller:
 
     def obey(self, request: Action | UseBaseline, wall: float) -> list[AlarmEvent]:
         """Raises InputError, having changed nothing, if the request cannot be met."""
-        events: list[AlarmEvent] = []
-        if isinstance(request, Acknowledge | Shelve):
-            if request.alarm not in (active.alarm for active in self._monitor.active()):
-                raise InputError(f"{self.settings.id} has no active alarm {request.alarm!r}")
-            if isinstance(request, Acknowledge):
-                events = self._monitor.acknowledge(request.alarm, wall)
-            elif request.until > wall:
-                events = self._monitor.shelve(request.alarm, wall, request.until - wall)
-            else:
-                raise InputError(f"the shelving would have ended at {rfc3339(request.until)}")
-        elif isinstance(request, UseBaseline):
-            self._monitor = self._build(request.baseline, self.save())
+        if isinstance(request, UseBaseline):
+            stored = self._store.baseline(self.settings.id, request.baseline)
+            if stored is None:
+                raise InputError(f"{self.settings.id} has no baseline {request.baseline!r}")
+            events = list(self._monitor.use_baseline(Baseline.decode(stored.content), wall))
             self.state.baseline, self.problem = request.baseline, None
         else:
-            events = self._monitor.restart_learning(wall)
-            self.state.baseline = self.problem = None
+            events = list(self._monitor.obey(request, wall).events)
+            if isinstance(request, Relearn):
+                self.state.baseline = self.problem = None
         if self.state.assessment:
             alarms = self._monitor.active()
             self.state.assessment = structs.replace(self.state.assessment, alarms=alarms)

@@ -6,7 +6,7 @@ from pathlib import Path
 from chillwatch.config import Config, load_config
 from chillwatch.core.errors import InputError
 from chillwatch.core.model import Model
-from chillwatch.model.baseline_file import load_baseline
+from chillwatch.model.baseline_file import read_baseline
 from chillwatch.model.bundle import load_bundle
 from chillwatch.publish.settings import Access, load_access
 
@@ -36,7 +36,7 @@ def load_file_baselines(config: Config) -> dict[str, bytes]:
     for chiller in config.chillers:
         if path := chiller.baseline:
             try:
-                baselines[chiller.id] = load_baseline(Path(path), chiller.machine).encode()
+                baselines[chiller.id] = read_baseline(Path(path), chiller.machine)
             except (InputError, OSError) as error:
                 cause = getattr(error, "strerror", None) or str(error).removeprefix(f"{path}: ")
                 mistakes.append(f"{path}: the baseline of {chiller.id}: {cause}")

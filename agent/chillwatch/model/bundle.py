@@ -5,87 +5,30 @@ None of the three can carry code. Loading checks versions and hashes, and runs t
 
 import hashlib
 from pathlib import Path
-from typing import Annotated
 
 import msgspec
 import numpy as np
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.features import FEATURES
+from chillwatch.core.features import CLUES
 from chillwatch.core.lookup import Lookup
-from chillwatch.core.model import CLASSES, SEVERITY_INPUTS, Model, Thresholds
-from chillwatch.core.records import Fault
-from chillwatch.core.signatures import Signature, Signatures
+from chillwatch.core.model import SEVERITY_INPUTS, Model
+from chillwatch.core.noise import Noise
+from chillwatch.core.signatures import Signatures
+from chillwatch.model.manifest import MAX_FILE_BYTES, ClueEntry, Manifest, SelfTest, read_manifest
 from chillwatch.model.network import Network, NetworkSpec
 from chillwatch.strict_toml import read_limited
 
-FORMAT = 1
-MANIFEST, NETWORK, LOOKUP = "manifest.json", "network.tflite", "severity.lookup"
-MAX_FILE_BYTES = 16_000_000
+NETWORK, LOOKUP = "network.tflite", "severity.lookup"
 _SELF_TEST_TOLERANCE = 1e-4
+_UNTRAINED = ClueEntry("", 1.0, 1.0)  # such a clue is never read
 
 
-class FeatureEntry(msgspec.Struct, frozen=True):
-    name: str
-    unit: str  # of its residual
-    drift: Annotated[float, msgspec.Meta(gt=0)]
-    trained: bool  # false where the training runs lacked its sensor
-
-
-class SelfTest(msgspec.Struct, frozen=True):
-    input: list[float]
-    draw: Annotated[int, msgspec.Meta(ge=0)]
-    mean: list[float]
-    std: list[float]
-
-
-class _Versioned(msgspec.Struct):
-    format: int
-
-
-class Manifest(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    format: int = FORMAT
-    name: str
-    features: list[FeatureEntry]
-    classes: tuple[str, ...]
-    network: NetworkSpec
-    lookup_sha256: str
-    thresholds: Thresholds
-    signatures: dict[Fault, Annotated[list[Signature], msgspec.Meta(min_length=1)]]
-    self_test: SelfTest
-
-
-def read_manifest(folder: Path) -> Manifest:
-    path = folder / MANIFEST
-    if not path.is_file():
-        raise InputError(f"{folder}: not a model bundle: it has no {MANIFEST}")
-    content = read_limited(path, MAX_FILE_BYTES)
-    try:
-        version = msgspec.json.decode(content, type=_Versioned).format
-        if version > FORMAT:
-            raise InputError(f"{path}: bundle format {version} needs a newer chillwatch")
-        manifest = msgspec.json.decode(content, type=Manifest)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: damaged: {error}") from None
-    widths = {
-        len(row)
-        for signatures in manifest.signatures.values()
-        for signature in signatures
-        for row in (signature.residuals, signature.scatter)
-    }
-    if (
-        [entry.name for entry in manifest.features] != [feature.name for feature in FEATURES]
-        or manifest.classes != CLASSES
-        or widths != {len(FEATURES)}
-    ):
-        raise InputError(f"{path}: its features, classes or signatures are not chillwatch's")
-    return manifest
-
-
-def check_shape(spec: NetworkSpec) -> None:
-    if (spec.inputs, spec.classes) != (2 * len(FEATURES), len(CLASSES)):
+def check_shape(spec: NetworkSpec, manifest: Manifest) -> None:
+    wanted = len(manifest.inputs), len(manifest.classes)
+    if (spec.inputs, spec.classes) != wanted:
         raise InputError(
-            f"a bundle's network takes {2 * len(FEATURES)} inputs and gives {len(CLASSES)} "
+            f"this bundle's network takes {wanted[0]} inputs and gives {wanted[1]} "
             f"probabilities; this one has {spec.inputs} and {spec.classes}"
         )
 
@@ -95,7 +38,7 @@ def load_bundle(folder: Path) -> Model:
     flatbuffer, table = (read_limited(folder / name, MAX_FILE_BYTES) for name in (NETWORK, LOOKUP))
     path = folder / NETWORK
     try:
-        check_shape(manifest.network)
+        check_shape(manifest.network, manifest)
         network = Network(flatbuffer, manifest.network)
         _self_test(network, manifest.self_test)
         path = folder / LOOKUP
@@ -106,16 +49,17 @@ def load_bundle(folder: Path) -> Model:
             raise InputError(f"a severity lookup's inputs are {', '.join(SEVERITY_INPUTS)}")
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    clues = [manifest.clues.get(name, _UNTRAINED) for name in CLUES]
     return Model(
         name=manifest.name,
         digest=hashlib.sha256(msgspec.json.encode(manifest)).hexdigest()[:12],
+        inputs=manifest.inputs,
+        classes=manifest.classes,
         infer=network.infer,
         severity=lookup,
-        signatures=Signatures(
-            manifest.signatures,
-            np.array([entry.drift for entry in manifest.features]),
-            np.array([entry.trained for entry in manifest.features]),
-        ),
+        signatures=Signatures(manifest.signatures),
+        noise=Noise(np.array([c.drift for c in clues]), np.array([c.slow_drift for c in clues])),
+        trained=np.array([name in manifest.clues for name in CLUES]),
         thresholds=manifest.thresholds,
     )
 

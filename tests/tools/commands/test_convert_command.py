@@ -9,7 +9,8 @@ keras = pytest.importorskip("keras")
 
 from keras import layers  # noqa: E402
 
-from chillwatch.model.bundle import load_bundle, read_manifest  # noqa: E402
+from chillwatch.model.bundle import load_bundle  # noqa: E402
+from chillwatch.model.manifest import read_manifest  # noqa: E402
 from chillwatch.model.network import Network, NetworkSpec  # noqa: E402
 from chillwatch.shipped import default_bundle  # noqa: E402
 from chillwatch_tools.cli import main  # noqa: E402

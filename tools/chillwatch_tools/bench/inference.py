@@ -13,7 +13,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
-from chillwatch.model.bundle import NETWORK, read_manifest
+from chillwatch.model.bundle import NETWORK
+from chillwatch.model.manifest import read_manifest
 from chillwatch.model.network import Mask, Network, NetworkSpec
 from chillwatch.shipped import default_bundle
 from chillwatch_tools.bench.figures import Figure

@@ -39,6 +39,7 @@ def convert(
     import msgspec
 
     from chillwatch.model.bundle import check_shape
+    from chillwatch.model.manifest import read_manifest
     from chillwatch_tools.network import convert as converter
     from chillwatch_tools.network.bundle import replace_network
     from chillwatch_tools.network.keras_file import load_keras
@@ -56,8 +57,9 @@ def convert(
         click.echo(f"Wrote {out} ({len(converted.flatbuffer):,} bytes) and {spec}.")
         return
 
+    manifest = read_manifest(bundle or default_bundle())
     try:
-        check_shape(converted.spec)
+        check_shape(converted.spec, manifest)
         if not converted.gives_probabilities():
             raise InputError("a bundle's network ends in softmax; this one gives no probabilities")
     except InputError as error:

@@ -1,27 +1,25 @@
 """The Keras network, and its training loop."""
 
 import keras
-import numpy as np
 from tqdm import tqdm
 
 from chillwatch_tools.network.examples import Examples
 
-DROPOUT_RATE = 0.1
-EPOCHS = 24
+EPOCHS = 12
 _BATCH = 512
 
 
 def train_classifier(
-    examples: Examples, seed: int, rate: float = DROPOUT_RATE, epochs: int = EPOCHS
+    examples: Examples, seed: int, rate: float, epochs: int = EPOCHS
 ) -> keras.Model:
     keras.backend.clear_session()
     keras.utils.set_random_seed(seed)
-    inputs, targets = examples.inputs.astype(np.float32), examples.targets.astype(np.float32)
+    inputs, targets = examples.inputs, examples.targets
     # What comes before the first dropout runs once a sample, not once a pass, so it can be wide.
     layers = [keras.Input((inputs.shape[1],))]
-    layers += [keras.layers.Dense(width, activation="relu") for width in (96, 64)]
+    layers += [keras.layers.Dense(width, activation="relu") for width in (160, 96)]
     for _ in range(2):
-        layers += [keras.layers.Dense(24, activation="relu"), keras.layers.Dropout(rate)]
+        layers += [keras.layers.Dense(32, activation="relu"), keras.layers.Dropout(rate)]
     model = keras.Sequential([*layers, keras.layers.Dense(targets.shape[1], activation="softmax")])
     steps = len(inputs) // _BATCH
     schedule = keras.optimizers.schedules.CosineDecay(6e-3, epochs * steps)

@@ -1,254 +1,382 @@
-"""Training examples: real windows, varied the way that other days and other sites would vary them.
+"""Training examples: one cause on one machine, seen on some day at some site.
 
-One laboratory chiller gives a few dozen runs. To serve any chiller, each example takes a real
-window and draws a severity, a chiller (each symptom stronger or weaker), a day (drift), a site
-(noise, variable water flow) and a mix of sensors.
+Each example takes a subject and draws a cause and its size, how it began, the length of the
+window, the site's wander, the mix of sensors, and how much the owner has said about the machine.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from chillwatch.core.baseline import VOLTAGE_SPREAD
-from chillwatch.core.errors import InputError
-from chillwatch.core.features import FEATURES, INDEX, provided
-from chillwatch.core.model import CLASSES, network_input
-from chillwatch.core.signals import SIGNALS
-from chillwatch.core.signatures import Flags, noise
-from chillwatch.core.window import Floats
-from chillwatch_tools.network.runs import SEVERITY_PER_LEVEL
-from chillwatch_tools.network.windows import Windows
-
-
-def _row(**residuals: float) -> Floats:
-    row = np.zeros(len(FEATURES))
-    row[[INDEX[name] for name in residuals]] = list(residuals.values())
-    return row
-
-
-_PLANT_ROOM = _row(oil_sump_temp=0.27, oil_feed_temp=0.42)  # its air, and the oil cooler's water
-_COMPRESSOR_HEAT = _row(oil_sump_temp=1.0, oil_feed_temp=0.7)
-
-# One standard deviation of each independent way in which a healthy chiller differs from day to day.
-_DRIFTS = np.array(
-    [
-        # where the charge happens to sit
-        _row(
-            evaporator_delta=-0.6,
-            condenser_delta=-0.4,
-            delta_ratio=0.2,
-            capacity=-0.6,
-            condenser_approach=0.09,
-            subcooling=0.09,
-            discharge_temp=0.12,
-            liquid_approach=-0.01,
-        ),
-        _row(evaporator_approach=0.17, suction_superheat=0.11),  # the expansion valve
-        _PLANT_ROOM,
-        _row(chilled_flow=-0.6, evaporator_delta=0.6, delta_ratio=-0.6),
-        _row(condenser_flow=-0.6, condenser_delta=0.6, delta_ratio=0.6),
-        _row(condenser_delta=0.5, delta_ratio=0.5),
-        _row(evaporator_delta=0.5, condenser_delta=0.5, capacity=0.5),  # the power meter
-        _row(chilled_flow=0.5, capacity=0.5),
-        _row(condenser_flow=0.5),
-        _row(evaporator_approach=0.05),
-        _row(condenser_approach=0.04),
-        _row(discharge_temp=0.15),
-        _row(oil_sump_temp=0.1),
-        _row(oil_feed_temp=0.15),
-        _row(suction_superheat=0.08),
-        _row(subcooling=0.11, liquid_approach=-0.08, condenser_approach=0.03),  # the subcooler
-        _row(subcooling=0.03, liquid_approach=-0.03),
-    ]
+from chillwatch.core import window
+from chillwatch.core.evidence import weeks_of
+from chillwatch.core.features import (
+    CLUES,
+    INDEPENDENT,
+    INDEX,
+    RUNNING,
+    STANDING,
+    STANDSTILL,
+    TILTED_COLUMNS,
+    TILTS,
+    Flags,
+    Floats,
+    provided,
 )
-DRIFT: Floats = np.sqrt((_DRIFTS**2).sum(axis=0))
+from chillwatch.core.inputs import TRAITS, network_input, traits_of
+from chillwatch.core.machine import CHILLED, CONDENSER_WATER
+from chillwatch.core.model import MORE_FLOW, SENSOR
+from chillwatch.core.noise import VOLTAGE_SPREAD, wander
+from chillwatch.core.records import FAULTS
+from chillwatch.core.signals import SIGNALS
+from chillwatch.core.signatures import visible
+from chillwatch_tools.network import priors
+from chillwatch_tools.network.drift import NOISE, WAYS
+from chillwatch_tools.network.runs import SEVERITY_PER_LEVEL
+from chillwatch_tools.network.subject import FLOWS, SENSORS, Subject, Windows
 
-_SHARES = {"healthy": 0.33, "fault": 0.5, "pair": 0.07, "unexplained": 0.1}
-_TELLING = 3.6  # Mahalanobis distance from healthy
-_FAINTEST = 2.5  # a change under this many standard deviations teaches nothing
-_LABORATORY_SHARE = 0.6
-_MOTOR_CURRENT_SHARE = 0.4
+CLASSES = ("healthy", *FAULTS, *MORE_FLOW, *(SENSOR + name for name in SENSORS), "unexplained")
+_FAINTEST = 2.3  # a change under this many standard deviations teaches nothing
+_VISIBLE_STEP = 4.5  # a fainter step passes for a ramp
+_MIXES = 24
+_LOAD = SENSORS.index("load")
+_POWER, _UNEXPLAINED = CLASSES.index("excess_power"), len(CLASSES) - 1
 _OPTIONAL = [name for name, signal in SIGNALS.items() if signal.sensor_set in ("panel", "full")]
-_OIL = [INDEX["oil_sump_temp"], INDEX["oil_feed_temp"]]
+_REFRIGERANT = ("evaporator_saturation_temp", "condenser_saturation_temp")
+_WATER_CLUES = [
+    INDEX[n] for n in ("evaporator_delta", "condenser_delta", "chilled_flow", "condenser_flow")
+]
+
+Indexes = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
 class Examples:
-    centres: Floats  # NaN where a feature is absent
-    sigmas: Floats
+    inputs: Floats
     targets: Floats  # a probability for each of CLASSES
-    severities: Floats  # NaN unless the example is one fault on the training chiller itself
+    centres: Floats  # NaN where a clue is absent
+    sigmas: Floats
+    severities: Floats  # NaN unless the example is one fault, as its own machine shows it
+    real: Flags
 
-    @property
-    def inputs(self) -> Floats:
-        return network_input(self.centres, self.sigmas, DRIFT)
-
-
-@dataclass(frozen=True)
-class Material:
-    """What examples are made from."""
-
-    healthy: Sequence[Windows]
-    faulty: Sequence[Windows]
-    sensor_errors: Floats
-    spread: Floats  # of the training chiller's baseline
-    trained: Flags
+    @classmethod
+    def joined(cls, parts: Sequence["Examples"], random: np.random.Generator) -> "Examples":
+        order = random.permutation(sum(len(part.inputs) for part in parts))
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.concatenate(column)[order] for column in columns))
 
 
-def draw_examples(material: Material, count: int, random: np.random.Generator) -> Examples:
-    kinds = random.choice(list(_SHARES), count, p=list(_SHARES.values()))
-    rows = np.arange(count)
-    present = _sensor_mixes(count, random) & material.trained
-    faulty = [_telling(run, material) for run in material.faulty]
-    faulty = [run for run in faulty if len(run.centres) >= 20]
-    if not faulty:
-        raise InputError("no faulty run differs from the baseline runs; check the labels")
-    first, second = (_Faults(faulty, present, random) for _ in range(2))
-    is_fault, is_pair = np.isin(kinds, ("fault", "pair")), kinds == "pair"
-    change = first.change * is_fault[:, None] + second.change * is_pair[:, None]
-    odd = kinds == "unexplained"
-    change[odd] = _oddities(material.sensor_errors, int(odd.sum()), random)
+def draw_examples(subjects: Sequence[Subject], count: int, random: np.random.Generator) -> Examples:
+    real = [each for each in subjects if each.real]
+    parts = []
+    for group in filter(None, (real, [each for each in subjects if not each.real])):
+        shares = [priors.REAL_SHARE[cold] if real else 0.0 for cold in (True, False)]
+        cold, warm = shares if group is real else [1 - share for share in shares]
+        cold, warm = cold * priors.COLD_START_SHARE, warm * (1 - priors.COLD_START_SHARE)
+        each = max(round(count * (cold + warm) / len(group)), 1)
+        parts += [
+            _Draw(subject, each, cold / (cold + warm), random).examples() for subject in group
+        ]
+    return Examples.joined(parts, random)
 
-    spread, wander = _sites(material, first.filled, random)
-    sigmas = noise(DRIFT, spread, first.filled[:, None])
-    # A real faulty window brings its own share of the baseline's error; this tops it up.
-    own = np.minimum(first.scale, 1) * is_fault
-    usual = _healthy_windows(material.healthy, first.filled, random) * np.sqrt(1 - own**2)[:, None]
-    drift = random.standard_t(8, (count, len(_DRIFTS))) @ _DRIFTS * 0.9
-    centres = np.where(present, change + usual + drift + wander, np.nan)
 
-    def strength(residuals: Floats) -> Floats:
-        norm: Floats = np.linalg.norm(residuals / sigmas * present, axis=1)
-        return norm
+class _Draw:
+    """Many examples of one subject, as arrays with a row for each."""
 
-    targets = np.zeros((count, len(CLASSES)))
-    targets[kinds == "healthy", 0] = targets[odd, -1] = 1
-    targets[rows, first.classes] += is_fault / (1 + is_pair)
-    targets[rows, second.classes] += is_pair / 2
-    keep = (kinds == "healthy") | (strength(change) > _FAINTEST * (1 + odd))
-    weaker = np.minimum(strength(first.change), strength(second.change))
-    keep &= ~is_pair | (weaker > 3 * _FAINTEST)
-    severities = np.where((kinds == "fault") & ~first.other_chiller, first.severities, np.nan)
-    return Examples(centres[keep], sigmas[keep], targets[keep], severities[keep])
+    def __init__(self, subject: Subject, count: int, cold: float, random: np.random.Generator):
+        self._subject, self._count, self._random = subject, count, random
+        self._cold = random.random(count) < cold
+        kinds = random.choice(len(priors.KINDS), count, p=list(priors.KINDS.values()))
+        self._is = {kind: kinds == index for index, kind in enumerate(priors.KINDS)}
+        # A real machine also stands in for others like it, on noisier sites.
+        self._itself = (random.random(count) < np.where(self._cold, 0.75, 0.2)) & subject.real
+        self._traits = traits_of(subject.scope)
+
+    def _chance(self, share: float | Floats) -> Flags:
+        return self._random.random(self._count) < share
+
+    def _between(self, low: float, high: float) -> Floats:
+        """Log-uniform, as a column."""
+        return np.exp(self._random.uniform(np.log(low), np.log(high), (self._count, 1)))
+
+    def examples(self) -> Examples:
+        subject, random, count, kind = self._subject, self._random, self._count, self._is
+        first, second = (_Faults(subject, self._itself, random) for _ in range(2))
+        is_fault = kind["fault"] | kind["pair"]
+        lengths, ranges = self._windows(first)
+        present, has_sensor = self._sensor_mixes(lengths, ranges)
+        sigmas, noise = self._noise(lengths, ranges, first.scale * is_fault)
+
+        change = first.change * is_fault[:, None] + second.change * kind["pair"][:, None]
+        labels, ramp_share = np.where(is_fault, first.classes, 0), first.ramp_share.copy()
+        for name, (moved, label, share) in {
+            "sensor": self._sensor_errors(has_sensor),
+            "flow": self._more_flow(),
+            "odd": self._oddities(),
+        }.items():
+            rows = kind[name]
+            change[rows], labels[rows], ramp_share[rows] = moved[rows], label[rows], share
+        # A flow that is a little off, or a stop that was unusual, must not sway the verdict.
+        change[self._chance(0.06), STANDING] *= -0.3
+        centres = np.where(present, change + noise, np.nan)
+
+        def strength(clues: Floats) -> Floats:
+            norm: Floats = np.linalg.norm(clues / sigmas * (present & INDEPENDENT), axis=1)
+            return norm
+
+        shown = strength(change)
+        keep = kind["healthy"] | (shown > _FAINTEST * (1 + kind["odd"]))
+        weaker = np.minimum(strength(first.change), strength(second.change))
+        keep &= ~kind["pair"] | (weaker > 3 * _FAINTEST)
+        targets = np.zeros((count, len(CLASSES)), np.float32)
+        halves = (labels, np.where(kind["pair"], second.classes, labels))
+        for half in halves:
+            targets[np.arange(count), self._as_nameable(half, present, change)] += 0.5
+        keep &= (targets[:, 0] == 0) | (shown < 6)
+
+        step = ~self._cold & ~self._chance(ramp_share) & (strength(change + noise) > _VISIBLE_STEP)
+        step &= ~kind["healthy"] | self._chance(0.3)
+        weeks = [weeks_of(length * window.WINDOW_SECONDS) for length in lengths.tolist()]
+        timing = np.column_stack([step, ~self._cold & ~step, weeks])
+        expected = np.broadcast_to(subject.expected, (count, len(subject.expected)))
+        inputs = network_input(centres, sigmas, NOISE.drift, expected, self._described(), timing)
+        own = kind["fault"] & (self._itself | (not subject.real))
+        columns = (
+            *(inputs.astype(np.float32), targets, centres.astype(np.float32)),
+            *(sigmas.astype(np.float32), np.where(own, first.severities, np.nan)),
+            np.full(count, subject.real),
+        )
+        return Examples(*(column[keep] for column in columns))
+
+    def _windows(self, faults: "_Faults") -> tuple[Floats, Floats]:
+        """Each window's length, and the range of loads in it."""
+        longest = window.LONG_HOURS[-1] * 3600 / window.WINDOW_SECONDS
+        early = self._random.choice([0.15, 0.3, 0.6, 1, 1, 1, 1.7, 2.5, 4, 6], self._count)
+        later = self._random.choice([1, 1, 1, 6, 6, 12, longest, longest], self._count)
+        lengths = np.where(self._cold, faults.lengths if self._subject.real else early, later)
+        # Real loads are often narrower than a window's own, and a short window's always are.
+        narrowed = faults.load_ranges * self._random.uniform(0.4, 1.1, self._count)
+        return lengths, np.where(self._itself, faults.load_ranges, narrowed)
+
+    def _sensor_mixes(self, lengths: Floats, ranges: Floats) -> tuple[Flags, Flags]:
+        """Which clues each example has, and which of SENSORS."""
+        scope, random = self._subject.scope, self._random
+        mixes = [
+            _mix(set(scope.signal_for), random)
+            for _ in range(_MIXES * (1 + 9 * self._subject.real))
+        ]
+        flags = np.zeros((len(mixes), len(CLUES)), bool)
+        flags[:, RUNNING] = [provided(mix) for mix in mixes]
+        known = np.isfinite(self._subject.expected)
+        if scope.name:
+            known &= scope.provided
+        flags[:, RUNNING] &= known
+        flags[:, TILTS] = flags[:, TILTED_COLUMNS]
+        flags[:, STANDING] = [[set(f.signals) <= mix for f in STANDSTILL] for mix in mixes]
+        if scope.name:
+            flags[:, STANDING.start : STANDING.stop - 1] = False
+        chosen = random.integers(len(mixes), size=self._count)
+        present = flags[chosen]
+        present[:, TILTS] &= ((ranges > window.LEAST_LOAD_RANGE) & (lengths >= 0.99))[:, None]
+        shares = np.where(
+            lengths >= 6, priors.STANDSTILL_SHARE[True], priors.STANDSTILL_SHARE[False]
+        )
+        present[:, STANDING] &= (self._chance(shares) & ~(self._itself & self._cold))[:, None]
+        return present, np.array([[name in mix for name in SENSORS] for mix in mixes])[chosen]
+
+    def _noise(self, lengths: Floats, ranges: Floats, own: Floats) -> tuple[Floats, Floats]:
+        """Each clue's standard deviation as the gateway would reckon it, and a healthy draw."""
+        subject, random, count = self._subject, self._random, self._count
+        length, building = lengths[:, None], ~self._itself[:, None]
+        # A site wanders as its sensors, its water flows and its compressor's efficiency do.
+        flows = [subject.flow_effect(fault) for fault in FLOWS]
+        ways = np.vstack([subject.errors, *flows, np.eye(len(CLUES))[RUNNING] * NOISE.drift])[
+            :, RUNNING
+        ]
+        roughness = self._between(0.25, 2.5)
+        sizes = roughness * np.exp(random.normal(0, 0.5, (count, len(ways))))
+        sizes[:, : len(SENSORS)] *= 0.07
+        sizes[:, SENSORS.index("discharge_temp")] *= 3
+        sizes[:, _LOAD] *= 2
+        for column in (len(SENSORS), len(SENSORS) + 1):
+            sizes[:, [column]] = (
+                self._between(0.2, 1.5) + self._between(1, 14) * self._chance(0.5)[:, None]
+            )
+        sizes[:, len(SENSORS) + 2 :] *= 0.35
+        sizes *= building
+        voltage = VOLTAGE_SPREAD * self._chance(priors.MOTOR_CURRENT_SHARE)[:, None]
+        fitted = subject.spread * np.exp(random.normal(0, 0.2, voltage.shape))
+        spread = np.sqrt(sizes**2 @ ways**2 + voltage**2 + fitted**2)
+        site = (sizes * random.standard_t(6, sizes.shape)) @ ways + voltage * random.normal(
+            size=(count, 1)
+        )
+        site *= wander(np.ones(1), length) * random.uniform(0.5, 1, (count, 1))
+
+        floor = NOISE.floor(length, subject.expected)
+        days = random.standard_t(8, (count, len(WAYS))) @ WAYS * 0.85
+        apart = random.standard_t(8, floor.shape) * NOISE.drift[RUNNING] * 0.85
+        mixing = random.uniform(0, 0.7, (count, 1)) * building
+        drift = (np.sqrt(1 - mixing**2) * days + mixing * apart) * floor / NOISE.drift[RUNNING]
+
+        doubt = random.uniform(0, 2, (count, 1)) * self._chance(0.12)[:, None]
+        plain = NOISE.of_features(spread, length, subject.expected)
+        features = NOISE.of_features(
+            spread * np.exp(random.normal(0, 0.1, spread.shape)), length, subject.expected, doubt
+        )
+        offset_spread = self._between(0.04, 0.7) * np.exp(
+            random.normal(0, 0.6, (count, len(STANDSTILL)))
+        )
+        sigmas = NOISE.of_clues(features, ranges[:, None], offset_spread, np.maximum(length / 3, 1))
+        noise = sigmas * random.standard_t(5, sigmas.shape) * 0.75
+        noise[:, TILTS] *= np.where(building, 1, 0.5)
+        noise[:, RUNNING] = (site + drift) * np.hypot(1, (features / plain - 1) * 1.2)
+        if subject.healthy:
+            # A real faulty window brings its own share of the baseline's error; this tops it up.
+            rest = np.sqrt(1 - np.minimum(own, 1) ** 2)[:, None]
+            noise += _healthy_windows(subject.healthy, lengths, random) * rest
+        return sigmas, noise
+
+    def _sensor_errors(self, has_sensor: Flags) -> tuple[Floats, Indexes, float]:
+        errors, random = self._subject.errors, self._random
+        # Water thermometers are many, and in everything.
+        weights = has_sensor * errors[:, RUNNING].any(axis=1) * random.random(has_sensor.shape)
+        which = weights.argmax(axis=1)
+        amounts = self._between(0.4, 6) * random.choice([-1, 1], (self._count, 1))
+        amounts[which >= SENSORS.index("discharge_temp")] *= 1.6
+        labels = CLASSES.index(SENSOR + SENSORS[0]) + which
+        # Nothing tells a meter that reads high from a drive that wastes power.
+        if self._traits[TRAITS.index("electric_load")]:
+            labels[(which == _LOAD) & (amounts[:, 0] > 0)] = _POWER
+        moved = errors[which] * amounts * np.exp(random.normal(0, 0.1, (self._count, len(CLUES))))
+        return moved, labels, priors.SENSOR_RAMP_SHARE
+
+    def _more_flow(self) -> tuple[Floats, Indexes, float]:
+        effects = np.array([self._subject.flow_effect(fault) for fault in FLOWS])
+        side = self._random.integers(len(FLOWS), size=self._count)
+        moved = -effects[side] * self._between(4, 35)
+        both = self._chance(0.15)  # a neighbour stops, and leaves both its flows to this one
+        moved[both] -= (effects[1 - side] * self._between(4, 15))[both]
+        return moved, CLASSES.index(MORE_FLOW[0]) + side, priors.FLOW_RAMP_SHARE
+
+    def _oddities(self) -> tuple[Floats, Indexes, float]:
+        """Changes that are no known cause: a few clues moving at random, or two sensors at once."""
+        random, errors, shape = self._random, self._subject.errors, (self._count, len(CLUES))
+        anything = NOISE.drift * random.normal(0, 1.5, shape) * (random.random(shape) < 0.3)
+        weights = random.normal(0, 2, (self._count, len(errors)))
+        sensors = (weights * (random.random(weights.shape) < 0.2)) @ errors
+        moved = np.where(self._chance(0.5)[:, None], anything * self._between(1.6, 24), sensors)
+        return moved, np.full(self._count, _UNEXPLAINED), 0.3
+
+    def _as_nameable(self, labels: Indexes, present: Flags, change: Floats) -> Indexes:
+        """A fault that these sensors cannot name is a loss of efficiency, or else unexplained."""
+        labels, scope = labels.copy(), self._subject.scope
+        others = present & INDEPENDENT
+        others[:, _WATER_CLUES] = False
+        moves = np.abs(change * others / NOISE.drift).max(axis=1) > 4
+        wasteful = ~moves & (change[:, INDEX["evaporator_delta"]] < 0)
+        wasteful &= bool(self._traits[TRAITS.index("electric_load")])
+        for index, fault in enumerate(FAULTS, start=1):
+            shared = fault in ("excess_power", *FLOWS[scope.machine.air_cooled :])
+            unseen = (labels == index) & ~visible(fault, present)
+            if scope.name and shared:
+                labels[labels == index] = 0  # the whole chiller's scope sees to it
+            else:
+                labels[unseen] = np.where(wasteful & (fault not in FLOWS), _POWER, _UNEXPLAINED)[
+                    unseen
+                ]
+        if not self._traits[TRAITS.index("electric_load")]:
+            labels[labels == _POWER] = CLASSES.index(SENSOR + "load")
+        return labels
+
+    def _described(self) -> Floats:
+        """Owners say little, and now and then something wrong."""
+        traits = np.tile(self._traits, (self._count, 1))
+        told = self._chance(priors.DESCRIBED_SHARE)
+        for group in (slice(1, 3), slice(4, 7), slice(7, 10)):
+            traits[told == self._chance(0.15), group] = 0
+            traits[:, group] = np.where(
+                self._chance(0.02)[:, None], np.roll(traits[:, group], 1, axis=1), traits[:, group]
+            )
+        return traits
 
 
 class _Faults:
-    """A real faulty window for each example, at a severity near its run's own."""
+    """A faulty window for each example, at a severity near its own."""
 
-    def __init__(self, runs: Sequence[Windows], present: Flags, random: np.random.Generator):
-        count = len(present)
-        lengths = [len(run.centres) for run in runs]
-        chosen = random.integers(len(runs), size=count)
-        rows = np.cumsum([0, *lengths])[chosen] + random.integers(np.array(lengths)[chosen])
-        levels = np.array([run.level for run in runs])
+    def __init__(self, subject: Subject, itself: Flags, random: np.random.Generator) -> None:
+        runs, count = subject.faulty, len(itself)
+        low_pressure = traits_of(subject.scope)[TRAITS.index("low_pressure")]
+        known = [
+            priors.LOW_PRESSURE_AIR
+            if low_pressure and run.condition == "non_condensables"
+            else priors.FAULTS[FAULTS[CLASSES.index(run.condition) - 1]]
+            for run in runs
+        ]
+        # Every fault passes through its first level, and most are found there.
+        weights = np.array(
+            [
+                (1.0 if subject.real else p.weight) * (1 + (r.level == 1))
+                for p, r in zip(known, runs, strict=True)
+            ]
+        )
+        chosen = random.choice(len(runs), count, p=weights / weights.sum())
+        sizes = np.array([len(run.centres) for run in runs])
+        rows = np.cumsum([0, *sizes])[chosen] + random.integers(sizes[chosen])
         # Each run covers the severities up to halfway to its neighbours, and the outer ones beyond:
         # a real fault grows from nothing, and must not pass for another on its way.
         reach = np.array([_reach(run, runs) for run in runs])[chosen]
         level = random.uniform(reach[:, 0], reach[:, 1])
-        self.scale = level / levels[chosen]
+        self.scale: Floats = level / np.array([run.level for run in runs])[chosen]
         self.severities = SEVERITY_PER_LEVEL * level
-        self.filled: Floats = np.concatenate([run.filled for run in runs])[rows]
-        self.other_chiller = random.random(count) > _LABORATORY_SHARE
-        variation = np.where(self.other_chiller, 0.25, 0.07)[:, None]
-        gains = np.exp(random.normal(0, variation, present.shape))
-        centres = np.concatenate([run.centres for run in runs])[rows]
+        self.lengths, self.load_ranges, centres = (
+            np.concatenate([getattr(run, name) for run in runs])[rows]
+            for name in ("lengths", "load_ranges", "centres")
+        )
+        variation = np.where(itself, 0.07, 0.25 if subject.real else 0.15)[:, None]
+        gains = np.exp(random.normal(0, variation, centres.shape))
         self.change: Floats = centres * self.scale[:, None] * gains
-        self.classes: NDArray[np.intp] = np.array([CLASSES.index(r.condition) for r in runs])[
-            chosen
-        ]
-        unseen = (self.classes == CLASSES.index("excess_oil")) & ~present[:, _OIL].any(axis=1)
-        self.classes[unseen] = CLASSES.index("unexplained")
+        self.classes: Indexes = np.array([CLASSES.index(run.condition) for run in runs])[chosen]
+        self.ramp_share: Floats = np.array([prior.ramp_share for prior in known])[chosen]
 
 
 def _reach(run: Windows, runs: Sequence[Windows]) -> tuple[float, float]:
     levels = [other.level for other in runs if other.condition == run.condition]
     below = max((level for level in levels if level < run.level), default=None)
     above = min((level for level in levels if level > run.level), default=None)
-    strength = float(np.linalg.norm(run.longest.mean(axis=0) / DRIFT))
+    strength = float(np.linalg.norm((run.longest.mean(axis=0) / NOISE.drift)[INDEPENDENT])) + 1e-9
+    faintest = min(run.level * 1.5 * _FAINTEST / strength, 0.6)
     return (
-        min(run.level * 2 * _FAINTEST / strength, 0.6)
-        if below is None
-        else (below + run.level) / 2,
+        faintest if below is None else (below + run.level) / 2,
         5.0 if above is None else (above + run.level) / 2,
     )
 
 
-def _sensor_mixes(count: int, random: np.random.Generator) -> Flags:
-    panel = tuple(name for name in _OPTIONAL if SIGNALS[name].sensor_set == "panel")
-    mixes = [(), panel, tuple(_OPTIONAL)] * 150
-    mixes += [tuple(name for name in _OPTIONAL if random.random() < 0.5) for _ in range(200)]
-    present: Flags = np.array([provided(mix) for mix in mixes])[random.integers(650, size=count)]
-    return present
+def _mix(offered: set[str], random: np.random.Generator) -> set[str]:
+    """The readings of one site: a standard set, or any at all."""
+    kind = random.choice(["water", "basic", "panel", "full", "any"], p=[0.1, 0.18, 0.27, 0.2, 0.25])
+    if kind == "any":
+        absent = {name for name in _OPTIONAL if random.random() < 0.5}
+        absent |= {
+            n for n in (*_REFRIGERANT, CONDENSER_WATER[1], "fan_speed") if random.random() < 0.2
+        }
+    else:
+        kept = {"panel": ("panel",), "full": ("panel", "full")}.get(str(kind), ())
+        absent = {name for name in _OPTIONAL if SIGNALS[name].sensor_set not in kept}
+        absent |= set(_REFRIGERANT * (kind == "water")) | {"fan_speed"}.difference(
+            ["fan_speed"] * (random.random() < 0.6)
+        )
+    return offered - absent | set(CHILLED)
 
 
 def _healthy_windows(
-    runs: Sequence[Windows], filled: Floats, random: np.random.Generator
+    runs: Sequence[Windows], lengths: Floats, random: np.random.Generator
 ) -> Floats:
     """A real healthy window of about the same length as each example's."""
-    lengths = np.concatenate([run.filled for run in runs])
-    order = np.argsort(lengths)
-    low, high = (np.searchsorted(lengths[order], filled * factor) for factor in (0.85, 1.15))
+    known = np.concatenate([run.lengths for run in runs])
+    order, wanted = np.argsort(known), np.minimum(lengths, known.max())
+    low, high = (np.searchsorted(known[order], wanted * factor) for factor in (0.85, 1.15))
     rows = np.minimum(random.integers(low, np.maximum(high, low + 1)), len(order) - 1)
     centres: Floats = np.concatenate([run.centres for run in runs])[order[rows]]
     return centres * random.uniform(0.8, 1.6, (len(rows), 1))
-
-
-def _sites(
-    material: Material, filled: Floats, random: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """The spread that each example's baseline would show, and one draw of the wander behind it."""
-    count, width = len(filled), len(FEATURES)
-    building = random.random((count, 1)) > _LABORATORY_SHARE
-    extra = building * DRIFT * np.exp(random.normal(-0.5, 0.7, (count, 1)))
-    extra *= np.exp(random.normal(0, 0.5, (count, width)))
-    variance, wander = extra**2, extra * random.standard_t(6, (count, width))
-    for fault, meter in (("low_condenser_flow", 1), ("low_evaporator_flow", 0)):
-        runs = [run.longest.mean(axis=0) for run in material.faulty if run.condition == fault]
-        if runs:
-            per_percent = np.sum(runs, axis=0) / np.sum(runs, axis=0)[meter]
-            varies = building * (random.random((count, 1)) < 0.5)
-            swing = varies * np.exp(random.uniform(0, 3, (count, 1))) * per_percent
-            variance += swing**2
-            wander += swing * random.standard_t(6, (count, 1))
-    voltage = VOLTAGE_SPREAD * (random.random((count, 1)) < _MOTOR_CURRENT_SHARE)
-    variance += voltage**2
-    wander += voltage * random.normal(0, 1.3, (count, 1))
-    seasons = random.uniform(1, 2, (count, 1))
-    laboratory = material.spread * np.exp(random.normal(0, 0.2, (count, width)))
-    return np.sqrt(laboratory**2 + variance), wander * seasons / np.sqrt(filled)[:, None]
-
-
-def _oddities(errors: Floats, count: int, random: np.random.Generator) -> Floats:
-    """Changes that are no known fault: one sensor drifting, or a few features moving at random."""
-    size, shape = np.exp(random.uniform(0.5, 3.2, (count, 1))), (count, len(FEATURES))
-    sensor = errors[random.integers(len(errors), size=count)] * random.choice([-1, 1], (count, 1))
-    anything = DRIFT * random.normal(0, 1.5, shape) * (random.random(shape) < 0.3)
-    return size * np.where(random.random((count, 1)) < 0.6, sensor, anything)
-
-
-def undated(run: Windows) -> Windows:
-    """Take the plant room's temperature on the day of a faulty run out of its oil temperatures.
-
-    One fault's runs share a season, and the network would name the fault from that. The room
-    reaches the oil feed more than the sump, and a fault the sump more, so the two can be parted.
-    """
-    if not run.centres[:, _OIL].any(axis=0).all():
-        return run
-    causes = np.array([_PLANT_ROOM, _COMPRESSOR_HEAT])[:, _OIL]
-    room = np.linalg.solve(causes.T, run.longest.mean(axis=0)[_OIL])[0]
-    return replace(run, centres=run.centres - room * _PLANT_ROOM)
-
-
-def _telling(run: Windows, material: Material) -> Windows:
-    """Drop the windows of a faulty run that a healthy day could have given.
-
-    A slight leak shows nothing at most operating points. Such a window would teach the network
-    that day's drift as if it were the fault.
-    """
-    variances = noise(np.zeros(len(FEATURES)), material.spread, run.filled[:, None]) ** 2
-    covariances = _DRIFTS.T @ _DRIFTS + (variances[:, None] + 1e-3) * np.eye(len(FEATURES))
-    distances = (np.linalg.solve(covariances, run.centres[..., None])[..., 0] * run.centres).sum(1)
-    telling = distances > _TELLING**2
-    return replace(run, centres=run.centres[telling], filled=run.filled[telling])

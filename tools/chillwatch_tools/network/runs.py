@@ -2,9 +2,11 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +14,13 @@ from tqdm import tqdm
 
 from chillwatch.core.baseline import Baseline
 from chillwatch.core.errors import InputError, suggestion
+from chillwatch.core.features import Floats
 from chillwatch.core.intake import Intake
 from chillwatch.core.learning import fit_baseline
 from chillwatch.core.machine import Machine
 from chillwatch.core.records import FAULTS
 from chillwatch.core.sample import Sample, samples_of
-from chillwatch.core.window import Floats
+from chillwatch.core.scope import scopes_of
 from chillwatch_tools.logs import load_column_map, read_log
 from chillwatch_tools.logs.table import read_table
 
@@ -36,20 +39,37 @@ class Run:
     machine: Machine
     times: Floats
     values: Floats  # a column a sensor, NaN where missing
+    chiller: str = ""
 
     def samples(self) -> Iterator[Sample]:
         return samples_of(self.machine.signals, self.times, self.values)
 
     @cached_property
     def steady(self) -> NDArray[np.bool_]:
-        intake = Intake(self.machine)
-        return np.array([intake.take(sample) == "steady" for sample in self.samples()])
+        intake, states = Intake(self.machine, scopes_of(self.machine)), []
+        for sample in self.samples():
+            intake.take(sample)
+            states.append(intake.gates[0].state == "steady")
+        return np.array(states)
 
 
-def read_runs(runs_csv: Path, columns: Path) -> list[Run]:
-    """Read a list with the columns file, condition, level and role, and every log that it names."""
+class Listed(NamedTuple):
+    path: Path
+    condition: str
+    level: int
+    role: str
+    chiller: str = ""
+    columns: Path | None = None
+
+
+def list_runs(runs_csv: Path) -> list[Listed]:
+    """From the columns file, condition, level and role, and optionally chiller and columns."""
     table = read_table(runs_csv, ["level"], ["file", "condition", "role"])
-    entries = []
+    for optional in ("chiller", "columns"):
+        table[optional] = ""
+        with suppress(InputError):
+            table[optional] = read_table(runs_csv, ["level"], ["file", optional])[optional]
+    listed = []
     for line, row in table.iterrows():
         condition, role = row["condition"].casefold(), row["role"].casefold()
         for word, known in ((condition, CONDITIONS), (role, ROLES)):
@@ -59,20 +79,31 @@ def read_runs(runs_csv: Path, columns: Path) -> list[Run]:
             raise InputError(f"{runs_csv}: line {line}: a {condition} run cannot have role {role}")
         if role == "fault" and row["level"] not in LEVELS:
             raise InputError(f"{runs_csv}: line {line}: a fault's level is 1, 2, 3 or 4")
-        path = runs_csv.parent / row["file"].replace("\\", "/")
-        if not path.exists():
-            raise InputError(f"{runs_csv}: line {line}: there is no file {path}")
-        entries.append((path, condition, int(row["level"]) if role == "fault" else 0, role))
-    for needed in ("baseline", "fault"):
-        if not any(role == needed for *_, role in entries):
-            raise InputError(f"{runs_csv}: no run has the role {needed}")
-    column_map = load_column_map(columns)
+        path, columns = (runs_csv.parent / row[k].replace("\\", "/") for k in ("file", "columns"))
+        for named in (path, columns):
+            if not named.exists():
+                raise InputError(f"{runs_csv}: line {line}: there is no file {named}")
+        level = int(row["level"]) if role == "fault" else 0
+        own_map = columns if row["columns"] else None
+        listed.append(Listed(path, condition, level, role, row["chiller"], own_map))
+    for chiller in dict.fromkeys(each.chiller for each in listed) or [""]:
+        for needed in ("baseline", "fault"):
+            if not any((each.role, each.chiller) == (needed, chiller) for each in listed):
+                whose = f" of {chiller}" * bool(chiller)
+                raise InputError(f"{runs_csv}: no run{whose} has the role {needed}")
+    return listed
+
+
+def read_runs(runs_csv: Path, columns: Path | None) -> list[Run]:
+    """Every log that a list names. Logs from `chillwatch export` need no map."""
     runs = []
-    for path, condition, level, role in tqdm(entries, desc="reading runs", leave=False):
-        log = read_log(path, column_map)
+    for each in tqdm(list_runs(runs_csv), desc="reading runs", leave=False):
+        own_map = each.columns or columns
+        log = read_log(each.path, load_column_map(own_map) if own_map else None)
         for note in log.notes:
             tqdm.write(note, sys.stderr)
-        runs.append(Run(path.stem, condition, level, role, log.machine, *log.arrays()))
+        label = each.path.stem, each.condition, each.level, each.role
+        runs.append(Run(*label, log.machine, *log.arrays(), each.chiller))
     return runs
 
 

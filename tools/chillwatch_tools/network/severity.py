@@ -4,12 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
+from chillwatch.core.decision import Thresholds
 from chillwatch.core.errors import InputError
+from chillwatch.core.features import Floats
 from chillwatch.core.lookup import Lookup
-from chillwatch.core.model import CLASSES, SEVERITY_INPUTS, Thresholds
+from chillwatch.core.model import SEVERITY_INPUTS
 from chillwatch.core.records import FAULTS
 from chillwatch.core.signatures import Signatures
-from chillwatch.core.window import Floats
 from chillwatch.model.network import Network
 from chillwatch.strict_toml import read_text
 from chillwatch_tools.fbl.posterior import fit
@@ -17,26 +18,27 @@ from chillwatch_tools.fbl.rule_file import MAX_RULE_FILE_BYTES, parse_rules
 from chillwatch_tools.fbl.rules import RuleBase
 from chillwatch_tools.fbl.tabulate import build_lookup
 from chillwatch_tools.network.convert import Converted
-from chillwatch_tools.network.examples import Material, draw_examples
+from chillwatch_tools.network.examples import CLASSES, Examples
 
 RULES = Path(__file__).with_name("severity.rules")
 _POINTS = 400
+_REAL_SHARE = 0.8
 
 
-def severity_data(
-    material: Material, signatures: Signatures, converted: Converted, random: np.random.Generator
-) -> Floats:
-    """Rows of SEVERITY_INPUTS and the true severity, for fresh examples that would be named."""
-    examples = draw_examples(material, 30 * _POINTS, random)
-    network, inputs = Network(converted.flatbuffer, converted.spec), examples.inputs
-    rows = []
-    for index in np.flatnonzero((examples.severities >= 12) & (examples.severities <= 110)):
+def severity_data(examples: Examples, signatures: Signatures, converted: Converted) -> Floats:
+    """Rows of SEVERITY_INPUTS and the true severity, for examples that would be named."""
+    network, rows = Network(converted.flatbuffer, converted.spec), []
+    graded = (examples.severities >= 12) & (examples.severities <= 110)
+    # The levels are defined by labelled runs, so those lead where there are any.
+    real, simulated = (np.flatnonzero(graded & (examples.real == each)) for each in (True, False))
+    real = real[: round(2 * _POINTS * _REAL_SHARE)]
+    chosen = np.append(real, simulated[: 2 * _POINTS - len(real)])
+    for index in np.random.default_rng(0).permutation(chosen).tolist():
         true = int(examples.targets[index].argmax())
-        evidence, uncertainty = network.infer(inputs[index], int(index))[:, true].tolist()
-        if CLASSES[true] in FAULTS and evidence - uncertainty >= Thresholds().fault:
-            match = signatures.match(
-                FAULTS[true - 1], examples.centres[index], examples.sigmas[index]
-            )
+        evidence, uncertainty = network.infer(examples.inputs[index], index)[:, true].tolist()
+        if CLASSES[true] in signatures.faults and evidence - uncertainty >= Thresholds().fault:
+            centre, sigma = examples.centres[index], examples.sigmas[index]
+            match = signatures.match(FAULTS[true - 1], centre, sigma)
             rows.append((match.size, evidence, uncertainty, examples.severities[index]))
     if len(rows) < 20:
         raise InputError("the network names almost none of its training faults; check the labels")

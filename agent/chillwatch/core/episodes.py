@@ -1,0 +1,365 @@
+"""One problem is one episode, from first notice to repair.
+
+The network looks at one change at a time. An episode is *open* while it has that attention: it can
+then be named, renamed and graded. Once it has held still it *stands*: its pattern is taken out of
+the evidence, so that a new problem is judged from the new level. It opens again when it moves. An
+episode ends when its own pattern goes, whatever else has come meanwhile.
+
+Delays count steady running only, because only findings advance them. So a stopped chiller or
+missing data clears nothing; nor does running without a feature that the episode rests on.
+"""
+
+import math
+from typing import Protocol
+
+import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from chillwatch.core.alarms import Alarms, Key, key_of
+from chillwatch.core.decision import Thresholds
+from chillwatch.core.evidence import (
+    FLOW_FAULTS,
+    Finding,
+    Pattern,
+    View,
+    as_pattern,
+    as_vector,
+    distance,
+    likely,
+    scores_of,
+)
+from chillwatch.core.features import CLUES, INDEX, NAMES, RUNNING, Floats
+from chillwatch.core.messages import Detail
+from chillwatch.core.quality import DAY, HOUR
+from chillwatch.core.records import Fault, Saving, Waste
+from chillwatch.core.window import Onset
+
+SEVERITY_STEP = 10
+_LEAST_FINDINGS = 2  # one sample of an hourly log spans a whole delay
+_RENAMING_DELAYS = 4  # another fault's evidence must hold this much longer to replace a name
+_UPDATE_SECONDS = 2 * HOUR
+# Symptoms come and go with the daily load, so a fault must ease for this long before we say so.
+_EASING_SECONDS = DAY
+_MOST_QUIET_SECONDS = HOUR / 2  # one sample of an hourly log is weak grounds for clearing
+_STANDING_SECONDS = 2 * DAY  # without growing
+_FORMED_SECONDS = 6 * HOUR  # before that its pattern is still taking shape
+# These are shares of an episode's pattern.
+_GONE, _GROWN, _MOVED, _OUTGROWN = 0.35, 1.1, 0.25, 1.5
+_SAME, _ANOTHER = 3.5, 6.0  # how far a window lies from an episode's pattern, at any size
+_SHAPE_SLACK = 0.35
+_LOAD_EXPONENT = 1.5  # refrigerant-side symptoms fade at least as fast as the load
+_WORSE = 1.6  # an unexplained change that has grown by this much is told again
+_STAGING_PERCENT, _VARIABLE_FLOW_PERCENT = 20.0, 8.0
+_MOST_EXCUSED = 6
+_FLOW_CLUES = [
+    INDEX[name]
+    for name in ("evaporator_delta", "condenser_delta", "chilled_flow", "condenser_flow")
+]
+
+
+class Teller(Protocol):
+    """Puts an episode into words and money."""
+
+    def detail(self, finding: Finding, fault: Fault | None) -> Detail: ...
+    def waste(self, episode: "Episode", finding: Finding, share: float) -> Waste | None: ...
+    def saving(self, episode: "Episode", finding: Finding) -> Saving | None: ...
+
+
+class Episode(Struct):
+    key: Key  # of its present alarm
+    first_alarm: str = ""
+    fault: Fault | None = None
+    onset: Onset = "unknown"
+    pattern: Pattern = {}
+    load: float | None = None  # at which the pattern was taken
+    rests_on: frozenset[str] = frozenset()
+    standing: float | None = None  # the share of its pattern at which it came to stand
+    told: frozenset[str] = frozenset()  # every headline so far
+    told_size: float = 1.0  # as a share of its pattern
+    grown_size: float = 1.0  # likewise, when it was last seen to grow
+    seconds: float = 0.0
+    still_seconds: float = 0.0
+    quiet_seconds: float = 0.0  # towards clearing
+    gone_seconds: float = 0.0
+    milder_seconds: float = 0.0  # towards a lower severity
+    unchanged_seconds: float = 0.0  # since the last update
+    wasted_kwh: float = 0.0
+    excess: tuple[float, float] | None = None  # the chiller's while it lasted, and how unsure
+
+
+class Tally(Struct):
+    """The delays before an alarm. Doubt winds them back; one poor spell does not reset them."""
+
+    suspect: Fault | None = None
+    suspect_seconds: float = 0.0
+    suspect_findings: int = 0
+    abnormal_seconds: float = 0.0
+    lingering_seconds: float = 0.0
+
+    def count(self, finding: Finding, limits: Thresholds) -> None:
+        seconds = finding.seconds
+        if finding.support:
+            if (suspect := finding.candidates[0].fault) != self.suspect:
+                self.suspect, self.suspect_seconds, self.suspect_findings = suspect, 0.0, 0
+            most = _RENAMING_DELAYS * limits.fault_delay * HOUR
+            self.suspect_seconds = min(self.suspect_seconds + seconds * finding.support, most)
+            self.suspect_findings += 1
+        elif self.suspect_seconds:
+            slow = limits.fault_delay / limits.growing_delay if finding.view.onset == "ramp" else 1
+            self.suspect_seconds = max(self.suspect_seconds - seconds * slow, 0.0)
+            self.suspect_findings *= self.suspect_seconds > 0
+        if finding.verdict == "healthy":
+            self.abnormal_seconds = max(self.abnormal_seconds - seconds, 0.0)
+        elif finding.verdict != "suspect":
+            most = limits.uncertainty_delay * HOUR
+            self.abnormal_seconds = min(self.abnormal_seconds + seconds, most)
+        odd = finding.verdict != "healthy" and finding.view.novelty > limits.noticeable
+        self.lingering_seconds = max(self.lingering_seconds + (seconds if odd else -seconds), 0.0)
+
+    def holds(self, hours: float) -> bool:
+        return _over(self.suspect_seconds, hours) and self.suspect_findings >= _LEAST_FINDINGS
+
+    def is_abnormal(self, limits: Thresholds) -> bool:
+        lingers = _over(self.lingering_seconds, limits.suspect_delay)
+        return lingers or _over(self.abnormal_seconds, limits.uncertainty_delay)
+
+
+class EpisodeMemory(Struct):
+    episodes: list[Episode] = []
+    excused: list[Pattern] = []  # marked as false, or learned as the staging of pumps
+    tally: Tally = field(default_factory=Tally)
+
+
+class Episodes:
+    def __init__(self, alarms: Alarms, limits: Thresholds, memory: EpisodeMemory) -> None:
+        self._alarms, self._limits, self.memory = alarms, limits, memory
+        self.all = memory.episodes
+        self._shares: dict[Key, float] = {}  # of each episode's pattern, in the latest window
+
+    @property
+    def open(self) -> Episode | None:
+        return next((each for each in self.all if each.standing is None), None)
+
+    def background(self, centre: Floats, sigma: Floats) -> Floats:
+        """The part of a window's centre that standing episodes and excused patterns account for."""
+        level = np.zeros(len(CLUES))
+        if not (self.all or self.memory.excused):
+            return level
+        seen = [each for each in self.all if each.pattern and _can_be_seen(each, centre)]
+        patterns = [as_vector(p) for p in (*(e.pattern for e in seen), *self.memory.excused)]
+        shares = _shares(patterns, centre, sigma)
+        self._shares = {each.key: share for each, share in zip(seen, shares, strict=False)}
+        for pattern, share in list(zip(patterns, shares, strict=True))[len(seen) :]:
+            level += pattern * share * (share < _OUTGROWN)
+        for episode in self.all:
+            if episode.standing is not None:
+                share = self._shares.get(episode.key, episode.standing)
+                level += as_vector(episode.pattern) * min(share, episode.standing * (1 + _MOVED))
+        return level
+
+    def follow(self, wall: float, finding: Finding, teller: Teller) -> bool:
+        """Returns whether an episode ended."""
+        self.memory.tally.count(finding, self._limits)
+        before = list(self.all)
+        for episode in before:
+            self._age(wall, episode, finding, teller)
+        ended = len(self.all) < len(before)
+        if current := self.open:
+            self._attend(wall, current, finding, teller)
+        elif not ended and not self._reopen(finding.view):
+            self._begin(wall, finding, teller)
+        return ended
+
+    def _begin(self, wall: float, finding: Finding, teller: Teller) -> None:
+        tally, fault = self.memory.tally, finding.named
+        if not (fault and tally.holds(self._limits.fault_delay)):
+            if finding.verdict == "healthy" or not tally.is_abnormal(self._limits):
+                return
+            if fault and finding.view.onset != "ramp":
+                return  # its name is a few spells away
+            fault = None
+        detail = teller.detail(finding, fault)
+        if same := next((each for each in self.all if each.key == key_of(detail)), None):
+            same.standing, same.still_seconds, same.load = None, 0.0, None  # it has grown
+            return
+        episode = Episode(key_of(detail), onset=finding.view.onset)
+        self.all.append(episode)
+        _anchor(episode, finding.view, 1.0)
+        self._tell(wall, episode, detail, teller.waste(episode, finding, 1.0))
+
+    def _tell(self, wall: float, episode: Episode, detail: Detail, waste: Waste | None) -> None:
+        name = self._alarms.report(wall, detail, episode.first_alarm, waste)
+        episode.key, episode.fault = key_of(detail), detail.fault
+        episode.first_alarm = episode.first_alarm or name
+        episode.told, episode.told_size = episode.told | detail.headlines, 1.0
+        episode.unchanged_seconds = episode.milder_seconds = 0.0
+
+    def _attend(self, wall: float, episode: Episode, finding: Finding, teller: Teller) -> None:
+        view, share = finding.view, self._shares.get(episode.key)
+        if not _can_be_seen(episode, view.centre):
+            episode.standing = 1.0 if episode.pattern else None
+            return
+        apart = _apart(episode, view, share or 0.0)
+        if episode.load is not None and episode.seconds > _FORMED_SECONDS and apart > _ANOTHER:
+            episode.standing, self.memory.tally = max(share or 0.0, _GONE), Tally()
+            return
+        forming = episode.load is None or episode.seconds <= _FORMED_SECONDS
+        grows = share is None or share >= 1 or episode.load is None
+        if finding.verdict != "healthy" and grows and (forming or apart < _SAME):
+            _anchor(episode, view, share or 1.0)
+            share = 1.0
+        episode.still_seconds += finding.seconds
+        if share and share > _GROWN * episode.grown_size:
+            episode.grown_size, episode.still_seconds = share, 0.0
+        if detail := self._news(episode, finding, teller):
+            waste = teller.waste(episode, finding, 0.0)
+            if key_of(detail) != episode.key:
+                why = "The symptoms now point to" if episode.fault else "Now explained: see"
+                self._alarms.end(wall, episode.key, f"{why} the {detail.cause} alarm.")
+                self.all[:] = [each for each in self.all if each.key != key_of(detail)]
+            self._tell(wall, episode, detail, waste)
+        elif episode.still_seconds >= _STANDING_SECONDS and share and not episode.quiet_seconds:
+            episode.standing, self.memory.tally = share, Tally()
+
+    def _news(self, episode: Episode, finding: Finding, teller: Teller) -> Detail | None:
+        told, named = self._alarms.detail(episode.key), finding.named
+        assert told
+        if named and named != episode.fault:
+            delay = self._limits.fault_delay * (_RENAMING_DELAYS if episode.fault else 1)
+            return teller.detail(finding, named) if self.memory.tally.holds(delay) else None
+        due = episode.unchanged_seconds >= _UPDATE_SECONDS
+        if named and finding.severity and told.severity:
+            change = finding.severity.mean - told.severity.mean
+            milder = change <= -SEVERITY_STEP
+            episode.milder_seconds = episode.milder_seconds + finding.seconds if milder else 0
+            if (change >= SEVERITY_STEP and due) or episode.milder_seconds >= _EASING_SECONDS:
+                return teller.detail(finding, named)
+        elif finding.verdict == "uncertain" and due:
+            detail = teller.detail(finding, None)
+            if episode.fault:  # a second fault may have joined it
+                if {each.fault for each in likely(finding.candidates)} <= episode.told:
+                    return None
+                own = [each for each in told.candidates[:1] if each.fault == episode.fault]
+                others = (each for each in detail.candidates if each.fault != episode.fault)
+                return replace(told, candidates=(*own, *others), symptoms=detail.symptoms)
+            if not detail.headlines <= episode.told or episode.told_size < 1 / _WORSE:
+                size = told.size / episode.told_size
+                return replace(detail, cause=told.cause, size=size)
+        return None
+
+    def _reopen(self, view: View) -> bool:
+        for episode in reversed(self.all):
+            share, level = self._shares.get(episode.key), episode.standing or 1.0
+            if share is not None and share > _GONE and abs(share / level - 1) > _MOVED:
+                left = share - min(share, level * (1 + _MOVED))
+                if _apart(episode, view, left) < _SAME:
+                    episode.standing, episode.still_seconds = None, 0.0
+                    return True
+        return False
+
+    def _age(self, wall: float, episode: Episode, finding: Finding, teller: Teller) -> None:
+        view, seconds = finding.view, finding.seconds
+        if not _can_be_seen(episode, view.centre):
+            return
+        episode.seconds += seconds
+        episode.unchanged_seconds += seconds
+        share = self._shares.get(episode.key, 1.0)
+        shown = 1.0  # how much of its pattern would show at this load
+        if episode.load is not None and episode.fault not in FLOW_FAULTS:
+            shown = math.exp(_LOAD_EXPONENT * min(view.load - episode.load, 0))
+        healthy = finding.verdict == "healthy" and episode.standing is None
+        gone = share < _GONE * shown and (healthy or episode.standing is not None)
+        if not gone:
+            self._alarms.count_waste(episode.key, teller.waste(episode, finding, 1 / len(self.all)))
+        if gone or healthy:
+            worth = min(seconds, _MOST_QUIET_SECONDS) * shown * (shown > _GONE)
+            faint = distance(as_vector(episode.pattern), view.sigma) < self._limits.novelty
+            if not gone or (faint and episode.onset == "ramp"):
+                worth *= self._limits.clear_delay * HOUR / _EASING_SECONDS
+            episode.quiet_seconds += worth
+            episode.gone_seconds += seconds
+        elif finding.verdict != "suspect" or episode.standing is not None:
+            episode.quiet_seconds = episode.gone_seconds = 0.0
+        if _over(episode.quiet_seconds, self._limits.clear_delay):
+            if _was_staging(episode, view) and not self._alarms.is_confirmed(episode.key):
+                self._excuse(episode)
+                self.end(wall, episode, "The flow is back, and that much is now taken as staging.")
+            else:
+                why = "Its symptoms have gone." if self.all[1:] else "Back within the baseline."
+                self.end(wall, episode, why, teller.saving(episode, finding))
+
+    def end(self, wall: float, episode: Episode, why: str, saving: Saving | None = None) -> None:
+        self._alarms.end(wall, episode.key, why, saving)
+        self.all.remove(episode)
+        self.memory.tally = Tally()
+
+    def dismiss(self, key: Key) -> None:
+        """Its alarm was false. The same pattern raises nothing until it has outgrown this size."""
+        for episode in [each for each in self.all if each.key == key]:
+            self._excuse(episode)
+            self.end(0.0, episode, "")
+
+    def _excuse(self, episode: Episode) -> None:
+        self.memory.excused = [*self.memory.excused[1 - _MOST_EXCUSED :], episode.pattern]
+
+    def take_out(self, wall: float, projection: Floats, sigma: Floats, why: str) -> None:
+        """Remove what this matrix picks out from each pattern, and end those with little left."""
+        self.memory.tally = Tally()
+        for episode in list(self.all):
+            whole = as_vector(episode.pattern)[RUNNING]
+            left = whole - whole @ projection
+            if distance(left, sigma) < max(_GONE * distance(whole, sigma), self._limits.noticeable):
+                self.end(wall, episode, why)
+            else:
+                episode.pattern = dict(zip(NAMES, left.tolist(), strict=True))
+                episode.rests_on, episode.load = _mainstays(left, sigma), None
+
+
+def _over(counted: float, delay_hours: float) -> bool:
+    return counted >= 0.99 * delay_hours * HOUR  # poll jitter must not cost a whole spell
+
+
+def _can_be_seen(episode: Episode, centre: Floats) -> bool:
+    return all(name in INDEX and math.isfinite(centre[INDEX[name]]) for name in episode.rests_on)
+
+
+def _anchor(episode: Episode, view: View, growth: float) -> None:
+    episode.pattern, episode.load = as_pattern(view.focus), view.load
+    episode.rests_on = _mainstays(view.focus, view.sigma)
+    episode.told_size /= growth
+    episode.grown_size /= growth
+
+
+def _mainstays(clues: Floats, sigma: Floats) -> frozenset[str]:
+    """The features that each carry a good part of a change."""
+    weights = scores_of(clues, sigma) ** 2
+    return frozenset(NAMES[index] for index in np.flatnonzero(weights >= weights.max() / 2))
+
+
+def _apart(episode: Episode, view: View, share: float) -> float:
+    own = share * as_vector(episode.pattern)
+    return distance(view.focus - own, np.hypot(1.4 * view.sigma, _SHAPE_SLACK * own))
+
+
+def _shares(patterns: list[Floats], centre: Floats, sigma: Floats) -> list[float]:
+    """How much of each pattern the centre holds: least squares, with none below zero."""
+    left = scores_of(centre, sigma)
+    shapes = [scores_of(pattern + 0 * centre, sigma) for pattern in patterns]
+    shares = [0.0] * len(shapes)
+    for _ in range(1 if len(shapes) < 2 else 8):
+        for index, shape in enumerate(shapes):
+            share = max(shares[index] + float(left.dot(shape) / (shape.dot(shape) + 1e-9)), 0.0)
+            left -= (share - shares[index]) * shape
+            shares[index] = share
+    return shares
+
+
+def _was_staging(episode: Episode, view: View) -> bool:
+    """A blocked strainer comes slowly. A pump or a neighbour comes and goes at a stroke."""
+    pattern = as_vector(episode.pattern)
+    lead = int(np.abs(scores_of(pattern, view.sigma)).argmax())
+    if lead not in _FLOW_CLUES or episode.fault not in (None, *FLOW_FAULTS):
+        return False
+    modest = episode.fault and abs(pattern[lead]) <= _STAGING_PERCENT
+    return episode.onset == "step" and bool(modest or view.sigma[lead] > _VARIABLE_FLOW_PERCENT)

@@ -23,12 +23,13 @@ def test_the_example_can_be_diagnosed_and_its_commented_keys_are_real(tmp_path):
     assert config.chillers[0].machine.diagnosable
     assert config.gateway.model == default_bundle()
     path = tmp_path / "all.toml"
-    path.write_text(re.sub(r"^#(?=\w)", "", EXAMPLE.read_text(), flags=re.MULTILINE))
+    path.write_text(re.sub(r"^#(?=[\w[])", "", EXAMPLE.read_text(), flags=re.MULTILINE))
     everything = load_config(path)
     assert everything.storage == config.storage
     assert everything.gateway.model == tmp_path / "my-bundle"
     assert everything.mqtt.ca_file == str(tmp_path / "ca.crt")
     assert everything.chillers[0].baseline == str(tmp_path / "ch1.json")
+    assert [feed.id for feed in everything.feeds] == ["ch1", "ch2", "ch2#2"]
 
 
 def test_mistakes_are_reported_together(site):

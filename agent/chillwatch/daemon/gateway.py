@@ -214,7 +214,7 @@ class Gateway:
     def _report(self, *, online: bool = True, forced: bool = False) -> bool:
         """True if there is news, which should not wait for the next cycle's commit."""
         problems = [
-            *(f"{name}: polling is stuck" for name in self._pollers.wedged()),
+            *self._pollers.problems(),
             *self._store.problems,
             *filter(None, (self._reload_problem, self._publisher.problem)),
             *self._outbox.problems,

@@ -183,6 +183,9 @@ class Pollers:
             or now - (worker.polling_since or now) > 2 * worker.source.worst_seconds
         ]
 
+    def problems(self) -> list[str]:
+        return [f"{name}: polling is stuck" for name in self.wedged()] + self._sources.problems()
+
     def health(self) -> dict[str, Health]:
         return {name: worker.source.health() for name, worker in self._workers.items()}
 

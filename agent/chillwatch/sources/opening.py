@@ -67,6 +67,11 @@ class Sources:
         old = self._open.get(source.name)
         return old if old and old.feeds == source.feeds else source
 
+    def problems(self) -> list[str]:
+        shared = [f"bacnet: {port.trouble}"] if (port := self._port) and port.trouble else []
+        own = (f"{name}: {text}" for name, each in self._open.items() for text in each.problems())
+        return [*shared, *own]
+
     def _close_port(self) -> None:
         if self._port:
             self._port.close()

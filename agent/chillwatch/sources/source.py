@@ -51,7 +51,7 @@ class Health(Struct):
 
 
 class Source(Protocol):
-    """One link and the feeds behind it. Used from one thread, apart from `health`."""
+    """One link and the feeds behind it. Used from one thread, apart from its reports."""
 
     @property
     def name(self) -> str: ...
@@ -69,5 +69,8 @@ class Source(Protocol):
     def end_cycle(self) -> None: ...
 
     def health(self) -> Health: ...
+
+    def problems(self) -> list[str]:
+        """What someone has to mend, although the link answers."""
 
     def close(self) -> None: ...

@@ -70,7 +70,7 @@ class Port:
                 raise InputError(_explained(error, host, port)) from None
             self._socket = _bound(host, 0)
             self.moved = f"port {port} is in use, so another is taken, which not all devices answer"
-        self.settings, self.trouble = settings, None
+        self.settings = settings
         self._register_at, self._asked_to_register = 0.0, False
         self._thread = threading.Thread(
             target=self._receive, args=(self._socket, settings), name="bacnet", daemon=True
@@ -84,6 +84,7 @@ class Port:
                 closing.shutdown(socket.SHUT_RD)
             self._thread.join()
             closing.close()
+        self.trouble = None
 
     def ask(self, station: Station, question: Question, timeout: float) -> bytes | Refusal | None:
         """None if no reply came in time. Raises OSError if it could not be sent."""

@@ -150,16 +150,19 @@ class BacnetSource:
             self._reader.health.connections += 1
         self._answers, self._last_error = not trouble, trouble or self._last_error
 
-    @property
-    def contradictions(self) -> list[str]:
-        points = (point for schedule in self._schedules.values() for point in schedule.points)
-        return [point.contradiction for point in points if point.contradiction]
+    def problems(self) -> list[str]:
+        return [
+            f"{name}: {point.contradiction}"
+            for name, schedule in self._schedules.items()
+            for point in schedule.points
+            if point.contradiction
+        ]
 
     def end_cycle(self) -> None:
         self._unheard = None
 
     def health(self) -> Health:
-        standing = [*self.contradictions, self._port.trouble] if self._answers else []
+        standing = [*self.problems(), self._port.trouble] if self._answers else []
         return structs.replace(
             self._reader.health,
             connected=bool(self._answers),

@@ -25,5 +25,8 @@ class ModbusSource:
     def health(self) -> Health:
         return self.link.health()
 
+    def problems(self) -> list[str]:
+        return ["a second master is using this link"] if self.link.has_second_master else []
+
     def close(self) -> None:
         self.link.close()

@@ -157,5 +157,12 @@ class MqttSource:
             silent=tuple(silent),
         )
 
+    def problems(self) -> list[str]:
+        """Of single signals: a feed that gives nothing at all is in `health`."""
+        silent = self.health().silent
+        inputs = (each for name, own in self._inputs.items() if name not in silent for each in own)
+        readings = ((each, self._reading(each)[0]) for each in inputs)
+        return list(filter(None, (each.complaint(r) for each, r in readings if r != PENDING)))
+
     def close(self) -> None:
         self._listener.close()

@@ -6,11 +6,17 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from chillwatch.core.learning import fit_baseline
+from chillwatch.core.machine import Machine
+from chillwatch.core.sample import samples_of
+from chillwatch.core.signals import SIGNALS
 from chillwatch.shipped import default_bundle
-from tests.support.gateway import Site, stop
+from tests.support.gateway import START, Site, stop
 from tests.support.operated import command
+from tests.support.simulated import series
 
 OWNER = 54321
 
@@ -59,6 +65,37 @@ def test_a_damaged_bundle_or_database_is_named(site):
     (site.folder / "bundle" / "network.tflite").write_bytes(b"cut")
     site.configure(gateway='model = "bundle"')
     assert "network.tflite" in command(site, "check", code=2)
+
+
+@pytest.mark.parametrize("kept_in", ["file", "database"])
+def test_a_sensor_mapped_after_learning_is_not_claimed(site, kept_in):
+    times, columns = series(24, 300)
+    units = {name: SIGNALS[name].unit for name in columns}
+    early = [name for name in columns if not name.startswith("oil_")]
+    samples = samples_of(early, times, np.column_stack([columns[name] for name in early]))
+    baseline = fit_baseline(Machine(tuple(early)), [samples])
+    (site.folder / "ch1.json").write_bytes(baseline.encode())
+
+    def configure(names, keys):
+        head = site.chiller("ch1").partition("[chiller.signals]")[0]
+        point = '{} = {{ table = "input", address = 1, unit = "{}" }}'
+        lines = "\n".join(point.format(name, units[name]) for name in names)
+        site.configure(tables=f"{head}{keys}\n[chiller.signals]\n{lines}")
+
+    def claims():
+        report = command(site, "check", code=1)
+        return "excess_oil" in re.search("Can diagnose.*", report)[0], report
+
+    configure(columns, "")
+    assert claims()[0]
+    assert "no fault is watched for until" in claims()[1]
+    configure(early, 'baseline = "ch1.json"')
+    assert "note  baseline" not in claims()[1]
+    if kept_in == "database":
+        site.simulate([(START, 0)])
+    configure(columns, 'baseline = "ch1.json"' * (kept_in == "file"))
+    assert not claims()[0]
+    assert "still learning oil_sump_temp, oil_feed_temp" in claims()[1]
 
 
 def test_an_emptied_database_fails_it(site):

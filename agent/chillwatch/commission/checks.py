@@ -4,19 +4,15 @@ import os
 import select
 import shutil
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from msgspec import structs
-
-from chillwatch.commission.altitude import altitude_question
 from chillwatch.commission.finding import Finding
 from chillwatch.commission.links import link_findings
 from chillwatch.commission.ownership import as_daemon_user, state_files
+from chillwatch.commission.watched import sensor_findings
 from chillwatch.config import Config, load_config
 from chillwatch.core.errors import InputError
-from chillwatch.core.model import Model
 from chillwatch.daemon.setup import load_file_baselines
 from chillwatch.model.bundle import load_bundle
 from chillwatch.publish.client import CONNECT_SECONDS
@@ -38,24 +34,10 @@ def findings(config_path: Path) -> Iterator[Finding]:
     yield from links
     model = load_bundle(config.gateway.model)
     yield "ok", "model", f"{model.name} ({model.digest}): a test inference gave the known answer"
-    yield from _sensors(config, model)
+    yield from sensor_findings(config, model, baselines)
     yield from _access(config_path, config)
     yield _disk(config)
     yield _broker(config)
-
-
-def _sensors(config: Config, model: Model) -> Iterator[Finding]:
-    alike = defaultdict(list)
-    for chiller in config.chillers:
-        alike[structs.replace(chiller.machine, name=None)].append(chiller.id)
-    for machine, names in alike.items():
-        who = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
-        if machine.lacking:
-            yield "note", "sensors", f"{who}: logged only; needs {', '.join(machine.lacking)}"
-        else:
-            yield "ok", "sensors", f"{who}: {model.coverage(machine).describe()}"
-        if question := altitude_question(machine):
-            yield "note", "altitude", f"{who}: {question}"
 
 
 def _nearest(folder: Path) -> Path:

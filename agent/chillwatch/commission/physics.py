@@ -16,7 +16,8 @@ from chillwatch.commission.usual import (
     OUTDOORS,
     Band,
 )
-from chillwatch.core.machine import Machine
+from chillwatch.core.features import WATER_KJ_PER_LITRE_K
+from chillwatch.core.machine import SATURATION, Machine
 from chillwatch.core.refrigerants import curve
 from chillwatch.core.signals import Reading, in_circuit, signal_named
 
@@ -31,7 +32,6 @@ _HOT_CONDENSER = {OUTDOORS: 5.0, COOLING_OUT: 1.0}  # above what cools it
 _WORKING_DELTA = 1.2  # of the water
 _SURE_DELTA = 3.5  # a real chiller's pair of sensors has been seen over 2 K apart at standstill
 
-_WATER_KJ_PER_LITRE_K = 4.19
 _MOST_STRANGENESS = 9.0  # that one value adds
 _TYPICAL_DRIVE = 80.0
 
@@ -123,29 +123,22 @@ def _is_hot(seen: _Part) -> bool:
     return any(seen.gap(CONDENSING, sink) > least for sink, least in _HOT_CONDENSER.items())
 
 
-def _is_outdoors(machine: Machine) -> bool:
-    if machine.condenser:
-        return machine.condenser == "air"
-    bare = {signal_named(name).name for name in machine.signals}
-    return bool(bare & {OUTDOORS, "fan_speed"}) and not bare & {COOLING_IN, COOLING_OUT}
-
-
 def _check_alone(
     found: Examination, name: str, value: float, machine: Machine
 ) -> tuple[str, float] | None:
     """What a usual value stands for: itself or, for a pressure, a saturation temperature."""
     signal = signal_named(name)
-    bands = usual.ALONE_OUTDOORS if _is_outdoors(machine) else usual.ALONE
+    bands = usual.ALONE_OUTDOORS if machine.air_cooled else usual.ALONE
     band = bands.get(signal.name, Band(signal.low, signal.high))
-    stands_for = usual.FROM_PRESSURE.get(signal.name)
+    stands_for = SATURATION.get(signal.name)
     saturation = curve(machine.refrigerant) if machine.refrigerant and stands_for else None
     if saturation:
         band = Band(saturation.lowest_kpa, saturation.highest_kpa)
     if not found.check(value, band, (name,), _stated(name, value)):
         return None
-    if not (saturation and stands_for) or in_circuit(signal.circuit, stands_for) in machine.signals:
+    if not (saturation and stands_for) or name not in machine.pressures:
         return signal.name, value
-    celsius = saturation.temperature(value)
+    celsius = (saturation.bubble if stands_for == CONDENSING else saturation.temperature)(value)
     text = f"{name} means {celsius:.1f} degC for {machine.refrigerant}"
     return (stands_for, celsius) if found.check(celsius, bands[stands_for], (name,), text) else None
 
@@ -203,7 +196,7 @@ def _check_running(
 def _check_gaps(
     found: Examination, own: _Part, seen: _Part, running: bool, machine: Machine
 ) -> None:
-    outdoors = _is_outdoors(machine)
+    outdoors = machine.air_cooled
     gaps = usual.RUNNING_GAPS_OUTDOORS if outdoors else usual.RUNNING_GAPS
     for pair, band in (gaps if running else usual.STOPPED_GAPS).items():
         if own.values.keys().isdisjoint(pair) or math.isnan(gap := seen.gap(*pair)):
@@ -219,7 +212,7 @@ def _check_gaps(
 def _heat(part: _Part, warm: str, cool: str, flow: str) -> float | None:
     """kW, where the temperature difference is large enough to trust."""
     if part.values.get(flow, 0) > 0.1 and part.gap(warm, cool) > _WORKING_DELTA:
-        return _WATER_KJ_PER_LITRE_K * part.values[flow] * part.gap(warm, cool)
+        return WATER_KJ_PER_LITRE_K * part.values[flow] * part.gap(warm, cool)
     return None
 
 

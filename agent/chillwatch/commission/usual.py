@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-CHILLED_IN, CHILLED_OUT = "chilled_water_entering_temp", "chilled_water_leaving_temp"
-COOLING_IN, COOLING_OUT = "condenser_water_entering_temp", "condenser_water_leaving_temp"
+from chillwatch.core.machine import CHILLED, CONDENSER_WATER
+
+CHILLED_IN, CHILLED_OUT = CHILLED
+COOLING_IN, COOLING_OUT = CONDENSER_WATER
 EVAPORATING, CONDENSING = "evaporator_saturation_temp", "condenser_saturation_temp"
 OUTDOORS = "outdoor_air_temp"
-FROM_PRESSURE = {"evaporator_pressure": EVAPORATING, "condenser_pressure": CONDENSING}
 
 
 class Band(NamedTuple):

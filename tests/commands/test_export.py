@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from chillwatch.store.reader import read_alarms
 from tests.support.gateway import SENTINEL, moments
 from tests.support.operated import FAULT_HOUR, HOURS, at, command, play
+from tests.support.plant import DAY, HOSTILE, mixed_plant, write_plant
 
 
 def exported(site, *words):
@@ -67,7 +68,26 @@ def test_alarms_are_safe_in_a_spreadsheet(site):
     assert [row["chiller"] for row in exported(site, "--alarms")] == ["ch1", "ch2"]
     (row,) = exported(site, "ch2", "--alarms")
     assert (row["kind"], row["state"], row["message"]) == ("data", "raised", "'=1+1")
-    assert "name one chiller" in command(site, "export", code=2)
+
+
+def test_several_chillers_make_one_table_or_a_file_each(site, tmp_path):
+    site.configure(chillers=3)
+    site.simulate(moments(2))
+    assert [row["chiller"] for row in exported(site, "ch1", "ch3")] == ["ch1", "ch1", "ch3", "ch3"]
+    command(site, "export", "--out", f"{tmp_path}/each/")
+    assert len(list((tmp_path / "each").iterdir())) == 3
+    assert (tmp_path / "each/ch2.csv").read_text() == command(site, "export", "ch2")
+
+
+def test_days_and_the_service_log(site):
+    write_plant(site.state, mixed_plant(), step=DAY // 2)
+    days = exported(site, "hungry", "--days", "--from", "2026-05-01", "--until", "2026-05-31")
+    assert (len(days), days[0]["date"]) == (31, "2026-05-01")
+    assert (days[0]["excess_kwh"], days[0]["excess_cost"]) == ("240.0", "48.0")
+    (entry,) = exported(site, "--service-log")
+    assert (entry["text"], entry["by"]) == (f"'{HOSTILE}", "ann")
+    assert float(entry["saving_percent"]) == pytest.approx(7.4, abs=0.5)
+    assert "give one of" in command(site, "export", "--days", "--alarms", code=2)
 
 
 def test_a_refused_export_overwrites_nothing(logged, tmp_path):

@@ -9,6 +9,7 @@ from chillwatch.commands import _options
 from tests.support.broker import free_port
 from tests.support.gateway import moments
 from tests.support.operated import command
+from tests.support.plant import DAY, Chiller, mixed_plant, note, write_plant
 
 
 def test_a_learning_chiller_shows_its_progress_and_range(logged):
@@ -65,3 +66,30 @@ def test_help_imports_nothing_heavy():
         "sys.exit(sorted({'numpy', 'sqlite_utils', 'pymodbus', 'paho'} & set(sys.modules)) or 0)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+def test_energy_money_savings_and_whatever_silences_a_chiller(site):
+    write_plant(site.state, mixed_plant(), step=DAY // 2)
+    brief = " ".join(command(site, "status").split())
+    assert brief.index("8,000 EUR a year") < brief.index("1,000 EUR a year")
+    for words in ("UNWATCHED blind", "sensor:power shelved until", "hungry +10.0%"):
+        assert words in brief
+    full = " ".join(command(site, "status", "--all").split())
+    for words in (
+        "Kälte Nord; 1,055 kW",
+        "100 EUR (500 kWh) so far",
+        "79,200 kWh, 15,840 EUR, COP 5.45 (0.65 kW/ton) excess +10.0%, +7,200 kWh, +1,440 EUR (90%",
+        "in maintenance until",
+        "not watched: oil_sump_temp",
+        "Saved 7.",
+    ):
+        assert words in full
+    (hungry,) = json.loads(command(site, "status", "hungry", "--json"))["chillers"]
+    assert hungry["recent"]["excess_kwh"] == 7200
+
+
+def test_names_and_notes_cannot_steer_the_terminal(site):
+    chiller = Chiller(entries=[note(1, "a\x1b]0;x\x07")], name="b\x9b2J")
+    write_plant(site.state, {"ch1": chiller}, days=2, tariff=None)
+    screen = command(site, "status")
+    assert ("a?]0;x?" in screen, "b?2J" in screen, "EUR" in screen) == (True, True, False)

@@ -10,11 +10,12 @@ import msgspec
 import pytest
 
 from chillwatch.core.actions import Shelve
-from chillwatch.core.records import Assessment, Day, Entry, rfc3339
+from chillwatch.core.records import Day, Entry, rfc3339
 from chillwatch.store import reader
-from chillwatch.store.outline import read_outline
-from chillwatch.store.records import Limits, PastAssessment
+from chillwatch.store.history import Past
+from chillwatch.store.records import Limits
 from chillwatch.store.requests import Request, UseBaseline, submit
+from chillwatch.store.schema import visit
 from chillwatch.store.writer import Store
 
 VERSION_1 = Path(__file__).parents[1] / "formats/1/state"
@@ -62,21 +63,9 @@ def test_the_service_log_is_read_in_the_order_of_the_work(store, tmp_path):
     assert reader.read_log(tmp_path, "ch2") == []
 
 
-def test_an_outline_is_bounded_true_to_a_daily_cycle_and_keeps_gaps(store, tmp_path):
-    nothing = dict.fromkeys(("uncertainty", "severity", "learning"))
-    for wall in range(0, 60 * DAY, 1800):
-        if not 20 * DAY <= wall < 30 * DAY:
-            status, time = "healthy" if wall % DAY < DAY / 4 else "off", rfc3339(wall)
-            assessment = Assessment(**nothing, time=time, status=status, candidates=(), alarms=())
-            sample = store.add_sample("ch1", time, {"power": float(wall)}, {})
-            store.add_assessment(sample, PastAssessment(assessment, ()))
-    store.commit()
-    slices = read_outline(tmp_path, "ch1", most=60)
-    assert 49 <= len(slices) <= 52
-    assert 0.18 < sum(each.status == "healthy" for each in slices) / len(slices) < 0.32
-    assert sum(each.judged is not None for each in slices) >= 49
-    assert all(each.start - 1000 <= each.sample.values["power"] < each.end for each in slices)
-    assert read_outline(tmp_path, "ch1", 21 * DAY, 29 * DAY) == []
+def statuses(state):
+    with visit(state) as database:
+        return Past(database, "ch1").statuses(0, 2e9).tolist()
 
 
 def everything(state):
@@ -88,7 +77,7 @@ def everything(state):
         list(reader.read_assessments(state, "ch1")),
         reader.read_alarms(state),
         reader.read_baselines(state, "ch1"),
-        read_outline(state, "ch1"),
+        statuses(state),
         reader.read_days(state, "ch1") + reader.read_log(state),
     )
 

@@ -10,8 +10,6 @@ import subprocess
 import pytest
 from click.testing import CliRunner
 
-from chillwatch_tools.cli import main
-
 _FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
@@ -19,21 +17,37 @@ _FLAGS = (
 
 
 def tools(*arguments):
+    from chillwatch_tools.cli import main
+
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
-class Page:
+class Html:
+    def __init__(self, source):
+        self.html = source
+
+    @property
+    def tone(self):
+        return re.search(r'id="verdict" class="(\w+)"', self.html)[1]
+
+    @property
+    def ranking(self):
+        return re.findall(r'<div class="who">\s*<[^>]*>([^<]*)', self.html)
+
+    def text(self, section=None):
+        inner = self.html.rpartition("</head>")[2]
+        if section:
+            inner = re.search(rf'<section id="{section}".*?</section>', inner, re.DOTALL)[0]
+        inner = re.sub(r"<title>.*?</title>|<[^>]*>", " ", inner)
+        return " ".join(html.unescape(inner).split())
+
+
+class Page(Html):
     def __init__(self, folder, *arguments):
         self.path = folder / "page.html"
         result = tools("report", *arguments, "--out", self.path)
         assert result.exit_code == 0, result.output
-        self.html = self.path.read_text(encoding="utf-8")
-        self.tone = re.search(r'id="verdict" class="(\w+)"', self.html)[1]
-
-    def text(self, section=None):
-        pattern = rf'(<section id="{section}".*?</section>)' if section else r"<body>(.*)"
-        inner = re.search(pattern, self.html, re.DOTALL)[1]
-        return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", inner)).split())
+        super().__init__(self.path.read_text(encoding="utf-8"))
 
 
 def chromium(folder, *arguments):
@@ -44,17 +58,18 @@ def chromium(folder, *arguments):
     return subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
 
 
-def evaluate(page, function, widths):
-    """What a JavaScript function makes of the page's window, at each width."""
+def evaluate(folder, pages, function, widths):
+    """What a JavaScript function makes of each page's window, at each width."""
     frames = "".join(
         f'<iframe width="{width}" height="900" srcdoc="{html.escape(page.html)}"></iframe>'
+        for page in pages
         for width in widths
     )
-    harness = page.path.with_name("harness.html")
+    harness = folder / "harness.html"
     harness.write_text(
         f'<meta charset="utf-8">{frames}<script>onload = () => document.body.textContent = '
         f"JSON.stringify(Array.from(frames, {function}))</script>",
         encoding="utf-8",
     )
-    dom = chromium(page.path.parent, "--dump-dom", harness.as_uri())
+    dom = chromium(folder, "--dump-dom", harness.as_uri())
     return json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.DOTALL)[1]))

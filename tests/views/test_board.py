@@ -4,11 +4,11 @@ import json
 import re
 
 import pytest
-from chillwatch.views import board as board_module
 from hypothesis import given
 from hypothesis import strategies as st
 
 from chillwatch.core.records import rfc3339
+from chillwatch.views import board as board_module
 from chillwatch.views.board import Board
 from chillwatch.views.board_screen import fitted, joined, sections
 from tests.support.fleet import NOW, alarm, assessment, status
@@ -55,6 +55,48 @@ def test_the_worst_chiller_comes_first(board):
     assert re.search(r"g/v +STALE +10 min .* was healthy", text(board))
     assert "1 healthy" in text(board)
     assert re.search(r"g/r +UNKNOWN", text(board, "lost"))
+
+
+def test_of_two_faults_the_costlier_comes_first(board):
+    waste = {"kwh_a_year": 9000, "cost_a_year": 1800, "currency": "€"}
+    tell(board, "g/a", assessment("fault", alarm("fault"), severity=80))
+    tell(board, "g/b", assessment("fault", alarm("fault") | {"waste": waste}, severity=20))
+    assert re.search(r"g/b .* 1,800 € .*\ng/a ", text(board))
+
+
+def test_whatever_keeps_an_alarm_from_being_raised_is_shown(board):
+    later = rfc3339(NOW + 9000)
+    hidden = {
+        "name": "Kälte Nord",
+        "shelves": [{"cause": "sensor:power", "circuit": "B", "until": later}],
+        "maintenance_until": later,
+        "unlearned": ["oil_sump_temp"],
+        "candidates": [{"fault": "excess_oil", "probability": 0.002}],
+    }
+    tell(board, "g/a", assessment("maintenance") | hidden)
+    tell(board, "g/b", assessment("off", alarm("data") | {"cause": "unwatched"}))
+    blind, serviced = text(board).splitlines()[4:6]
+    assert re.match("g/b +UNWATCHED", blind)
+    assert re.search(
+        "Kälte Nord .* in maintenance until .* sensor:power in circuit B shelved until "
+        ".* not watched: oil_sump_temp$",
+        serviced,
+    )
+    assert "excess_oil" not in serviced
+
+
+def test_an_old_alarms_probability_is_not_shown(board):
+    candidates = {"candidates": [{"fault": "excess_oil", "probability": 0.88}]}
+    for name, days in (("g/new", 1), ("g/old", 30)):
+        since = {"since": rfc3339(NOW - days * 86_400)}
+        tell(board, name, assessment("fault", alarm("fault") | since) | candidates)
+    assert [row.news for row in board.chillers()] == [["excess_oil 88%"], ["excess_oil"]]
+
+
+def test_topics_may_have_a_prefix():
+    board = Board("site/chill")
+    board.take("site/chill/g/a/assessment", json.dumps(assessment("off")).encode())
+    assert (board.topics[0], board.chillers()[0].chiller) == ("site/chill/+/status", "a")
 
 
 def test_a_fault_keeps_its_severity_while_the_chiller_is_off(board):
@@ -117,7 +159,7 @@ def test_whatever_is_published_stays_plain_text(word, time, retained, data):
         spoiled = payload | {data.draw(st.sampled_from(sorted(payload))): data.draw(_ANY)}
         for name, each in ((word, payload), ("other", spoiled)):
             board.take(f"chillwatch/{name}/{ending}", json.dumps(each).encode(), retained)
-    assert all(re.fullmatch("[ -~]*", line.text) for line in joined(sections(board, "broker")))
+    assert all(line.text.isprintable() for line in joined(sections(board, "broker")))
 
 
 def test_the_board_is_bounded_and_a_large_one_fits_the_screen(board, monkeypatch):

@@ -1,20 +1,28 @@
 """`chillwatch export`: the local log as CSV."""
 
-import csv
-from itertools import chain
+import os
 from pathlib import Path
 
 import click
 
 from chillwatch.commands import _options
+from chillwatch.core.errors import InputError
 
 
 @click.command()
-@click.argument("names", metavar="[CHILLER]", nargs=-1)
+@click.argument("names", metavar="[CHILLER]...", nargs=-1)
 @_options.since
 @_options.until
-@click.option("--alarms", is_flag=True, help="Alarm events instead; of all chillers by default.")
-@click.option("--out", "--output", "-o", type=_options.FILE, help="[default: standard output]")
+@click.option("--alarms", is_flag=True, help="Alarm events instead of samples.")
+@click.option("--days", is_flag=True, help="Each day's energy, efficiency, excess and cost.")
+@click.option("--service-log", is_flag=True, help="Notes with their savings, and what was done.")
+@click.option(
+    "--out",
+    "--output",
+    "-o",
+    type=click.Path(),
+    help="A file, or a folder/ for a file a chiller.  [default: standard output]",
+)
 @_options.chiller
 @_options.config
 def export(
@@ -22,24 +30,31 @@ def export(
     since: str | None,
     until: str | None,
     alarms: bool,
-    out: Path | None,
+    days: bool,
+    service_log: bool,
+    out: str | None,
     named: tuple[str, ...],
     config_path: Path,
 ) -> None:
-    """Write a chiller's samples as CSV, for a spreadsheet or `chillwatch-tools replay`."""
+    """Write chillers' samples as CSV, for a spreadsheet or `chillwatch-tools replay`."""
     from chillwatch.site import Site
-    from chillwatch.views.rows import alarm_rows, sample_rows
+    from chillwatch.store.reader import read_chillers
+    from chillwatch.views import rows
     from chillwatch.views.times import period
 
+    if alarms + days + service_log > 1:
+        raise InputError("give one of --alarms, --days and --service-log")
+    tables = {rows.alarm_rows: alarms, rows.day_rows: days, rows.entry_rows: service_log}
+    table = next((each for each, wanted in tables.items() if wanted), rows.sample_rows)
     start, end = period(since, until)
-    site, names = Site(config_path), names + named
-    if alarms:
-        chosen = {state.id for state in site.chillers(names)} if names else None
-        rows = alarm_rows(site.state_dir, chosen, start, end)
+    site = Site(config_path)
+    chillers = site.chillers(names + named)
+    if table is not rows.sample_rows and not names + named:  # also those that have been removed
+        chillers = list(read_chillers(site.state_dir).values())
+    extract = rows.Extract(site.state_dir, chillers, start, end, site.overview.snapshot.tariff)
+    if out and (out.endswith(os.sep) or Path(out).is_dir()):
+        click.echo("\n".join(rows.write_each(table, extract, Path(out))), err=True)
     else:
-        rows = sample_rows(site.state_dir, site.one_chiller(names), start, end)
-    header = next(rows)  # any refusal comes before a file is touched
-    with click.open_file(site.output(out) if out else "-", "w", encoding="utf-8") as file:
-        csv.writer(file, lineterminator="\n").writerows(chain([header], rows))
-    if out:
-        click.echo(f"Wrote {out}.", err=True)
+        rows.write_csv(table(extract), site.output(Path(out)) if out else None)
+        if out:
+            click.echo(f"Wrote {out}.", err=True)

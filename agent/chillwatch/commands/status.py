@@ -16,14 +16,15 @@ from chillwatch.commands import _options
 def status(
     names: tuple[str, ...], in_full: bool, as_json: bool, named: tuple[str, ...], config_path: Path
 ) -> None:
-    """Show links, each chiller's state, alarms, backlog and disk, the worst chiller first."""
+    """Show links, each chiller's state, alarms, energy, backlog and disk, the worst first."""
     import msgspec
 
     from chillwatch.site import Site
     from chillwatch.views.status_screen import screen
     from chillwatch.views.summary import summarise
 
-    summary = summarise(Site(config_path), names + named)
+    site = Site(config_path)
+    summary = summarise(site, site.chillers(names + named))
     if as_json:
         click.echo(msgspec.json.format(msgspec.json.encode(summary)).decode())
     else:

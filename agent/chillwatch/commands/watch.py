@@ -15,6 +15,7 @@ _FILE = click.Path(exists=True, dir_okay=False)
 @click.option("--host", help="The broker.  [default: 127.0.0.1]")
 @click.option("--port", type=click.IntRange(1, 65535), help="[default: 1883, or 8883 with --tls]")
 @click.option("--protocol", type=click.Choice(["5", "3.1.1"]), help="[default: 5]")
+@click.option("--topic-prefix", help="[default: chillwatch]")
 @click.option("--tls", is_flag=True, help="Encrypt, and verify the broker.")
 @click.option("--ca-file", type=_FILE, help="[default: the system's authorities]")
 @click.option("--cert-file", type=_FILE, help="A client certificate.")
@@ -24,22 +25,21 @@ _FILE = click.Path(exists=True, dir_okay=False)
 @click.option("--allow-plaintext-password", is_flag=True, help="Send the password without --tls.")
 @click.option(
     "--stale-after",
+    "stale",
     type=click.IntRange(min=1),
     metavar="SECONDS",
     help="Older news is marked stale.  [default: 180]",
 )
 @click.option("--once", is_flag=True, help="Print the board and exit, as when output is piped.")
 @click.option("--json", "as_json", is_flag=True, help="Print the board once, as JSON.")
-def watch(
-    config: str | None, stale_after: int | None, once: bool, as_json: bool, **options: Any
-) -> None:
+def watch(config: str | None, stale: int | None, once: bool, as_json: bool, **options: Any) -> None:
     """Show every gateway on a broker, live, with the worst chiller first."""
     import msgspec
 
     from chillwatch.core.errors import InputError
     from chillwatch.publish.listener import Listener
     from chillwatch.publish.settings import MqttSettings, load_access
-    from chillwatch.views.board import STALE_SECONDS, TOPICS, Board
+    from chillwatch.views.board import STALE_SECONDS, Board, stale_after
     from chillwatch.views.board_screen import joined, sections, show_live
 
     settings, stale_seconds = MqttSettings(), STALE_SECONDS
@@ -48,7 +48,7 @@ def watch(
 
         loaded = load_config(Path(config))
         settings = loaded.mqtt
-        stale_seconds = max(stale_seconds, 3 * loaded.gateway.poll_interval)
+        stale_seconds = stale_after(loaded.gateway.poll_interval)
     given = {key: value for key, value in options.items() if value}
     if "password_file" in given:  # a systemd credential is for the daemon alone
         given["password_credential"] = None
@@ -57,8 +57,8 @@ def watch(
     except msgspec.ValidationError as error:
         raise InputError(f"{error}\n(Each such key is also an option: see --help.)") from None
 
-    board = Board(stale_after or stale_seconds)
-    with closing(Listener(load_access(settings), TOPICS, board.take)) as listener:
+    board = Board(settings.topic_prefix, stale or stale_seconds)
+    with closing(Listener(load_access(settings), board.topics, board.take)) as listener:
         listener.start()
         if as_json:
             rows = {"schema": 1, "chillers": board.chillers(), "gateways": board.gateways()}

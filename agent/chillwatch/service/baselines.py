@@ -32,7 +32,7 @@ _LEARNING_TAKES = (
 class Baselines:
     def __init__(self, site: Site, state: ChillerState) -> None:
         self._site, self._state, self._name = site, state, state.id
-        self._summary = summarise_chiller(state, {})
+        self._summary = summarise_chiller(state)
         self._stored = read_baselines(site.state_dir, state.id)
         self._in_use = next((each for each in self._stored if each.id == state.baseline), None)
 

@@ -5,7 +5,7 @@ neither block the daemon nor keep its WAL from shrinking.
 """
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,6 @@ from chillwatch.store.records import (
 from chillwatch.store.schema import SAMPLE_HEAD, Database, signal_of, visit
 
 _UNIX_EPOCH_JULIAN = 2_440_587.5
-_RECENT_EVENTS = 10_000
 
 
 class Overview(Struct, frozen=True):
@@ -131,19 +130,6 @@ def each_alarm_event(place: Path, chiller: str | None = None) -> Iterator[AlarmE
         while rows := database.execute(query, (last, chiller)).fetchall():
             last = rows[-1][0]
             yield from (msgspec.json.decode(payload, type=AlarmEvent) for _, payload in rows)
-
-
-def read_messages(place: Path, alarms: Collection[str]) -> dict[str, str]:
-    """What these alarms last said, looking no further back than a fixed number of events."""
-    messages: dict[str, str] = {}
-    with visit(place) as database:
-        query = "SELECT alarm, message FROM alarms ORDER BY number DESC LIMIT ?"
-        for alarm, message in database.execute(query, (_RECENT_EVENTS,)):
-            if len(messages) == len(alarms):
-                break
-            if alarm in alarms:
-                messages.setdefault(alarm, message)
-    return messages
 
 
 def read_signals(place: Path, chiller: str, since: float, until: float) -> list[str]:

@@ -9,16 +9,13 @@ from typing import NamedTuple
 
 from chillwatch.core.errors import InputError
 from chillwatch.publish.listener import Listener
-from chillwatch.views.board import Board, ChillerRow, GatewayRow, plain
+from chillwatch.views.board import Board, GatewayRow
+from chillwatch.views.standing import Standing
+from chillwatch.views.statuses import LOOKS
+from chillwatch.views.wording import kwh, money, plain
 
 REDRAW_SECONDS = 1.0
 _KEY_SECONDS = 0.1
-_COLOURS = {
-    "healthy": "green",
-    "fault": "red",
-    **dict.fromkeys(["uncertainty", "uncertain", "suspect", "data", "bad_data"], "yellow"),
-    **dict.fromkeys(["offline", "stale", "unreadable"], "magenta"),
-}
 
 
 class Line(NamedTuple):
@@ -39,24 +36,36 @@ def _age(seconds: float | None) -> str:
 
 
 def _table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    """Without its empty columns."""
+    columns = [each for each in zip(heading, *rows, strict=True) if any(each[1:]) or not rows]
     # One long name must not push every other row off the screen.
-    widths = [min(max(map(len, column)), 28) for column in zip(heading, *rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (heading, *rows)]
+    widths = [min(max(map(len, column)), 28) for column in columns]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True)]
 
 
-def _chiller_lines(rows: Sequence[ChillerRow], blind: bool) -> list[Line]:
-    cells = []
-    for row in rows:
-        current = row.link == "online" and not blind
-        state = row.status if current else "UNKNOWN" if blind else row.link.upper()
-        severity = "{} ({}-{})".format(*row.severity) if row.severity else ""
-        note = row.note if current else f"was {row.status}"
-        alarms = ", ".join(alarm for alarm in row.alarms if not note.startswith(alarm))
-        told = "; ".join(filter(None, (alarms, note)))
-        cells.append((f"{row.gateway}/{row.chiller}", state, _age(row.age), severity, told))
-    heading, *texts = _table(("CHILLER", "STATE", "AGE", "SEVERITY", "ALARMS; CANDIDATES"), cells)
+def _chiller_cells(row: Standing, blind: bool) -> Sequence[str]:
+    state, told = row.status, [*row.news, *row.remarks]
+    if blind:
+        state, told = "UNKNOWN", [*row.alarms, f"was {row.status}"]
+    elif row.link != "online":
+        state = row.link.upper()
+    elif row.unwatched:
+        state, told = "UNWATCHED", [*told, row.status]
+    else:
+        told += (f"circuit {name} {status}" for name, status in row.circuits.items())
+    severity = "{} ({}-{})".format(*row.severity) if row.severity else ""
+    waste = kwh(row.kwh_a_year) if row.kwh_a_year else ""
+    if row.cost_a_year:
+        waste = money(row.cost_a_year, row.currency)
+    place = f"{row.gateway}/{row.chiller}"
+    return place, row.name or "", state, _age(row.age), severity, waste, "; ".join(told)
+
+
+def _chiller_lines(rows: Sequence[Standing], blind: bool) -> list[Line]:
+    names = ("CHILLER", "NAME", "STATE", "AGE", "SEVERITY", "WASTE/YEAR", "ALARMS; CANDIDATES")
+    heading, *texts = _table(names, [_chiller_cells(row, blind) for row in rows])
     return [Line(heading, bold=True)] + [
-        Line(text, "magenta" if blind else _COLOURS.get(row.worst), row.unattended)
+        Line(text, "magenta" if blind else LOOKS[row.worst].colour, row.unattended)
         for text, row in zip(texts, rows, strict=True)
     ]
 
@@ -75,7 +84,7 @@ def _gateway_lines(rows: Sequence[GatewayRow], blind: bool) -> list[Line]:
     ]
     heading, *texts = _table(("GATEWAY", "STATE", "AGE", "BACKLOG", "VERSION", "PROBLEMS"), cells)
     return [Line(heading, bold=True)] + [
-        Line(text, _COLOURS.get(row.link, "yellow" if row.problems else None))
+        Line(text, "magenta" if row.link != "online" else "yellow" if row.problems else None)
         for text, row in zip(texts, rows, strict=True)
     ]
 
@@ -94,7 +103,8 @@ def sections(board: Board, broker: str, trouble: str | None = None) -> list[list
     if board.ignored:
         summary.append(Line(f"Unreadable or excess messages ignored: {board.ignored:,}", "yellow"))
     if not gateways:
-        return [[*summary, Line("No gateway has published here, or we may not read chillwatch/#.")]]
+        nothing = f"No gateway has published here, or we may not read {board.prefix}/#."
+        return [[*summary, Line(nothing)]]
     parts = [summary, _chiller_lines(chillers, bool(trouble))]
     parts.append(_gateway_lines(gateways, bool(trouble)))
     if board.events:
@@ -135,7 +145,7 @@ def _run(window: curses.window, board: Board, listener: Listener) -> None:
     styles: dict[str | None, int] = {}
     with suppress(curses.error):  # a serial console may have no colour
         curses.use_default_colors()
-        for number, name in enumerate(set(_COLOURS.values()), 1):
+        for number, name in enumerate({look.colour for look in LOOKS.values() if look.colour}, 1):
             curses.init_pair(number, getattr(curses, f"COLOR_{name.upper()}"), -1)
             styles[name] = curses.color_pair(number)
         curses.curs_set(0)

@@ -1,37 +1,82 @@
 """The local log as rows for a CSV file, each time a header first."""
 
-from collections.abc import Collection, Iterator, Sequence
+import csv
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from itertools import chain, islice, repeat
 from pathlib import Path
+from typing import NamedTuple
+
+import click
+from msgspec import structs
 
 from chillwatch.core.errors import InputError
+from chillwatch.core.machine import SATURATION
+from chillwatch.core.records import Day, Saving, Tariff, Waste
 from chillwatch.core.refrigerants import curve
-from chillwatch.store.reader import each_alarm_event, read_samples, read_signals, unix_time
+from chillwatch.core.signals import in_circuit, signal_named
+from chillwatch.store import reader
 from chillwatch.store.records import ChillerState, LoggedSample
+from chillwatch.views import energy
+from chillwatch.views.standing import LEAST_PROBABILITY
+from chillwatch.views.times import Calendar
+from chillwatch.views.wording import plain
 
 Rows = Iterator[Sequence[object]]
 
-_SATURATION = {
-    "evaporator_pressure": "evaporator_saturation_temp",
-    "condenser_pressure": "condenser_saturation_temp",
-}
 _ALARM_COLUMNS = ("time", "chiller", "alarm", "kind", "state", "fault", "uncertainty")
+_LATER_ALARM_COLUMNS = ("circuit", "cause", "episode", "mark", "by", "note", "excess_kw")
+_ENTRY_COLUMNS = ("time", "chiller", "kind", "text", "by")
+_SAVING_COLUMNS = tuple(f"saving_{name}" for name in Saving.__struct_fields__)
 
 
-def sample_rows(state_dir: Path, chiller: ChillerState, since: float, until: float) -> Rows:
-    polled = read_signals(state_dir, chiller.id, since, until)
-    if not polled:
-        raise InputError(f"{chiller.id} has no samples in that period")
-    # A CSV file cannot name the refrigerant, so it carries what the pressures stand for.
-    saturation = curve(chiller.machine.refrigerant) if chiller.machine.refrigerant else None
-    derived = {p: t for p, t in _SATURATION.items() if saturation and p in polled}
-    names = list(dict.fromkeys((*polled, *derived.values())))
-    yield ("time", *names, "quality")
-    for sample in read_samples(state_dir, chiller.id, since, until):
-        values = sample.values
-        for pressure, temperature in derived.items():
-            if saturation and temperature not in values and (kpa := values.get(pressure)):
-                values[temperature] = round(saturation.temperature(kpa), 6)
-        yield (sample.time, *map(values.get, names), _reasons(sample))
+class Extract(NamedTuple):
+    """Whose rows, and of when."""
+
+    state_dir: Path
+    chillers: Sequence[ChillerState]
+    since: float
+    until: float
+    tariff: Tariff | None = None
+
+    def holds(self, time: str) -> bool:
+        return self.since <= reader.unix_time(time) < self.until
+
+
+def sample_rows(extract: Extract) -> Rows:
+    """Of several chillers, with a column that says which."""
+    place, chillers, since, until, _ = extract
+    polled = {each.id: reader.read_signals(place, each.id, since, until) for each in chillers}
+    if not any(polled.values()):
+        raise InputError(f"{', '.join(polled)}: no samples in that period")
+    derived = {each.id: _derived(each, polled[each.id]) for each in chillers}
+    every = (name for each in polled for name in (*polled[each], *derived[each]))
+    names, several = list(dict.fromkeys(every)), len(chillers) > 1
+    yield ("time", *["chiller"] * several, *names, "quality")
+    for chiller in chillers:
+        which, worked_out = [_inert(chiller.id)] * several, derived[chiller.id].items()
+        for sample in reader.read_samples(place, chiller.id, since, until):
+            values = sample.values
+            for name, (pressure, temperature) in worked_out:
+                if name not in values and (kpa := values.get(pressure)):
+                    values[name] = round(temperature(kpa), 6)
+            yield (sample.time, *which, *map(values.get, names), _reasons(sample))
+
+
+def _derived(
+    chiller: ChillerState, polled: Sequence[str]
+) -> dict[str, tuple[str, Callable[[float], float]]]:
+    """A CSV file cannot name the refrigerant, so it carries what the pressures stand for."""
+    derived: dict[str, tuple[str, Callable[[float], float]]] = {}
+    if refrigerant := chiller.machine.refrigerant:
+        for name in polled:
+            signal, lines = signal_named(name), curve(refrigerant)
+            if temperature := SATURATION.get(signal.name):
+                line = lines.bubble if signal.name == "condenser_pressure" else lines.temperature
+                derived[in_circuit(signal.circuit, temperature)] = name, line
+    return derived
 
 
 def _reasons(sample: LoggedSample) -> str:
@@ -41,25 +86,89 @@ def _reasons(sample: LoggedSample) -> str:
     return " ".join(map(":".join, quality.items()))
 
 
-def alarm_rows(
-    state_dir: Path, chillers: Collection[str] | None, since: float, until: float
-) -> Rows:
-    severities = ("severity", "severity_low", "severity_high")
-    yield (*_ALARM_COLUMNS, *severities, "candidates", "shelved_until", "message")
-    for event in each_alarm_event(state_dir):
-        wanted = chillers is None or event.chiller in chillers
-        if wanted and since <= unix_time(event.time) < until:
+def alarm_rows(extract: Extract) -> Rows:
+    yield (
+        *_ALARM_COLUMNS,
+        *("severity", "severity_low", "severity_high", "candidates", "shelved_until", "message"),
+        *_LATER_ALARM_COLUMNS,
+        *(f"waste_{name}" for name in Waste.__struct_fields__),
+        *_SAVING_COLUMNS,
+    )
+    wanted = {each.id for each in extract.chillers}
+    for event in reader.each_alarm_event(extract.state_dir):
+        if event.chiller in wanted and extract.holds(event.time):
+            likely = (each for each in event.candidates if each.probability > LEAST_PROBABILITY)
             cells = (
-                *(getattr(event, name) for name in _ALARM_COLUMNS),
-                *(getattr(event.severity, name, None) for name in ("mean", "low", "high")),
-                " ".join(f"{each.fault}:{each.probability}" for each in event.candidates),
-                event.shelved_until,
-                event.message,
+                *_cells(event, _ALARM_COLUMNS),
+                *_cells(event.severity, ("mean", "low", "high")),
+                " ".join(f"{each.fault}:{each.probability}" for each in likely),
+                *_cells(event, ("shelved_until", "message", *_LATER_ALARM_COLUMNS)),
+                *_cells(event.waste, Waste.__struct_fields__),
+                *_cells(event.saving, Saving.__struct_fields__),
             )
             yield [_inert(cell) for cell in cells]
 
 
+def day_rows(extract: Extract) -> Rows:
+    """Every local day that the period touches."""
+    tariff, calendar = extract.tariff, Calendar()
+    money = ("cost", "excess_cost", "currency") if tariff else ()
+    yield ("chiller", "name", *Day.__struct_fields__, *money)
+    first = calendar.date(extract.since) if math.isfinite(extract.since) else ""
+    last = calendar.date(extract.until - 1) if math.isfinite(extract.until) else "9999"
+    for chiller in extract.chillers:
+        for day in reader.read_days(extract.state_dir, chiller.id, first, last):
+            cells = [chiller.id, chiller.machine.name, *structs.astuple(day)]
+            if tariff:
+                costs = (energy.cost(each, tariff) for each in (day.kwh, day.excess_kwh))
+                cells += [*(cost and round(cost, 2) for cost in costs), tariff.currency]
+            yield [_inert(cell) for cell in cells]
+
+
+def entry_rows(extract: Extract) -> Rows:
+    """The service log, each note with the saving across it."""
+    yield (*_ENTRY_COLUMNS, *_SAVING_COLUMNS)
+    for chiller in extract.chillers:
+        days = reader.read_days(extract.state_dir, chiller.id)
+        for entry in reader.read_log(extract.state_dir, chiller.id):
+            if extract.holds(entry.time):
+                saving = energy.noted(entry, days, extract.tariff, Calendar()).saving
+                cells = *_cells(entry, _ENTRY_COLUMNS), *_cells(saving, Saving.__struct_fields__)
+                yield [_inert(cell) for cell in cells]
+
+
+def write_csv(rows: Rows, path: Path | None) -> None:
+    """Without a path, to standard output."""
+    header = next(rows)  # any refusal comes before a file is touched
+    with click.open_file(path or "-", "w", encoding="utf-8") as file:
+        csv.writer(file, lineterminator="\n").writerows(chain([header], rows))
+
+
+def write_each(table: Callable[[Extract], Rows], extract: Extract, folder: Path) -> list[str]:
+    """A file for each chiller, on every core. Returns what to say of each."""
+    folder.mkdir(parents=True, exist_ok=True)
+    parts = [extract._replace(chillers=[each]) for each in extract.chillers]
+    with ProcessPoolExecutor(min(len(parts), os.cpu_count() or 1)) as pool:
+        return list(pool.map(_write_one, repeat(table), parts, repeat(folder)))
+
+
+def _write_one(table: Callable[[Extract], Rows], extract: Extract, folder: Path) -> str:
+    (chiller,) = extract.chillers
+    if table is sample_rows and not any(
+        islice(reader.read_samples(extract.state_dir, chiller.id, extract.since, extract.until), 1)
+    ):
+        return f"{chiller.id}: no samples in that period."
+    write_csv(table(extract), path := folder / f"{chiller.id}.csv")
+    return f"Wrote {path}."
+
+
+def _cells(record: object, names: Sequence[str]) -> Iterator[object]:
+    return (getattr(record, name, None) for name in names)
+
+
 def _inert(cell: object) -> object:
-    """A spreadsheet would run text that begins like a formula."""
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_formula else cell
+    """A spreadsheet would run text that begins like a formula, and a terminal obey escapes."""
+    if not isinstance(cell, str):
+        return cell
+    text = plain(cell, len(cell))
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

@@ -8,57 +8,52 @@ from collections.abc import Iterator, Sequence
 
 from click import style
 
+from chillwatch.core.records import VERDICTS, Day, Tariff
 from chillwatch.store.reader import unix_time
-from chillwatch.views.summary import NOT_POLLED, AlarmSummary, ChillerSummary, Summary
+from chillwatch.views import energy
+from chillwatch.views.standing import LEAST_PROBABILITY, Seen, Standing, standing
+from chillwatch.views.statuses import LOOKS, concern
+from chillwatch.views.summary import AlarmSummary, ChillerSummary, Summary
 from chillwatch.views.table import aligned
 from chillwatch.views.times import shown
+from chillwatch.views.wording import in_circuit, kwh, money, plain
 
 _MOST_IN_FULL = 4
 _MOST_ALARM_LINES = 8
 _MOST_TROUBLES = 3
 _OVERDUE_SECONDS = 300
-_WORTH_EXTENDING = 0.1  # of the running time
-
-# Worst first.
-_STATUSES = {
-    "fault": ("red", "a fault has been named"),
-    "uncertain": ("red", "it has left its baseline, and no one fault explains that"),
-    "bad_data": ("yellow", "not assessed: a basic signal cannot be read or trusted"),
-    "suspect": ("yellow", "something has moved, not yet for long enough to alarm"),
-    "too_few_sensors": ("yellow", "logged, and not assessed"),
-    "out_of_range": ("yellow", "not assessed: running outside its baseline's range"),
-    NOT_POLLED: (None, "waiting for the first poll"),
-    "learning": (None, "not assessed until it has a baseline"),
-    "warming_up": (None, "gathering evidence for a first verdict"),
-    "unsteady": (None, "not assessed for half an hour after a start, or while the load swings"),
-    "maintenance": (None, "not assessed while it is being worked on"),
-    "off": (None, "not assessed while it stands still"),
-    "healthy": ("green", "within its baseline"),
-}
+_MOST_NAMES = 12
+_MOST_NAME = 32
+_MOST_TEXT = 4000
 _LOSSES = ("missed_polls", "dropped_samples", "dropped_alarms", "never_delivered", "set_aside")
 
 
 def screen(summary: Summary, *, in_full: bool) -> Iterator[str]:
     yield from _gateway(summary, in_full)
-    chillers = sorted(summary.chillers, key=_urgency)
+    chillers = sorted(((_standing(each), each) for each in summary.chillers), key=_place)
     if in_full or len(chillers) <= _MOST_IN_FULL:
-        for chiller in chillers:
+        for row, chiller in chillers:
             yield ""
-            yield from _in_full(chiller)
+            yield from _in_full(row, chiller, summary.tariff)
     else:
         yield ""
-        yield from _in_brief(chillers)
+        yield from _in_brief(chillers, summary.tariff)
 
 
-def _urgency(chiller: ChillerSummary) -> tuple[int, int, int]:
-    kinds = ["fault", "uncertainty", "data"]
-    worst = min((kinds.index(alarm.kind) for alarm in chiller.alarms), default=len(kinds))
-    severity = chiller.severity.mean if chiller.severity else 0
-    return worst, -severity, list(_STATUSES).index(chiller.status)
+def _standing(chiller: ChillerSummary) -> Standing:
+    row = standing("", chiller.id, Seen.of(chiller) if chiller.time else None)
+    if chiller.wasteful:
+        row.worsen("wasteful")
+    return row
+
+
+def _place(pair: tuple[Standing, ChillerSummary]) -> tuple[object, ...]:
+    return pair[0].place[:-2]  # otherwise in the order of the config
 
 
 def _wrapped(head: str, text: str, colour: str | None = None) -> Iterator[str]:
     width = min(max(shutil.get_terminal_size((100, 24)).columns, 60), 120)
+    text = "\xa0".join(plain(part, _MOST_TEXT) for part in text.split("\xa0"))
     lines = textwrap.wrap(text, max(width - len(head), 40), break_on_hyphens=False)
     for line in lines:
         yield style(head, fg=colour) + line.replace("\xa0", " ")
@@ -91,13 +86,16 @@ def _gateway(summary: Summary, in_full: bool) -> Iterator[str]:
         if link["silent"]
     ]
     for head, texts in ((" " * 9, troubles), ("Problem  ", summary.problems)):
-        told = texts if in_full else texts[:_MOST_TROUBLES]
-        for text in told:
-            yield from _wrapped(head, text, "red")
-        if len(texts) > len(told):
-            yield f"         and {len(texts) - len(told)} more; --all lists them"
+        yield from _capped(head, texts, len(texts) if in_full else _MOST_TROUBLES, "red")
     if summary.waiting_requests:
         yield f"Waiting  {summary.waiting_requests} request(s) for the daemon to act on"
+
+
+def _capped(head: str, texts: Sequence[str], most: int, colour: str) -> Iterator[str]:
+    for text in texts[:most]:
+        yield from _wrapped(head, text, colour)
+    if len(texts) > most:
+        yield f"         and {len(texts) - most} more; --all lists them"
 
 
 def _few(names: Sequence[str], in_full: bool) -> str:
@@ -110,28 +108,93 @@ def _handling(alarm: AlarmSummary) -> str:
     return "acknowledged" if alarm.acknowledged else "unacknowledged"
 
 
-def _in_full(chiller: ChillerSummary) -> Iterator[str]:
-    colour, meaning = _STATUSES[chiller.status]
-    yield from _wrapped(f"{chiller.id}: {chiller.status} ", f"({meaning})", colour)
+def _what(alarm: AlarmSummary) -> str:
+    cause = f" ({alarm.cause})" if alarm.kind == "data" and alarm.cause else ""
+    return in_circuit((alarm.fault or alarm.kind) + cause, alarm.circuit)
+
+
+def _in_full(row: Standing, chiller: ChillerSummary, tariff: Tariff | None) -> Iterator[str]:
+    look = LOOKS[chiller.status]
+    meaning = look.meaning if chiller.status in VERDICTS else f"not assessed: {look.meaning}"
+    state = f"{chiller.status}, UNWATCHED" if row.unwatched else chiller.status
+    yield from _wrapped(f"{chiller.id}: {state} ", f"({meaning})", LOOKS[row.worst].colour)
+    capacity = f"{chiller.capacity:,.0f} kW of cooling" if chiller.capacity else None
+    yield from _wrapped("  Machine   ", "; ".join(filter(None, (chiller.name, capacity))))
+    yield from _wrapped("  Circuits  ", ", ".join(map(" ".join, chiller.circuits.items())))
     for alarm in chiller.alarms:
-        head = f"{alarm.alarm} {alarm.fault or alarm.kind}"
-        text = f"{head}, since {shown(alarm.since)}, {_handling(alarm)}"
-        yield from _wrapped("  Alarm     ", text, "red")
+        text = f"{alarm.alarm} {_what(alarm)}, since {shown(alarm.since)}, {_handling(alarm)}"
+        mark = f", marked {alarm.mark}" if alarm.mark else ""
+        colour = LOOKS[concern(alarm.kind, alarm.cause)].colour
+        yield from _wrapped("  Alarm     ", text + mark, colour)
         yield from _wrapped(" " * 12, alarm.message or "")
-    if chiller.candidates and chiller.status != "healthy":
-        told = (f"{c.fault} {c.probability:.2f} +/- {c.std:.2f}" for c in chiller.candidates)
+        if alarm.waste and alarm.waste.kwh > 0:
+            yield from _wrapped("  Waste     ", energy.tell_waste(alarm.waste))
+    if chiller.status != "healthy" and row.note:
+        likely = (each for each in chiller.candidates if each.probability > LEAST_PROBABILITY)
+        told = (f"{c.fault} {c.probability:.2f} +/- {c.std:.2f}" for c in likely)
         yield from _wrapped("  Likeliest ", ", ".join(told))
+    for remark in row.remarks:
+        yield from _wrapped("  Notice    ", remark, "cyan")
+    yield from _energy(chiller, tariff)
     if chiller.lacking:
         yield from _wrapped("  Needs     ", ", ".join(chiller.lacking))
     elif chiller.learning is not None or not chiller.baseline:
         yield from _wrapped("  Learning  ", chiller.progress)
     else:
         yield from _wrapped("  Baseline  ", f"{chiller.baseline}; {chiller.outside}")
-        if chiller.outside_share >= _WORTH_EXTENDING:
-            yield f"            If it was healthy then: chillwatch baseline extend {chiller.id}"
 
 
-def _in_brief(chillers: Sequence[ChillerSummary]) -> Iterator[str]:
+def _energy(chiller: ChillerSummary, tariff: Tariff | None) -> Iterator[str]:
+    now, recent = chiller.energy, chiller.recent
+    if now and now.kw and now.expected_kw:
+        told = f"{now.kw:,.0f} kW against {now.expected_kw:,.0f} kW expected"
+        yield from _wrapped("  Power     ", f"{told}; {now.assumed}" if now.assumed else told)
+    days = {"  Today     ": now and now.today, f"  {energy.RECENT_DAYS} days   ": recent}
+    for head, day in days.items():
+        if day and day.running_hours:
+            yield from _period(head, day, tariff)
+    if note := chiller.last_note:
+        yield from _wrapped("  Last note ", f"{shown(note.entry.time)}: {note.entry.text}")
+        yield from _wrapped(" " * 12, energy.tell_saving(note.saving) if note.saving else "")
+
+
+def _period(head: str, day: Day, tariff: Tariff | None) -> Iterator[str]:
+    yield from _wrapped(head, energy.tell_use(day, tariff))
+    if excess := energy.tell_excess(day, tariff):
+        yield from _wrapped(" " * len(head), f"excess {excess}")
+
+
+def _in_brief(
+    pairs: Sequence[tuple[Standing, ChillerSummary]], tariff: Tariff | None
+) -> Iterator[str]:
+    chillers = [chiller for _, chiller in pairs]
+    yield from _alarm_lines(chillers)
+    yield ""
+    groups = defaultdict(list)
+    for chiller in chillers:
+        progress = "" if chiller.learning is None else f"\xa0{chiller.learning:.0%}"
+        groups[chiller.status].append(chiller.id + progress)
+    heads = {status: f"{len(groups[status]):>3} {status}" for status in LOOKS if groups[status]}
+    width = max(map(len, heads.values())) + 2
+    for status, head in heads.items():
+        yield from _wrapped(head.ljust(width), ", ".join(groups[status]), LOOKS[status].colour)
+    yield ""
+    unwatched = [row.chiller for row, _ in pairs if row.unwatched]
+    if unwatched:
+        yield from _wrapped("UNWATCHED ", _few(unwatched, len(unwatched) <= _MOST_NAMES), "magenta")
+    remarks = [f"{row.chiller}: {remark}" for row, _ in pairs for remark in row.remarks]
+    yield from _capped("Notice   ", remarks, _MOST_ALARM_LINES, "cyan")
+    recent = energy.summed([each.recent for each in chillers if each.recent])
+    if recent and recent.kwh is not None:
+        yield from _period(f"{energy.RECENT_DAYS} days  ", recent, tariff)
+    wasteful = (
+        f"{c.id}\xa0{energy.tell_percent(c.recent)}" for c in chillers if c.wasteful and c.recent
+    )
+    yield from _wrapped("Wasteful ", ", ".join(wasteful), "yellow")
+    yield "`chillwatch status CHILLER` tells more."
+
+
+def _alarm_lines(chillers: Sequence[ChillerSummary]) -> Iterator[str]:
     alarms = [(chiller, alarm) for chiller in chillers for alarm in chiller.alarms]
     # Those that nobody has seen come first; the order is otherwise kept.
     alarms.sort(key=lambda pair: pair[1].acknowledged or bool(pair[1].shelved_until))
@@ -144,21 +207,10 @@ def _in_brief(chillers: Sequence[ChillerSummary]) -> Iterator[str]:
         yield "Alarms   none"
     rows = []
     for chiller, alarm in told:
-        severity = chiller.severity if alarm.fault else None
-        what = (alarm.fault or alarm.kind) + (f", severity {severity.mean}" if severity else "")
-        rows.append((chiller.id, alarm.alarm, what, _handling(alarm)))
+        what = _what(alarm) + (f", severity {alarm.severity.mean}" if alarm.severity else "")
+        if (waste := alarm.waste) and waste.kwh_a_year > 0:
+            cost = waste.cost_a_year
+            what += f", {money(cost, waste.currency) if cost else kwh(waste.kwh_a_year)} a year"
+        name = plain(f"{chiller.id} {chiller.name or ''}", _MOST_NAME)
+        rows.append((name, alarm.alarm, what, _handling(alarm)))
     yield from aligned(rows)
-    yield ""
-    groups = defaultdict(list)
-    for chiller in chillers:
-        progress = "" if chiller.learning is None else f"\xa0{chiller.learning:.0%}"
-        groups[chiller.status].append(chiller.id + progress)
-    heads = {status: f"{len(groups[status]):>3} {status}" for status in _STATUSES if groups[status]}
-    width = max(map(len, heads.values())) + 2
-    for status, head in heads.items():
-        yield from _wrapped(head.ljust(width), ", ".join(groups[status]), _STATUSES[status][0])
-    yield ""
-    if far := [each for each in chillers if each.outside_share >= _WORTH_EXTENDING]:
-        shares = ", ".join(f"{each.id}\xa0{each.outside_share:.0%}" for each in far)
-        yield from _wrapped("Outside  ", f"the baseline's range (see `baseline extend`): {shares}")
-    yield "`chillwatch status CHILLER` tells more."

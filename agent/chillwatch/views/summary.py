@@ -5,20 +5,27 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from chillwatch.core.records import ActiveAlarm, Candidate, Severity
+from chillwatch.core.records import ActiveAlarm, Candidate, Day, Energy, Severity, Shelf, Tariff
 from chillwatch.site import Site
-from chillwatch.store.reader import read_messages
+from chillwatch.store.history import Past
+from chillwatch.store.reader import read_days
 from chillwatch.store.records import ChillerState, GatewayStatus
-
-NOT_POLLED = "not_polled"
+from chillwatch.store.schema import visit
+from chillwatch.views.energy import Noted, is_wasteful, latest, noted, reach_of, recent_from, summed
+from chillwatch.views.statuses import NOT_POLLED
+from chillwatch.views.times import Calendar
 
 
 class AlarmSummary(ActiveAlarm, frozen=True):
     message: str | None = None
+    severity: Severity | None = None
 
 
 class ChillerSummary(Struct, frozen=True, kw_only=True):
+    schema: int = 1
     id: str
+    name: str | None
+    capacity: float | None
     status: str = NOT_POLLED
     time: str | None = None
     candidates: tuple[Candidate, ...] = ()
@@ -31,6 +38,15 @@ class ChillerSummary(Struct, frozen=True, kw_only=True):
     learned_range: str | None
     running_hours: float
     outside_hours: float
+    circuits: dict[str, str] = {}
+    shelves: tuple[Shelf, ...] = ()
+    maintenance_until: str | None = None
+    unlearned: tuple[str, ...] = ()
+    accepted: tuple[str, ...] = ()
+    energy: Energy | None = None
+    recent: Day | None = None  # the total of RECENT_DAYS
+    wasteful: bool = False  # in its last week of running
+    last_note: Noted | None = None
 
     @property
     def outside_share(self) -> float:
@@ -58,13 +74,13 @@ class Summary(GatewayStatus, frozen=True, kw_only=True):
     alarm_backlog: int
     waiting_requests: int
     links: dict[str, Any]
+    tariff: Tariff | None
     chillers: tuple[ChillerSummary, ...]
 
 
-def summarise(site: Site, names: Sequence[str]) -> Summary:
-    states, snapshot = site.chillers(names), site.overview.snapshot
-    active = {alarm.alarm for state in states for alarm in state.alarms}
-    messages = read_messages(site.state_dir, active)
+def summarise(site: Site, states: Sequence[ChillerState]) -> Summary:
+    """Reads a fixed number of days and events, however many are stored."""
+    snapshot = site.overview.snapshot
     return Summary(
         **structs.asdict(snapshot.status),
         gateway=snapshot.gateway,
@@ -73,22 +89,48 @@ def summarise(site: Site, names: Sequence[str]) -> Summary:
         alarm_backlog=snapshot.alarm_backlog,
         waiting_requests=site.overview.open_requests,
         links=snapshot.links,
-        chillers=tuple(summarise_chiller(state, messages) for state in states),
+        tariff=snapshot.tariff,
+        chillers=tuple(_with_its_past(site, state) for state in states),
     )
 
 
-def summarise_chiller(state: ChillerState, messages: dict[str, str]) -> ChillerSummary:
-    keys = ("status", "time", "candidates", "uncertainty", "severity", "learning")
-    return ChillerSummary(
-        **({key: getattr(state.assessment, key) for key in keys} if state.assessment else {}),
-        id=state.id,
-        alarms=tuple(
-            AlarmSummary(**structs.asdict(alarm), message=messages.get(alarm.alarm))
-            for alarm in state.alarms
-        ),
-        lacking=state.machine.lacking,
-        baseline=state.baseline,
-        learned_range=state.learned_range,
-        running_hours=round(state.running_seconds / 3600, 2),
-        outside_hours=round(state.outside_seconds / 3600, 2),
+def summarise_chiller(state: ChillerState) -> ChillerSummary:
+    assessed = structs.asdict(state.assessment) if state.assessment else {}
+    own: dict[str, Any] = {
+        "id": state.id,
+        "name": state.machine.name,
+        "capacity": state.machine.capacity,
+        "alarms": tuple(AlarmSummary(**structs.asdict(alarm)) for alarm in state.alarms),
+        "lacking": state.machine.lacking,
+        "baseline": state.baseline,
+        "learned_range": state.learned_range,
+        "running_hours": round(state.running_seconds / 3600, 2),
+        "outside_hours": round(state.outside_seconds / 3600, 2),
+    }
+    shared = assessed.keys() & set(ChillerSummary.__struct_fields__)
+    return ChillerSummary(**{key: assessed[key] for key in shared} | own)
+
+
+def _with_its_past(site: Site, state: ChillerState) -> ChillerSummary:
+    place, summary = site.state_dir, summarise_chiller(state)
+    with visit(place) as database:
+        past = Past(database, state.id)
+        alarms = tuple(
+            structs.replace(alarm, message=event.message, severity=event.severity)
+            if (event := past.last_event(alarm.alarm))
+            else alarm
+            for alarm in summary.alarms
+        )
+        note = past.last_note()
+    days = read_days(place, state.id, recent_from(summary.time)) if summary.time else []
+    last_note = None
+    if note:
+        around = read_days(place, state.id, *reach_of(Calendar().date(note.time)))
+        last_note = noted(note, around, site.overview.snapshot.tariff, Calendar())
+    return structs.replace(
+        summary,
+        alarms=alarms,
+        recent=summed(days),
+        wasteful=is_wasteful(latest(days)),
+        last_note=last_note,
     )

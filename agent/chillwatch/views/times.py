@@ -3,7 +3,8 @@
 import math
 import re
 import time
-from datetime import datetime, timedelta, tzinfo
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from chillwatch.core.errors import InputError
 
@@ -66,5 +67,32 @@ def period(since: str | None, until: str | None, zone: tzinfo | None = None) -> 
 
 def shown(when: float | str) -> str:
     """Unix time or RFC 3339, as local time to the minute."""
-    wall = datetime.fromisoformat(when).timestamp() if isinstance(when, str) else when
-    return time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(wall))
+    return time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(_wall(when)))
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """Times on a page."""
+
+    zone: tzinfo | None = None  # None for this computer's
+    elapsed: bool = False  # a log that counts time from its own start, and has no dates
+
+    def moment(self, when: float | str) -> datetime:
+        return datetime.fromtimestamp(_wall(when), UTC).astimezone(self.zone)
+
+    def wall(self, face: datetime) -> float:
+        """When the clock shows this."""
+        return face.replace(tzinfo=self.zone).timestamp()
+
+    def date(self, when: float | str) -> str:
+        return self.moment(when).date().isoformat()
+
+    def when(self, when: float | str, *, clock: bool = True) -> str:
+        if self.elapsed:
+            return f"hour {_wall(when) / 3600:.1f}"
+        moment = self.moment(when)
+        return f"{moment.day} {moment:%b %Y}" + f", {moment:%H:%M}" * clock
+
+
+def _wall(when: float | str) -> float:
+    return datetime.fromisoformat(when).timestamp() if isinstance(when, str) else when

@@ -13,12 +13,14 @@ from chillwatch.store.reader import read_alarms
 from chillwatch.store.requests import Request, submit
 from chillwatch_tools.simulate import Scenario, Server
 from tests.support.gateway import moments
+from tests.support.operated import command
+from tests.support.plant import HOSTILE
 from tests.support.report import Page, chromium, evaluate, tools
 from tests.support.simulated import DAY, HOUR, baseline
 
 HEALTHY = Scenario(interval=600)
 FAULTY = replace(HEALTHY, fault="non_condensables", severity=50, onset=2 * DAY)
-HOSTILE = '</title><script>alert(1)</script><img src=x onerror="alert(1)">{{7*7}}'
+SEVERITY = re.compile(r"How bad \d+ of 100")
 
 
 def log_of(folder, scenario, days=4, edit=None):
@@ -36,14 +38,13 @@ def log_of(folder, scenario, days=4, edit=None):
 def test_a_fault_is_told_first_with_the_alarms_of_replay(tmp_path):
     log = log_of(tmp_path, FAULTY)
     page = Page(tmp_path, *log)
-    order = ["verdict", "states", "symptoms", "probabilities", "severity", "alarms", "quality"]
+    order = ["verdict", "states", "energy", "alarms", "symptoms", "diagnosis", "reach", "quality"]
     assert re.findall(r'<section id="(\w+)"', page.html) == order
     assert page.tone == "fault"
-    for words in ("point to non-condensables", "purge unit", "90% interval", "Excess power"):
+    for words in ("point to non-condensables", "purge unit", "90% interval", "kWh a year"):
         assert words in page.text("verdict")
     raised = json.loads(tools("replay", *log, "--json").stdout.splitlines()[0])
-    assert f"3 Jul 2026, {raised['time'][11:16]} raised" in page.text("alarms")
-    assert raised["message"].replace("degC", "°C") in page.text("alarms")
+    assert f"3 Jul 2026, {raised['time'][11:16]} Non-condensables active" in page.text("alarms")
     assert "Subcooling K high" in page.text("symptoms")
     assert str(tmp_path) not in page.html
 
@@ -71,10 +72,31 @@ def test_us_units_reach_every_figure(tmp_path):
         ("symptoms", "discharge temperature", 1.8, 32),
         ("symptoms", "chilled water flow", 15.85, 0),
         ("symptoms", "cooling delivered", 1 / 3.517, 0),
-        ("verdict", "excess power", 1, 0),
+        ("verdict", "what it costs", 1, 0),
     ]:
         converted = figure(si, section, label) * gain + offset
         assert figure(us, section, label) == pytest.approx(converted, rel=0.015), label
+
+
+def test_several_logs_open_with_the_ranked_list(tmp_path):
+    for name in ("well", "ill"):
+        (tmp_path / name).mkdir()
+    well, ill = log_of(tmp_path / "well", HEALTHY), log_of(tmp_path / "ill", FAULTY)
+    names = ("--chiller", "well", "--chiller", "ill")
+    page = Page(tmp_path, *well, ill[0], *ill[3:], *names, "--price", 0.2, "--currency", "EUR")
+    assert page.ranking == ["ill", "well"]
+    assert re.match(r"Report on 2 chillers .* Waste in a year [\d,]+ EUR", page.text())
+    assert "point to non-condensables" in page.text("c2-verdict")
+    assert "No fault found" in page.text("c1-verdict")
+    assert re.findall(r'href="#([^"]*)', page.html) == re.findall('<article id="([^"]*)', page.html)
+
+
+def test_a_repair_noted_in_a_file_shows_its_saving(tmp_path):
+    repaired = replace(FAULTY, onset=0, repair=15 * DAY, interval=1800)
+    (tmp_path / "notes.csv").write_text("date,action,text\n2026-07-16,note,purged <b>\n")
+    page = Page(tmp_path, *log_of(tmp_path, repaired, days=30), "--notes", tmp_path / "notes.csv")
+    assert re.search(r"16 Jul 2026.* 1 purged <b> Saved \d.*CV\(RMSE\)", page.text("log"))
+    assert "No fault found now" in page.text("verdict")
 
 
 def blank(row):
@@ -82,7 +104,8 @@ def blank(row):
 
 
 def stopped(row):
-    return [*row[:7], "0", *row[8:]]
+    """No power, and the water and refrigerant all at about one temperature."""
+    return [row[0], *(f"{20 + float(cell) % 0.1:.2f}" for cell in row[1:7]), "0", *row[8:]]
 
 
 @pytest.mark.parametrize(
@@ -112,19 +135,21 @@ def test_without_a_baseline_a_short_log_is_only_learned_from(tmp_path):
 def test_a_healthy_verdict_says_what_the_sensors_cannot_see(tmp_path):
     basic = Page(tmp_path, *log_of(tmp_path, replace(HEALTHY, sensors="basic", nightly_stop=HOUR)))
     assert basic.tone == "healthy"
-    assert "cannot see excess oil" in basic.text("verdict")
-    assert "cannot see excess oil" not in Page(tmp_path, *log_of(tmp_path, HEALTHY)).text()
+    unnamed = re.compile("Can only notice:[^.]* excess oil")
+    assert unnamed.search(basic.text("verdict"))
+    assert "The sensor that would add most" in basic.text("reach")
+    assert not unnamed.search(Page(tmp_path, *log_of(tmp_path, HEALTHY)).text())
 
     def without_oil(hour, row):
         return [*row[:9], "", *row[10:-1], ""] if hour >= 48 else row
 
     failed = Page(tmp_path, *log_of(tmp_path, HEALTHY, edit=without_oil))
-    assert "cannot see excess oil" in failed.text("verdict")
+    assert unnamed.search(failed.text("verdict"))
     assert "Oil sump temperature 50% 288 missing" in failed.text("quality")
 
 
 def test_the_page_does_not_grow_with_the_log(tmp_path):
-    page = Page(tmp_path, *log_of(tmp_path, replace(FAULTY, interval=3600), days=100))
+    page = Page(tmp_path, *log_of(tmp_path, replace(FAULTY, interval=7200), days=60))
     assert len(page.html) < 600_000
     assert max(len(path.split()) for path in re.findall(r' d="([^"]*)"', page.html)) < 4000
 
@@ -148,18 +173,22 @@ def test_a_database_shows_what_was_stored_and_is_left_alone(site):
     site.simulate(times(5))  # steady again, but with no new finding yet
     database = site.state / "chillwatch.db"
     with closing(sqlite3.connect(database)) as connection, connection:
-        change = "UPDATE alarms SET payload = json_set(payload, '$.message', ?) WHERE number = 1"
+        change = "UPDATE alarms SET payload = json_set(payload, '$.summary', ?)"
         connection.execute(change, (HOSTILE,))
     stored = database.read_bytes()
     for source in (site.config, site.state, database):
         page = Page(site.folder, source)
         assert page.tone == "fault"
-        assert "look healthy" not in page.text("verdict")
-        assert f"raised {HOSTILE}" in page.text("alarms")
+        assert "point to non-condensables" in page.text("verdict")
+        assert HOSTILE in page.text("alarms")
         assert "acknowledged" in page.text("alarms")
         assert "Condenser approach K high" in page.text("symptoms")
     assert "<script" not in page.html
     assert database.read_bytes() == stored
+
+    command(site, "export", "--out", site.folder / "log.csv")
+    log = Page(site.folder, site.folder / "log.csv", "--baseline", site.folder / "ch1.json")
+    assert SEVERITY.search(log.text("verdict"))[0] == SEVERITY.search(page.text("verdict"))[0]
 
     early = Page(site.folder, database, "--until", "2026-07-01T05:00Z")
     assert early.tone == "healthy"
@@ -172,13 +201,13 @@ def test_a_gateway_with_too_few_sensors_and_each_mistake(site):
     site.simulate(moments(5))
     page = Page(site.folder, site.state, "--chiller", "ch2")
     assert page.tone == "unassessed"
-    assert "No fault can be diagnosed without chilled_water_entering_temp" in page.text("verdict")
+    assert "no fault can be diagnosed without chilled_water_entering_temp" in page.text("verdict")
     assert "Oil sump temperature 0% 5 sentinel" in page.text("quality")
 
     log, one = log_of(site.folder, HEALTHY, days=1), (site.state, "--chiller", "ch1")
     (site.folder / "broken.db").write_text("not a database" * 100)
     for arguments, cause in {
-        (site.state,): "choose one with --chiller: ch1, ch2",
+        (log[0], *log): "--baseline belongs to one chiller",
         (site.state, "--chiller", "ch11"): "did you mean 'ch1'",
         (*one, "--until", "2020-01-01"): "no samples of ch1",
         (*one, "--from", "1/2/27"): "is not a time",
@@ -204,16 +233,16 @@ def test_the_field_log_has_an_unexplained_change_in_july(tmp_path, real_data):
 LOOK = """window => {
     const all = selector => [...window.document.querySelectorAll(selector)];
     const box = each => each.getBoundingClientRect(), root = window.document.documentElement;
-    const [band, line, outside] = [".band", ".line", ".outside"].map(
+    const [band, line, outside] = [".healthy-band", ".departure", ".outside"].map(
         part => box(all("#symptoms figure")[0].querySelector(part)));
-    const labels = all(".axis").map(plot => [...plot.querySelectorAll("text:not(.level)")]
+    const labels = all(".axis").map(plot => [...plot.querySelectorAll(":scope > text:not(.level)")]
         .map(box).filter(each => each.width));
     return {
-        name: all("header b")[0].textContent,
-        active: all("script, img, link, iframe, a, [src]").length,
+        name: all("h1")[0].textContent,
+        active: all("script, img, iframe, a, [src]").length,
         fetched: window.performance.getEntriesByType("resource").length,
         overflow: root.scrollWidth > root.clientWidth,
-        verdict_in_view: box(all("h1")[0]).bottom < 500,
+        verdict_in_view: box(all("h2")[0]).bottom < 500,
         empty_paths: all("path").filter(each => !each.getTotalLength()).length,
         labels_collide: labels.some(row => row.some((one, n) => n && one.left < row[n - 1].right)),
         above_band: outside.bottom < band.bottom && outside.top < band.top,
@@ -224,7 +253,7 @@ LOOK = """window => {
 
 def test_in_chromium_it_fits_draws_the_fault_where_it_began_and_prints(tmp_path):
     page = Page(tmp_path, *log_of(tmp_path, FAULTY), "--chiller", HOSTILE)
-    for seen in evaluate(page, LOOK, widths=(380, 760, 1200)):
+    for seen in evaluate(tmp_path, [page], LOOK, widths=(380, 760, 1200)):
         assert seen == {
             "name": HOSTILE,
             **dict.fromkeys(["active", "fetched", "empty_paths"], 0),

@@ -1,0 +1,156 @@
+"""Series as SVG paths, x from 0 to WIDTH and y from 0 to HEIGHT. The page stretches both."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from chillwatch.views.bins import Bins, Floats
+from chillwatch.views.times import Calendar
+from chillwatch.views.wording import DAY, HOUR
+
+WIDTH, HEIGHT = 2000, 200
+Tick = tuple[float, str]  # percent along the axis, and the label
+Pair = tuple[Floats, Floats]  # lower and upper
+
+_LEAST_MARK = 4  # so that an hour in a year still shows
+_MOST_TICKS = 7
+_HEIGHTS = [f" {height}" for height in range(HEIGHT + 1)]
+_CLOCK_STEPS = (300, 900, 1800, *(n * HOUR for n in (1, 2, 3, 6, 12, 24, 48, 96, 168, 336)))
+
+
+@dataclass(frozen=True)
+class Chart:
+    ticks: list[Tick]
+    paths: dict[str, str]  # by style, the lowest layer first
+
+
+def levels(low: float, high: float, most: int) -> list[float]:
+    """Round numbers from low to high."""
+    rough = (high - low) / most
+    decade = 10.0 ** math.floor(math.log10(rough))
+    step = next(decade * each for each in (1, 2, 5, 10) if decade * each >= rough)
+    return [round(n * step, 6) for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
+
+
+class Plotter:
+    def __init__(self, bins: Bins, calendar: Calendar) -> None:
+        self._bins, self._calendar = bins, calendar
+
+    def percent(self, time: float) -> float:
+        return round((time - self._bins.start) / self._bins.span * 100, 2)
+
+    def _x(self, times: Floats) -> list[int]:
+        across = ((times - self._bins.start) / self._bins.span).clip(0, 1)
+        return list((across * WIDTH).round().astype(int).tolist())
+
+    def time_ticks(self) -> list[Tick]:
+        ticks = ((self.percent(time), label) for time, label in self._marks())
+        return [(place, label) for place, label in ticks if 0 <= place <= 97]
+
+    def _marks(self) -> Iterator[tuple[float, str]]:
+        start, span, calendar = self._bins.start, self._bins.span, self._calendar
+        if calendar.elapsed:
+            hours = levels(start / HOUR, (start + span) / HOUR, _MOST_TICKS)
+            yield from ((hour * HOUR, f"{hour:g} h") for hour in hours)
+            return
+        midnight = calendar.moment(start).replace(hour=0, minute=0, second=0, microsecond=0)
+        if step := next((each for each in _CLOCK_STEPS if span / each <= _MOST_TICKS), None):
+            for count in range(math.ceil((span + DAY) / step) + 1):
+                face = midnight + timedelta(seconds=count * step)
+                on_the_clock = face.hour or face.minute
+                yield calendar.wall(face), f"{face:%H:%M}" if on_the_clock else _day(face)
+            return
+        least = span / (30.4 * DAY) / _MOST_TICKS
+        months = next((n for n in (1, 2, 3, 6) if n >= least), 12 * math.ceil(least / 12))
+        first, last = midnight.year * 12, (calendar.moment(start + span).year + 1) * 12
+        for count in range(first, last, months):
+            face = midnight.replace(count // 12, count % 12 + 1, 1)
+            yield calendar.wall(face), f"{face:%b %Y}" if span > 400 * DAY else _day(face)
+
+    def chart(
+        self,
+        times: Floats,
+        lines: Mapping[str, Floats],
+        areas: Mapping[str, Pair],
+        reach: tuple[float, float],
+        *,
+        signed: bool = False,
+        joined: bool = False,
+    ) -> Chart:
+        """A line breaks at NaN and, unless `joined`, where there was nothing to draw."""
+        low, high = reach[0], max(reach[1], reach[0] + 1e-3)
+        x, gaps = list(map(str, self._x(times))), np.diff(times)
+        usual = min(float(np.median(gaps)), DAY) if len(gaps) else 0.0
+        longest = math.inf if joined else 2.5 * max(self._bins.width, usual)
+        runs = list(pairwise([0, *(np.flatnonzero(gaps > longest) + 1).tolist(), len(x)]))
+
+        def points(values: Floats) -> list[str]:
+            heights = np.nan_to_num(((high - values) / (high - low)).clip(0, 1) * HEIGHT, nan=-1)
+            pairs = zip(x, heights.round().astype(int).tolist(), strict=True)
+            return [across + _HEIGHTS[down] if down >= 0 else "" for across, down in pairs]
+
+        paths = {}
+        for style, (lower, upper) in areas.items():
+            bottom, top = points(lower), points(upper)
+            shapes = (" ".join(top[a:b] + bottom[a:b][::-1]) for a, b in runs)
+            paths[style] = "".join(f"M{shape}Z" for shape in shapes)
+        for style, values in lines.items():
+            drawn = points(values)
+            pieces = (each for a, b in runs for shown, each in groupby(drawn[a:b], bool) if shown)
+            paths[style] = "".join(f"M{' '.join(piece)}h.1" for piece in pieces)
+        ticks = [
+            (round((high - level) / (high - low) * 100, 1), _level(level, signed))
+            for level in levels(low, high, 4)
+        ]
+        return Chart(ticks, {style: path for style, path in paths.items() if path})
+
+    def stack(self, shares: Mapping[str, Floats]) -> dict[str, str]:
+        """Each one's share of each bin, stacked from the bottom."""
+        x = self._x(self._bins.edges)
+        paths, below = {}, [HEIGHT] * (len(x) - 1)
+        for name, filled in zip(shares, np.cumsum(list(shares.values()), axis=0), strict=True):
+            above = list(map(round, (HEIGHT * (1 - filled.clip(0, 1))).tolist()))
+            paths[name], below = _boxes(zip(x[:-1], x[1:], below, above, strict=True)), above
+        return paths
+
+    def spans(self, spans: Iterable[tuple[float, float]]) -> str:
+        boxes = []
+        for span in sorted(spans):
+            left, right = self._x(np.array(span))
+            left = min(left, WIDTH - _LEAST_MARK)
+            boxes.append((left, max(right, left + _LEAST_MARK), HEIGHT, 0))
+        return _boxes(boxes)
+
+
+def around(*values: Floats | list[float]) -> tuple[float, float]:
+    """An axis that holds them all."""
+    every = np.concatenate(values)
+    margin = 0.06 * float(np.ptp(every))
+    return float(every.min()) - margin, float(every.max()) + margin
+
+
+def _day(face: datetime) -> str:
+    return f"{face.day} {face:%b}"
+
+
+def _level(level: float, signed: bool) -> str:
+    size, suffix = next(
+        each for each in ((1e6, "M"), (1e3, "k"), (1, "")) if abs(level) >= each[0] or not each[1]
+    )
+    text = f"{level / size:{'+' if signed else ''}g}{suffix}"
+    return text.replace("-", "\N{MINUS SIGN}") if level else "0"
+
+
+def _boxes(boxes: Iterable[tuple[int, int, int, int]]) -> str:
+    """From left, right, bottom and top. Neighbours of one height become one box."""
+    merged: list[list[int]] = []
+    for left, right, *heights in boxes:
+        if merged and left <= merged[-1][1] and heights == merged[-1][2:]:
+            merged[-1][1] = max(right, merged[-1][1])
+        elif heights[0] != heights[1]:
+            merged.append([left, right, *heights])
+    return "".join(f"M{a} {low}V{high}H{b}V{low}Z" for a, b, low, high in merged)

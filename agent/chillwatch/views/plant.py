@@ -1,0 +1,95 @@
+"""The ranked list: a line for each chiller, and what they come to."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from chillwatch.core.records import Day, Tariff
+from chillwatch.store.reader import Overview, read_days, unix_time
+from chillwatch.store.records import ChillerState
+from chillwatch.views import energy
+from chillwatch.views.problems import Figure
+from chillwatch.views.standing import Link, Seen, Standing, standing
+from chillwatch.views.statuses import rank
+from chillwatch.views.wording import counted, kwh, listed, money
+
+_SPARK_PERCENT = 15.0  # the least that fills a spark line, so that a healthy one looks flat
+_SPARK_BARS = 45
+
+
+@dataclass(frozen=True)
+class Line:
+    standing: Standing
+    link: str = ""  # to its own page
+    headline: str = ""
+    capacity: float | None = None
+    days: Sequence[Day] = ()
+    tariff: Tariff | None = None
+
+    @property
+    def total(self) -> Day | None:
+        return energy.summed(self.days)
+
+    @property
+    def spark(self) -> list[tuple[float, bool]]:
+        """Its excess power over time, from -1 to 1, and whether each bar is high."""
+        step = len(self.days) // _SPARK_BARS + 1
+        bars = [energy.summed(self.days[n : n + step]) for n in range(0, len(self.days), step)]
+        shares = [(bar and bar.excess_percent) or 0.0 for bar in bars]
+        top = max([_SPARK_PERCENT, *map(abs, shares)])
+        return [(s / top, energy.is_high(bar)) for s, bar in zip(shares, bars, strict=True)]
+
+
+def unpolled(gateway: str, chiller: str) -> Line:
+    return Line(standing(gateway, chiller, None), headline="Nothing is stored")
+
+
+def ranked(lines: Sequence[Line]) -> list[Line]:
+    return sorted(lines, key=lambda line: line.standing.place)
+
+
+def stored_line(
+    place: Path, overview: Overview, state: ChillerState, stale_seconds: float, link: str
+) -> Line:
+    seen = state.assessment
+    age = time.time() - unix_time(seen.time) if seen else None
+    heard: Link = "stale" if age is not None and age > stale_seconds else "online"
+    row = standing(
+        overview.snapshot.gateway,
+        state.id,
+        Seen.of(seen),
+        heard if overview.running else "offline",
+        age,
+    )
+    row.name = state.machine.name
+    days = read_days(place, state.id, energy.recent_from(seen.time)) if seen else []
+    if energy.is_wasteful(energy.latest(days)):
+        row.worsen("wasteful")
+    return Line(row, link, "", state.machine.capacity, days, overview.snapshot.tariff)
+
+
+def totals(lines: Sequence[Line]) -> list[tuple[str, Figure]]:
+    """Each with its tone."""
+    rows = [line.standing for line in lines]
+    troubled = sum(bool(row.alarms) or row.worst == "wasteful" for row in rows)
+    unwatched = sum(bool(row.unwatched) for row in rows)
+    healthy = sum(row.worst == "healthy" for row in rows)
+    worst = min((row.worst for row in rows), key=rank, default="")
+    figures = [
+        (
+            worst * bool(troubled),
+            Figure("Need attention", str(troubled), f"of {counted(len(rows), 'chiller')}"),
+        ),
+        ("unwatched" * bool(unwatched), Figure("Unwatched", str(unwatched), "faults go unseen")),
+        ("healthy" * bool(healthy), Figure("Healthy", str(healthy), "running and assessed")),
+    ]
+    if wasted := sum(row.kwh_a_year or 0 for row in rows):
+        costs = Counter[str | None]()
+        for row in rows:
+            costs[row.currency] += round(row.cost_a_year or 0)
+        priced = listed([money(cost, currency) for currency, cost in costs.items() if cost])
+        detail = f"{kwh(wasted)}, if not repaired" if priced else "if not repaired"
+        figures.append(("", Figure("Waste in a year", priced or kwh(wasted), detail)))
+    return figures

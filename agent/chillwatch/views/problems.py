@@ -1,0 +1,161 @@
+"""A standing alarm as a manager asks about it: what is wrong, how sure, the cost, what to do."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from chillwatch.core.messages import CHECK_FIRST, fault_label, moved
+from chillwatch.core.records import AlarmEvent, Candidate, Symptom
+from chillwatch.store.reader import unix_time
+from chillwatch.views.energy import tell_wasted
+from chillwatch.views.episodes import Episode
+from chillwatch.views.history import History, distance
+from chillwatch.views.standing import FRESH_SECONDS
+from chillwatch.views.statuses import LOOKS, concern, rank
+from chillwatch.views.wording import capital, in_circuit, kwh, listed, money, percent
+
+_WORTH_NAMING = 0.1  # a probability
+_STILL_THERE = 0.5  # of the way to the edge of a symptom's healthy band
+
+
+class Figure(NamedTuple):
+    label: str
+    value: str
+    detail: str = ""
+
+
+@dataclass
+class Card:
+    tone: str  # a key of LOOKS, or "unassessed"
+    headline: str
+    sentences: list[str]
+    advice: str = ""
+    figures: list[Figure] = field(default_factory=list)
+    seen: Sequence[Symptom] = ()
+
+
+def title(event: AlarmEvent) -> str:
+    tone = concern(event.kind, event.cause)
+    what = capital(fault_label(event.fault)) if event.fault else LOOKS[tone].label
+    return in_circuit(what, event.circuit)
+
+
+def gist(event: AlarmEvent) -> str:
+    """An event of the first release has only its message."""
+    return f"{(event.summary or event.message).removesuffix('.')}."
+
+
+def guesses(candidates: Sequence[Candidate], but: str | None = None) -> str:
+    worthy = (each for each in candidates if each.probability > _WORTH_NAMING and each.fault != but)
+    return listed([f"{fault_label(e.fault)} ({percent(e.probability)})" for e in worthy], "or")
+
+
+def problems(history: History) -> list[Card]:
+    """News comes first, so that an old alarm never hides a new one."""
+
+    def urgency(episode: Episode) -> tuple[float, ...]:
+        told, waste = episode.told, episode.active and episode.active.waste
+        order = rank(concern(told.kind, told.cause)), -waste.kwh_a_year if waste else 0
+        age = 0 if told.kind == "data" or _is_fresh(told, history) else _age(told, history)
+        return told.kind == "data", age, *order, -episode.start
+
+    standing = sorted((each for each in history.episodes if each.standing), key=urgency)
+    return [_card(episode, history) for episode in standing]
+
+
+def _age(told: AlarmEvent, history: History) -> float:
+    return history.bins.end - unix_time(told.time)
+
+
+def _is_fresh(told: AlarmEvent, history: History) -> bool:
+    return _age(told, history) <= FRESH_SECONDS
+
+
+def _symptoms_now(told: AlarmEvent, history: History) -> Sequence[Symptom]:
+    """The alarm's own symptoms, as they were last measured."""
+    judged = history.judged
+    if judged is None or judged.time < unix_time(told.time):
+        return told.symptoms
+    if not told.symptoms:  # an event of the first release
+        return moved(judged.symptoms)
+    latest = {(each.name, each.circuit): each for each in judged.symptoms}
+    return [
+        latest.get((each.name, each.circuit)) or latest.get((each.name, None), each)
+        for each in told.symptoms
+    ]
+
+
+def _card(episode: Episode, history: History) -> Card:
+    told, when = episode.told, history.calendar.when
+    card = Card(
+        concern(told.kind, told.cause),
+        title(told),
+        [f"The alarm has stood since {when(episode.start)}."],
+        told.advice,
+    )
+    if told.kind == "data":
+        card.sentences.insert(0, gist(told))
+        if card.tone == "unwatched":
+            card.headline += ": a fault would go unnoticed"
+    else:
+        card.seen = _symptoms_now(told, history)
+        (_name_fault if told.fault else _leave_open)(card, told, history)
+        card.figures += _cost(episode)
+    if active := episode.active:
+        if active.shelved_until:
+            card.sentences.append(f"It is shelved until {when(active.shelved_until)}.")
+        elif active.acknowledged:
+            card.sentences.append("It has been acknowledged.")
+        if active.mark:
+            card.sentences.append(f"It was marked as {active.mark}.")
+    return card
+
+
+def _name_fault(card: Card, told: AlarmEvent, history: History) -> None:
+    assert told.fault
+    name = in_circuit(fault_label(told.fault), told.circuit)
+    day = history.calendar.when(told.time, clock=False)
+    card.headline = f"The symptoms point to {name}"
+    card.advice = card.advice or CHECK_FIRST[told.fault]
+    own = next((each for each in told.candidates if each.fault == told.fault), None)
+    if own and own.probability > _WORTH_NAMING and _is_fresh(told, history):
+        spread = f"probability on {day}, ± {own.std * 100:.0f} points"
+        card.figures.append(Figure("How sure", percent(own.probability), spread))
+        if rivals := guesses(told.candidates, but=told.fault):
+            card.sentences.append(f"It could also be {rivals}.")
+    elif any(distance(each) >= _STILL_THERE for each in card.seen):
+        card.figures.append(Figure("How sure", "Symptoms persist", f"last named on {day}"))
+    else:
+        card.headline = f"An earlier alarm still stands: {name}"
+        card.figures.append(Figure("How sure", "Unconfirmed", f"last named on {day}"))
+        card.sentences.append("The latest readings do not bear it out, and have not cleared it.")
+    if severity := told.severity:
+        interval = f"severity, 90% interval {severity.low} to {severity.high}"
+        card.figures.append(Figure("How bad", f"{severity.mean} of 100", interval))
+
+
+def _leave_open(card: Card, told: AlarmEvent, history: History) -> None:
+    changed = f"Circuit {told.circuit}" if told.circuit else "The chiller"
+    card.headline = f"{changed} has changed, and the cause is not clear"
+    causes = guesses(told.candidates) if _is_fresh(told, history) else ""
+    card.sentences.insert(0, gist(told) if told.summary else "It has left its healthy baseline.")
+    detail = f"perhaps {causes}" if causes else "the change itself has held"
+    card.figures.append(Figure("How sure", "Cause unclear", detail))
+    card.advice = card.advice or "the sensors behind these readings, and any recent service"
+
+
+def _cost(episode: Episode) -> Iterator[Figure]:
+    told = episode.told
+    waste = episode.active.waste if episode.active else told.waste
+    if waste and waste.kwh_a_year > 0:
+        so_far = f"{tell_wasted(waste)} so far"
+        if waste.cost_a_year is None:
+            yield Figure("What it costs", f"{kwh(waste.kwh_a_year)} a year", so_far)
+        else:
+            yield Figure(
+                "What it costs", f"{money(waste.cost_a_year, waste.currency)} a year", so_far
+            )
+    elif waste:
+        yield Figure("What it costs", "No extra power", "so far")
+    elif told.excess_kw:
+        yield Figure("What it costs", f"{told.excess_kw:.1f} kW", "of excess power")

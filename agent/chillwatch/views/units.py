@@ -1,0 +1,48 @@
+"""Figures in SI or US units. Electric power and energy stay in kW and kWh."""
+
+import math
+from dataclasses import dataclass
+
+from chillwatch.core.energy import KW_PER_TON
+from chillwatch.core.records import Symptom
+from chillwatch.core.signals import UNITS
+from chillwatch.views.wording import number
+
+# The name shown, and the gain and offset that lead from it to the stored unit.
+Scale = tuple[str, float, float]
+_US: dict[str, Scale] = {
+    "degC": ("°F", *UNITS["temperature"]["degF"]),
+    "K": ("°F", *UNITS["difference"]["degF"]),
+    "L/s": ("gpm", *UNITS["flow"]["gpm"]),
+    "kPa": ("psi", *UNITS["pressure"]["psia"]),
+}
+
+
+@dataclass(frozen=True)
+class Units:
+    us: bool = False
+
+    def scale(self, stored: str) -> Scale:
+        plain = (stored.replace("degC", "°C"), 1.0, 0.0)
+        return _US.get(stored, plain) if self.us else plain
+
+    def of(self, symptom: Symptom) -> Scale:
+        if self.us and symptom.unit == "kW" and "power" not in symptom.name:
+            return "tons", KW_PER_TON, 0.0
+        return self.scale(symptom.unit)
+
+    def compare(self, symptom: Symptom) -> tuple[str, str]:
+        """Measured and expected, to the digit that the healthy spread warrants."""
+        name, gain, offset = self.of(symptom)
+        digits = min(math.ceil(-math.log10(max(symptom.spread / gain / 2, 0.01))), 2)
+        measured, expected = (
+            f"{number((value - offset) / gain, max(digits, 0))} {name}".rstrip()
+            for value in (symptom.measured, symptom.expected)
+        )
+        return measured, expected
+
+    def capacity(self, kw: float) -> str:
+        return f"{kw / KW_PER_TON:,.0f} tons" if self.us else f"{kw:,.0f} kW"
+
+    def cooling(self, kwh: float) -> str:
+        return f"{kwh / KW_PER_TON:,.0f} ton-h" if self.us else f"{kwh:,.0f} kWh"

@@ -1,0 +1,1 @@
+"""The plant's page: a process of its own, which only reads."""

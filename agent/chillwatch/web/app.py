@@ -1,0 +1,123 @@
+"""The routes, the checks ahead of them, and the server."""
+
+import os
+import signal
+import ssl
+from contextlib import suppress
+from pathlib import Path
+
+import click
+from cheroot.ssl.builtin import BuiltinSSLAdapter
+from cheroot.wsgi import Server
+from flask import Flask, Response, abort, request
+from werkzeug.exceptions import HTTPException
+
+from chillwatch.core.errors import InputError
+from chillwatch.views.page import POLICY
+from chillwatch.web.access import Access
+from chillwatch.web.pages import Choice, Pages
+
+_NICENESS = 10  # the daemon's polls come first
+_THREADS = 4
+_MOST_WAITING = 64
+_MOST_REQUEST_BYTES = 16_384
+_HEADERS = {
+    "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+def _choice() -> Choice:
+    asked, usual = request.args, Choice()
+    choice = Choice(
+        request.path,
+        asked.get("units", usual.units).lower(),
+        asked.get("period", usual.period),
+        (asked.get("from") or None, asked.get("until") or None),
+    )
+    if choice.units not in ("si", "us"):
+        abort(400, "units must be si or us")
+    try:
+        choice.span(0)
+    except InputError as error:
+        abort(400, str(error).replace("--", ""))
+    return choice
+
+
+def make_app(pages: Pages, access: Access) -> Flask:
+    app = Flask(__name__, static_folder=None)
+
+    @app.before_request
+    def guard() -> Response | None:
+        """A refusal says nothing of the plant."""
+        if request.method not in ("GET", "HEAD"):
+            return _refusal(405, "This page only reads.", {"Allow": "GET, HEAD"})
+        if not access.is_ours(request.headers.get("Host", "")):
+            return _refusal(400, "This page has another name; --name adds one.", {})
+        if not access.admits(request.authorization.password if request.authorization else None):
+            challenge = 'Basic realm="chillwatch", charset="UTF-8"'
+            return _refusal(401, "This page needs its password.", {"WWW-Authenticate": challenge})
+        return None
+
+    @app.after_request
+    def secure(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        return response
+
+    @app.get("/")
+    def plant() -> str:
+        return pages.plant(_choice())
+
+    @app.get("/chiller/<name>")
+    def chiller(name: str) -> str:
+        return pages.chiller(name, _choice()) or abort(404, "There is no such chiller.")
+
+    @app.errorhandler(HTTPException)
+    def mistaken(error: HTTPException) -> tuple[str, int]:
+        return pages.error(Choice(), error.name, error.description or ""), error.code or 500
+
+    @app.errorhandler(InputError)
+    def unreadable(error: InputError) -> tuple[str, int]:
+        return pages.error(Choice(), "The database cannot be read", str(error)), 503
+
+    return app
+
+
+def _refusal(status: int, text: str, headers: dict[str, str]) -> Response:
+    return Response(f"{text}\n", status, headers, mimetype="text/plain")
+
+
+def serve(app: Flask, host: str, port: int, certificate: Path | None, key: Path | None) -> None:
+    """Until SIGTERM or Ctrl-C."""
+    server = Server(
+        (host, port),
+        app,
+        numthreads=_THREADS,
+        max=_THREADS,
+        server_name="chillwatch",
+        request_queue_size=_MOST_WAITING,
+        accepted_queue_size=_MOST_WAITING,
+        shutdown_timeout=1,
+    )
+    server.max_request_header_size = _MOST_REQUEST_BYTES
+    if certificate:
+        try:
+            server.ssl_adapter = BuiltinSSLAdapter(str(certificate), str(key or certificate))
+        except ssl.SSLError:
+            raise InputError(
+                f"{certificate}: not a PEM certificate with a matching, unencrypted key "
+                f"in {key or 'the same file'}"
+            ) from None
+    os.nice(_NICENESS)  # before the threads start, as each has its own
+    try:
+        server.prepare()
+    except OSError as error:
+        raise InputError(f"cannot listen on {host}, port {port}: {error}") from None
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    shown = f"[{host}]" if ":" in host else host
+    click.echo(f"Serving http{'s' * bool(certificate)}://{shown}:{server.bind_addr[1]}/", err=True)
+    with suppress(KeyboardInterrupt):
+        server.serve()
+    server.stop()

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import queue
 import threading
 import time
 from collections import deque
@@ -33,34 +34,33 @@ class _Worker:
         self.source = source
         self.busy = self.stopping = self._has_failed = False
         self.prompt = True  # its last cycle ended within the gathering
-        self._patience = math.inf
         self.polling_since: float | None = None
         self._pollers = pollers
         self._after = list(after)
-        self._turns = threading.Semaphore(0)
+        self._turns: queue.SimpleQueue[float] = queue.SimpleQueue()  # each cycle's patience
         self.thread = threading.Thread(target=self._run, name=source.name, daemon=True)
         self.thread.start()
 
     def go(self, patience: float) -> None:
-        self.busy, self._patience = True, patience
-        self._turns.release()
+        self.busy = True
+        self._turns.put(patience)
 
     def stop(self) -> None:
         self.stopping = True
-        self._turns.release()
+        self._turns.put(0.0)
 
     def _run(self) -> None:
         while self._after:  # a port may allow only one user
             self._after.pop().thread.join()
-        while self._turns.acquire() and not self.stopping:
+        while (patience := self._turns.get()) and not self.stopping:
             started = time.monotonic()
             for feed in self.source.feeds:
                 if not self.stopping:
                     arrival = self._read(feed)
-                    quick = time.monotonic() - started < self._patience / 2
+                    quick = time.monotonic() - started < patience / 2
                     self._pollers.arrivals.append((arrival, quick))
             self.source.end_cycle()
-            self.polling_since, self.prompt = None, time.monotonic() - started < self._patience
+            self.polling_since, self.prompt = None, time.monotonic() - started < patience
             self._pollers.finished(self)
         self.source.close()
 

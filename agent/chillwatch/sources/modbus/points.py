@@ -1,6 +1,5 @@
 """Where a signal lives in a controller, and how its bits are to be read."""
 
-import math
 import re
 import struct
 from collections.abc import Iterator, Mapping
@@ -8,7 +7,7 @@ from typing import Literal, Self
 
 import msgspec
 
-from chillwatch.core.signals import conversion
+from chillwatch.sources.scaling import ScaledPoint
 
 Table = Literal["holding", "input", "coil", "discrete"]
 Notation = Literal["wire", "one-based", "modicon"]
@@ -109,12 +108,9 @@ class Point(msgspec.Struct, kw_only=True, frozen=True):
             table, _ = self.location()
         except ValueError as error:
             yield str(error)
-        try:
-            conversion(signal, self.unit)
-        except ValueError as error:
-            yield str(error)
-        if not (1e-12 <= abs(self.scale) <= 1e12 and math.isfinite(self.offset)):
-            yield "scale and offset must be ordinary numbers, and scale not zero"
+        yield from ScaledPoint(unit=self.unit, scale=self.scale, offset=self.offset).mistakes(
+            signal
+        )
         if table in BIT_TABLES and (self.type not in (None, "bool") or self.bit is not None):
             yield f"a {table} address is one bit already: it takes no type or bit"
         elif self.bit is not None and (self.code == "f" or not 0 <= self.bit < 16 * self.width):

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import sqlite3
 import subprocess
 import sys
@@ -23,11 +24,19 @@ def essentials(events):
     return [(each["time"], each["kind"], each["state"], each["fault"]) for each in events]
 
 
-def test_without_arguments_a_simulated_chiller_is_healthy_and_then_leaks():
+def test_the_plant_shows_a_fault_with_its_cost_and_a_repair_with_its_saving(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     result = tools("demo")
     assert "simulated" in result.stderr
-    assert result.stdout.index("healthy") < result.stdout.index("RAISED refrigerant_leak, severity")
-    assert "3,360 sample messages" in result.stdout
+    told = " ".join(result.stdout.split())
+    assert told.index("healthy") < told.index("ch1 alarm RAISED refrigerant_leak, severity")
+    assert re.search(r"ch1 still has refrigerant_leak, which would waste [\d,]+ EUR", told)
+    assert re.search(r"ch2 alarm CLEARED condenser_fouling in circuit B.*Saving.*EUR a year", told)
+    assert "ch3 alarm" not in told
+    assert "2,520 sample messages" in told
+    page = (tmp_path / "chillwatch-demo.html").read_text()
+    assert page.index("Main centrifugal") < page.index("Daytime screw")
+    assert "Cleaned the coil" in page
 
 
 @pytest.mark.parametrize(
@@ -74,6 +83,7 @@ def test_bad_input_is_named(tmp_path):
     assert "go together" in tools("demo", "--log", database, code=2).stderr
     assert "HOST:PORT" in tools("demo", "--broker", "mqtt://x:y", code=2).stderr
     assert "already holds a database" in tools("demo", "--state-dir", tmp_path, code=2).stderr
+    assert "only an .html" in tools("demo", "--out", database, code=2).stderr
     nobody = f"127.0.0.1:{free_port()}"
     assert (
         f"cannot reach the broker at {nobody}" in tools("demo", "--broker", nobody, code=2).stderr

@@ -80,9 +80,12 @@ def test_mbpoll_can_read_the_simulator():
     assert values == pytest.approx(scenario.arrays(1)[1][0], rel=1e-5)
 
 
-def test_a_newcomer_can_probe_the_simulator_with_the_config_that_it_writes(tmp_path):
+@pytest.mark.parametrize(
+    "kind", ["", "--bacnet --condenser air --circuits 2"], ids=["modbus", "bacnet"]
+)
+def test_a_newcomer_can_probe_the_simulator_with_the_config_that_it_writes(tmp_path, kind):
     config = tmp_path / "sim.toml"
-    options = ["--port", "0", "--units", "2", "--fault", "non_condensables"]
+    options = ["--port", "0", "--units", "2", "--fault", "non_condensables", *kind.split()]
     command = [sys.executable, "-m", "chillwatch_tools", "simulate", "--write-config", config]
     with subprocess.Popen([*command, *options], stderr=subprocess.PIPE, text=True) as simulator:
         try:

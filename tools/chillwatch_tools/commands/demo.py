@@ -10,7 +10,7 @@ from chillwatch.core.errors import InputError
 from chillwatch.core.records import FAULTS, Fault
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-TIMELINE_LINES = 14
+_PAGE = Path("chillwatch-demo.html")
 
 
 def _address(_c: click.Context, _p: click.Parameter, text: str | None) -> tuple[str, int] | None:
@@ -26,7 +26,7 @@ def _address(_c: click.Context, _p: click.Parameter, text: str | None) -> tuple[
 
 
 @click.command()
-@click.option("--log", "log_path", type=_FILE, help="Play this trend log, not a simulated chiller.")
+@click.option("--log", "log_path", type=_FILE, help="Play this trend log, not a simulated plant.")
 @click.option("--columns", type=_FILE, help="The log's column map.")
 @click.option("--baseline", type=_FILE, help="The log's baseline; without it one is learned.")
 @click.option(
@@ -34,7 +34,7 @@ def _address(_c: click.Context, _p: click.Parameter, text: str | None) -> tuple[
     type=click.Choice(FAULTS),
     default="refrigerant_leak",
     show_default=True,
-    help="The simulated chiller's fault.",
+    help="The first simulated chiller's slow fault.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print only alarm events, one a line.")
 @click.option(
@@ -43,6 +43,11 @@ def _address(_c: click.Context, _p: click.Parameter, text: str | None) -> tuple[
     help="Keep the database in this folder.",
 )
 @click.option("--broker", metavar="HOST:PORT", callback=_address, help="Use this MQTT 5 broker.")
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help=f"Write the plant's page here.  [default: {_PAGE}; none with --json]",
+)
 def demo(
     log_path: Path | None,
     columns: Path | None,
@@ -51,6 +56,7 @@ def demo(
     as_json: bool,
     state_dir: Path | None,
     broker: tuple[str, int] | None,
+    out: Path | None,
 ) -> None:
     """Run a Modbus server, a broker, the daemon and a subscriber together on a fast clock."""
     if bool(log_path) != bool(columns) or (baseline and not log_path):
@@ -59,39 +65,37 @@ def demo(
     from chillwatch.store.schema import DATABASE_NAME
     from chillwatch_tools.demo import plant
     from chillwatch_tools.demo.screen import Timeline
-    from chillwatch_tools.simulate.server import Recording
+    from chillwatch_tools.demo.story import small_plant, users_log
+    from chillwatch_tools.report.subjects import write_plant_page
 
     if state_dir and (state_dir / DATABASE_NAME).exists():
         raise InputError(f"{state_dir}: already holds a database; give the demo a new folder")
+    if out and out.exists() and out.resolve().suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{out}: --out replaces only an .html file")
     with tempfile.TemporaryDirectory(prefix="chillwatch-demo-") as scratch:
         folder = Path(scratch)
         if log_path and columns:
-            from chillwatch_tools.judge import open_log
-
-            log = open_log(log_path, columns)
-            recording = Recording.of(log)
-            story = f"Playing the {len(log):,} rows of {log_path.name}."
+            story = users_log(log_path, columns, baseline)
         else:
-            baseline = folder / "baseline.json"
-            recording = plant.simulated_story(fault, baseline)
-            story = (
-                f"A simulated chiller runs healthy for {plant.HEALTHY_HOURS} hours; then {fault} "
-                f"grows over {plant.GROWING_HOURS} hours."
-            )
+            story = small_plant(fault, folder)
         click.echo(
-            f"{story}\nThe daemon polls it over Modbus TCP on a fast clock. "
+            f"{story.told}\nThe daemon polls it over Modbus TCP on a fast clock. "
             f"A subscriber to chillwatch/{plant.GATEWAY}/# receives:\n",
             err=True,
         )
-        timeline = Timeline(max((recording.times[-1] - recording.times[0]) / TIMELINE_LINES, 1))
+        config, timeline = folder / "demo.toml", Timeline()
         show = _print_alarm if as_json else timeline.show
-        plant.play(recording, baseline, folder, state_dir or folder / "state", broker, show)
-    if not as_json:
-        timeline.finish()
-    if state_dir:
-        click.echo(f"The database is {state_dir / DATABASE_NAME}.", err=True)
+        plant.play(story, config, state_dir or folder / "state", broker, show)
+        if not as_json:
+            timeline.finish()
+            out = out or _PAGE
+        if state_dir:
+            click.echo(f"The database is {state_dir / DATABASE_NAME}.", err=True)
+        if out:
+            write_plant_page(config, out)
+            click.echo(f"Open the plant's page: {out.absolute().as_uri()}", err=True)
 
 
-def _print_alarm(kind: str, payload: bytes) -> None:
+def _print_alarm(_chiller: str, kind: str, payload: bytes) -> None:
     if kind == "alarm":
         click.echo(payload.decode())

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from chillwatch_tools.simulate import Scenario, Server
 
 _HOUR = 3600.0
+_MODBUS_PORT, _BACNET_PORT = 5020, 47809  # the usual ones are left to real devices
 _MAX_LOG_ROWS = 50_000_000
 _CONFIG_MARK = (
     "# Written by `chillwatch-tools simulate`, which may replace it while this line stays.\n"
@@ -54,7 +55,12 @@ class _Number(click.FloatRange):
 @click.option("--log", type=_EXISTING, help="Play this trend log instead of the model.")
 @click.option("--columns", type=_EXISTING, help="The log's column map.")
 @click.option("--speed", type=_Number(0.001, 1e6), default=1, help="Times faster than real time.")
-@click.option("--port", type=click.IntRange(0, 65535), default=5020, help="0 takes free ones.")
+@click.option("--bacnet", is_flag=True, help="Serve BACnet/IP, with a port for each chiller.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    help=f"0 takes free ones.  [default: {_MODBUS_PORT}, or {_BACNET_PORT} with --bacnet]",
+)
 @click.option("--units", type=click.IntRange(1, 2000), default=1, help="Number of chillers.")
 @click.option("--units-per-port", type=click.IntRange(1, 247), default=247)
 @click.option("--write-config", type=_NEW, help="Write a gateway config for this server first.")
@@ -64,7 +70,8 @@ def simulate(
     log: Path | None,
     columns: Path | None,
     speed: float,
-    port: int,
+    bacnet: bool,
+    port: int | None,
     units: int,
     units_per_port: int,
     write_config: Path | None,
@@ -72,7 +79,7 @@ def simulate(
     days: float,
     **model: Any,
 ) -> None:
-    """Serve a simulated chiller, or a recorded log, over Modbus TCP on this machine."""
+    """Serve a simulated chiller, or a recorded log, over Modbus TCP or BACnet/IP on loopback."""
     from chillwatch_tools.simulate import Recording, Scenario, Server
 
     if bool(log) != bool(columns):
@@ -81,7 +88,9 @@ def simulate(
         raise click.UsageError("--fault, --drifting and --write-log are for the model, not --log")
     if write_log and write_config:
         raise click.UsageError("--write-log serves nothing, so there is no config to write")
-    if port + (units - 1) // units_per_port > 65535:
+    if port is None:
+        port = _BACNET_PORT if bacnet else _MODBUS_PORT
+    if port + (units - 1) // (1 if bacnet else units_per_port) > 65535:
         raise click.UsageError("so many units would need ports above 65535")
     for key in ("onset", "ramp", "repair", "nightly_stop"):
         model[key] = model[key] and model[key] * _HOUR
@@ -108,9 +117,14 @@ def simulate(
     def clock() -> float:
         return start + (time.monotonic() - began) * speed
 
+    server = Server(sources, clock, port, units_per_port)
+    if bacnet:
+        from chillwatch_tools.simulate.bacnet import BacnetServer
+
+        server = BacnetServer(sources, clock, port)
     stop = threading.Event()
     began = time.monotonic()
-    with Server(sources, clock, port, units_per_port) as server:
+    with server:
         if write_config:
             _write_config(server, write_config, None if log else scenario)
         began = time.monotonic()
@@ -119,7 +133,8 @@ def simulate(
         ports = sorted({port for port, _ in server.addresses})
         more = f" and {len(ports) - 1} more ports" if ports[1:] else ""
         what = log or f"{units} simulated chiller{'s' * (units > 1)}"
-        click.echo(f"Serving {what} on tcp://127.0.0.1:{ports[0]}{more}. Ctrl-C stops.", err=True)
+        link = f"{server.scheme}://127.0.0.1:{ports[0]}"
+        click.echo(f"Serving {what} on {link}{more}. Ctrl-C stops.", err=True)
         if not stop.wait(seconds):
             click.echo("The log has ended.", err=True)
 

@@ -3,76 +3,69 @@
 import json
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import asdict
 from paho.mqtt.client import MQTTMessage
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.learning import fit_baseline
-from chillwatch.core.machine import Machine
-from chillwatch.core.records import Fault
-from chillwatch.core.sample import samples_of
 from chillwatch.daemon.clock import SimulatedClock
 from chillwatch.daemon.gateway import Gateway
 from chillwatch.store.reader import read_alarms
+from chillwatch.store.requests import submit
 from chillwatch_tools.demo.broker import embedded_broker
+from chillwatch_tools.demo.story import Story
 from chillwatch_tools.demo.subscriber import ANSWER_SECONDS, subscription
-from chillwatch_tools.simulate.scenario import Scenario
-from chillwatch_tools.simulate.server import Recording, Server
+from chillwatch_tools.simulate.server import Server
+from chillwatch_tools.simulate.tables import assignments
 
 GATEWAY = "demo"
-HOUR = 3600
-HEALTHY_HOURS, GROWING_HOURS, ALL_HOURS = 10, 10, 28
-BASELINE_DAYS = 14
+
+Show = Callable[[str, str, bytes], None]  # the chiller, the topic's last word and the payload
 
 
-def simulated_story(fault: Fault, baseline_path: Path) -> Recording:
-    """A day in which the fault sets in. The baseline is fitted on the fortnight before it."""
-    story = Scenario(
-        fault=fault, severity=75, onset=HEALTHY_HOURS * HOUR, ramp=GROWING_HOURS * HOUR, interval=30
-    )
-    seconds = BASELINE_DAYS * 24 * HOUR
-    times, values = Scenario(start=story.start - seconds, interval=60).arrays(seconds)
-    run = samples_of(story.signals, times, values)
-    baseline_path.write_bytes(fit_baseline(Machine(story.signals), [run]).encode())
-    return Recording(story.signals, *story.arrays(ALL_HOURS * HOUR))
+def _config(story: Story, server: Server, state_dir: Path, mqtt: dict[str, object]) -> str:
+    times = story.chillers[0].times
+    interval = float(np.median(np.diff(times))) if len(times) > 1 else 10.0
+    gateway = {
+        "id": GATEWAY,
+        "poll_interval": min(max(interval, 0.001), 86_400),
+        "state_dir": str(state_dir.absolute()),
+        **(asdict(story.tariff) if story.tariff else {}),
+    }
+    chillers = server.chiller_tables([str(path.absolute()) for path in story.baselines])
+    # A busy machine must not turn into a failed poll, which the log does not have.
+    chillers = chillers.replace("[[chiller]]\n", "[[chiller]]\ntimeout = 30.0\n")
+    return "\n".join(("[gateway]", *assignments(gateway), "[mqtt]", *assignments(mqtt), chillers))
 
 
 def play(
-    recording: Recording,
-    baseline: Path | None,
-    folder: Path,
-    state_dir: Path,
-    broker: tuple[str, int] | None,
-    show: Callable[[str, bytes], None],
+    story: Story, config: Path, state_dir: Path, broker: tuple[str, int] | None, show: Show
 ) -> None:
-    """`show` is given the last word of each topic and the payload. `folder` takes the config."""
-    times = recording.times
-    clock = SimulatedClock((time, time) for time in times.tolist())
-    interval = float(np.median(np.diff(times))) if len(times) > 1 else 10.0
+    """The gateway's config is written to `config`."""
+    times = story.chillers[0].times.tolist()
+
+    def moments() -> Iterator[tuple[float, float]]:
+        for time in times:
+            yield time, time
+            if story.request and story.request[0] == time:
+                submit(state_dir, story.request[1], wait_seconds=0)
+                gateway.attend()
+
+    clock = SimulatedClock(moments())
     with ExitStack() as stack:
         host, port = broker or stack.enter_context(embedded_broker())
         inbox = stack.enter_context(subscription(host, port, GATEWAY))
-        server = stack.enter_context(Server([recording], lambda: clock.read()[0]))
-        config = folder / "demo.toml"
-        config.write_text(
-            f'[gateway]\nid = "{GATEWAY}"\npoll_interval = {min(max(interval, 0.001), 86_400)}\n'
-            f"state_dir = {json.dumps(str(state_dir.absolute()), ensure_ascii=False)}\n"
-            f"[mqtt]\nhost = {json.dumps(host, ensure_ascii=False)}\nport = {port}\n"
-            f'protocol = "{"5" if broker else "3.1.1"}"\n'
-            # A busy machine must not turn into a failed poll, which the log does not have.
-            + server.chiller_tables([str(baseline.absolute()) if baseline else None]).replace(
-                "[[chiller]]", "[[chiller]]\ntimeout = 30.0"
-            ),
-            encoding="utf-8",
-        )
+        server = stack.enter_context(Server(story.chillers, lambda: clock.read()[0]))
+        mqtt = {"host": host, "port": port, "protocol": "5" if broker else "3.1.1"}
+        config.write_text(_config(story, server, state_dir, mqtt), encoding="utf-8")
         gateway = Gateway(config, clock)
         daemon = stack.enter_context(ThreadPoolExecutor(1)).submit(
-            gateway.run, ANSWER_SECONDS + len(times) / 100
+            gateway.run, ANSWER_SECONDS + len(times) * len(story.chillers) / 100
         )
         stack.callback(gateway.stop)
         ended = threading.Event()
@@ -86,7 +79,7 @@ def play(
 def _relay(
     inbox: queue.SimpleQueue[MQTTMessage],
     ended: threading.Event,
-    show: Callable[[str, bytes], None],
+    show: Show,
 ) -> set[str]:
     """Until the gateway says that it is offline. Returns the ids of the alarm events."""
     received: set[str] = set()
@@ -98,13 +91,13 @@ def _relay(
             if overdue:
                 return received
             continue
-        kind = message.topic.rpartition("/")[2]
+        *_, chiller, kind = message.topic.split("/")
         if kind == "status":
             status = json.loads(message.payload)
             if not status["online"] and "counters" in status:  # the will has none
                 return received
         elif kind != "alarm":
-            show(kind, bytes(message.payload))
+            show(chiller, kind, bytes(message.payload))
         elif (event := json.loads(message.payload)["id"]) not in received:
             received.add(event)
-            show(kind, bytes(message.payload))
+            show(chiller, kind, bytes(message.payload))

@@ -146,7 +146,8 @@ class Scenario:
 
     def baseline(self) -> Baseline:
         """Fitted on the same chiller, healthy, over the two weeks before `start`."""
-        healthy = replace(self, fault=None, drifting=None, nightly_stop=0, interval=60)
+        interval = min(max(self.interval, 60), 900)
+        healthy = replace(self, fault=None, drifting=None, nightly_stop=0, interval=interval)
         times, values = replace(healthy, start=self.start - 14 * DAY).arrays(14 * DAY)
         return fit_baseline(self.machine, [samples_of(self.signals, times, values)])
 

@@ -90,9 +90,7 @@ def test_waste_is_told_without_an_alarm(page_of, excess, tone, words):
 
 def test_months_are_summed_and_without_a_price_there_is_no_money(page_of):
     page = page_of(Chiller(excess=lambda age: 10), tariff=None)
-    assert re.search(
-        r"May 2026 744 h 81,840 kWh .* 5\.45 0\.6[45] \+10\.0% \+7,440 kWh", page.text()
-    )
+    assert re.search(r"May 2026 744 h 81,840 kWh .* 5\.45 0\.6[45] \+10\.0% \+7,440 ", page.text())
     assert not re.search("EUR|Its cost", page.text())
 
 

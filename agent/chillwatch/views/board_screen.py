@@ -12,7 +12,7 @@ from chillwatch.publish.listener import Listener
 from chillwatch.views.board import Board, GatewayRow
 from chillwatch.views.standing import Standing
 from chillwatch.views.statuses import LOOKS
-from chillwatch.views.wording import kwh, money, plain
+from chillwatch.views.wording import plain, worth
 
 REDRAW_SECONDS = 1.0
 _KEY_SECONDS = 0.1
@@ -54,9 +54,7 @@ def _chiller_cells(row: Standing, blind: bool) -> Sequence[str]:
     else:
         told += (f"circuit {name} {status}" for name, status in row.circuits.items())
     severity = "{} ({}-{})".format(*row.severity) if row.severity else ""
-    waste = kwh(row.kwh_a_year) if row.kwh_a_year else ""
-    if row.cost_a_year:
-        waste = money(row.cost_a_year, row.currency)
+    waste = worth(row.kwh_a_year, row.cost_a_year, row.currency) if row.kwh_a_year else ""
     place = f"{row.gateway}/{row.chiller}"
     return place, row.name or "", state, _age(row.age), severity, waste, "; ".join(told)
 

@@ -20,7 +20,7 @@ from chillwatch.views.panels import Panels
 from chillwatch.views.plant import Line
 from chillwatch.views.problems import Card, Figure
 from chillwatch.views.standing import Seen, standing
-from chillwatch.views.statuses import LOOKS, concern
+from chillwatch.views.statuses import LOOKS, concern, rank
 from chillwatch.views.units import Units
 from chillwatch.views.verdict import decide
 
@@ -47,7 +47,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    for name in ("capital", "counted", "kwh", "lasting", "money", "number", "percent"):
+    for name in ("capital", "counted", "kwh", "lasting", "number", "percent", "worth"):
         templates.filters[name] = getattr(wording, name)
     templates.filters["signal"] = lambda name: signal_named(name).label
     templates.globals |= {
@@ -86,10 +86,8 @@ def sheet(history: History, units: Units, anchor: str = "") -> Sheet:
     for episode in history.episodes:
         spans = lanes.setdefault(concern(episode.told.kind, episode.told.cause), [])
         spans.append((episode.start, min(episode.end, bins.end)))
-    log = [
-        energy.noted(entry, history.days, history.tariff, history.calendar)
-        for entry in _latest_entries(history)
-    ]
+    entries = list(_latest_entries(history))
+    log = [energy.noted(each, history.days, history.tariff, history.calendar) for each in entries]
     line = _line(history, cards[0], anchor)
     html = render(
         "chiller.html",
@@ -114,7 +112,10 @@ def sheet(history: History, units: Units, anchor: str = "") -> Sheet:
         log=log,
         symptoms=panels.symptoms(),
         diagnosis=list(panels.diagnosis()),
-        lanes={name: plotter.spans(spans) for name, spans in lanes.items()},
+        lanes={
+            name: plotter.spans(spans)
+            for name, spans in sorted(lanes.items(), key=lambda lane: rank(lane[0]))
+        },
         episodes=list(_latest_episodes(history)),
         usable=panels.usable(),
     )

@@ -114,7 +114,7 @@ class Panels:
         bands = np.array([each.spread for _, each in course]) * BAND_SPREADS / gain
         line, band = self._bins.series(times, departures), self._bins.series(times, bands).mean
         # The band is very wide for the first hour of evidence, and may run off the chart.
-        usual = 1.4 * float(np.median(band))
+        usual = 1.6 * float(np.median(band))
         areas = {"healthy-band": (-band, band)}
         if len(times) > len(band) + 1:
             areas["extremes"] = (line.least, line.most)

@@ -13,7 +13,7 @@ from chillwatch.views import energy
 from chillwatch.views.problems import Figure
 from chillwatch.views.standing import Link, Seen, Standing, standing
 from chillwatch.views.statuses import rank
-from chillwatch.views.wording import counted, kwh, listed, money
+from chillwatch.views.wording import counted, kwh, listed, money, rough
 
 _SPARK_PERCENT = 15.0  # the least that fills a spark line, so that a healthy one looks flat
 _SPARK_BARS = 45
@@ -85,11 +85,11 @@ def totals(lines: Sequence[Line]) -> list[tuple[str, Figure]]:
         ("unwatched" * bool(unwatched), Figure("Unwatched", str(unwatched), "faults go unseen")),
         ("healthy" * bool(healthy), Figure("Healthy", str(healthy), "running and assessed")),
     ]
-    if wasted := sum(row.kwh_a_year or 0 for row in rows):
+    if wasted := rough(sum(row.kwh_a_year or 0 for row in rows)):
         costs = Counter[str | None]()
         for row in rows:
             costs[row.currency] += round(row.cost_a_year or 0)
-        priced = listed([money(cost, currency) for currency, cost in costs.items() if cost])
+        priced = listed([money(rough(cost), currency) for currency, cost in costs.items() if cost])
         detail = f"{kwh(wasted)}, if not repaired" if priced else "if not repaired"
         figures.append(("", Figure("Waste in a year", priced or kwh(wasted), detail)))
     return figures

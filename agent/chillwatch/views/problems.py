@@ -1,18 +1,18 @@
 """A standing alarm as a manager asks about it: what is wrong, how sure, the cost, what to do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from chillwatch.core.messages import CHECK_FIRST, fault_label, moved
 from chillwatch.core.records import AlarmEvent, Candidate, Symptom
 from chillwatch.store.reader import unix_time
-from chillwatch.views.energy import tell_wasted
+from chillwatch.views import energy
 from chillwatch.views.episodes import Episode
 from chillwatch.views.history import History, distance
 from chillwatch.views.standing import FRESH_SECONDS
 from chillwatch.views.statuses import LOOKS, concern, rank
-from chillwatch.views.wording import capital, in_circuit, kwh, listed, money, percent
+from chillwatch.views.wording import capital, in_circuit, listed, percent, worth
 
 _WORTH_NAMING = 0.1  # a probability
 _STILL_THERE = 0.5  # of the way to the edge of a symptom's healthy band
@@ -100,7 +100,7 @@ def _card(episode: Episode, history: History) -> Card:
     else:
         card.seen = _symptoms_now(told, history)
         (_name_fault if told.fault else _leave_open)(card, told, history)
-        card.figures += _cost(episode)
+        card.figures.append(_cost(episode, history))
     if active := episode.active:
         if active.shelved_until:
             card.sentences.append(f"It is shelved until {when(active.shelved_until)}.")
@@ -144,18 +144,15 @@ def _leave_open(card: Card, told: AlarmEvent, history: History) -> None:
     card.advice = card.advice or "the sensors behind these readings, and any recent service"
 
 
-def _cost(episode: Episode) -> Iterator[Figure]:
-    told = episode.told
-    waste = episode.active.waste if episode.active else told.waste
+def _cost(episode: Episode, history: History) -> Figure:
+    told, label = episode.told, "What it costs"
+    waste = (episode.active and episode.active.waste) or told.waste
     if waste and waste.kwh_a_year > 0:
-        so_far = f"{tell_wasted(waste)} so far"
-        if waste.cost_a_year is None:
-            yield Figure("What it costs", f"{kwh(waste.kwh_a_year)} a year", so_far)
-        else:
-            yield Figure(
-                "What it costs", f"{money(waste.cost_a_year, waste.currency)} a year", so_far
-            )
-    elif waste:
-        yield Figure("What it costs", "No extra power", "so far")
-    elif told.excess_kw:
-        yield Figure("What it costs", f"{told.excess_kw:.1f} kW", "of excess power")
+        a_year = worth(waste.kwh_a_year, waste.cost_a_year, waste.currency)
+        return Figure(label, f"{a_year} a year", f"{energy.tell_wasted(waste)} so far")
+    if told.excess_kw:
+        return Figure(label, f"{told.excess_kw:.1f} kW", "of excess power")
+    if week := energy.latest(history.period_days):
+        value = "More power" if energy.is_wasteful(week) else "No clear waste"
+        return Figure(label, value, f"{energy.tell_percent(week)} in its last week of running")
+    return Figure(label, "Not known", "its power has not been assessed")

@@ -16,7 +16,7 @@ from chillwatch.views.statuses import LOOKS, concern
 from chillwatch.views.summary import AlarmSummary, ChillerSummary, Summary
 from chillwatch.views.table import aligned
 from chillwatch.views.times import shown
-from chillwatch.views.wording import in_circuit, kwh, money, plain
+from chillwatch.views.wording import in_circuit, plain, worth
 
 _MOST_IN_FULL = 4
 _MOST_ALARM_LINES = 8
@@ -209,8 +209,7 @@ def _alarm_lines(chillers: Sequence[ChillerSummary]) -> Iterator[str]:
     for chiller, alarm in told:
         what = _what(alarm) + (f", severity {alarm.severity.mean}" if alarm.severity else "")
         if (waste := alarm.waste) and waste.kwh_a_year > 0:
-            cost = waste.cost_a_year
-            what += f", {money(cost, waste.currency) if cost else kwh(waste.kwh_a_year)} a year"
+            what += f", {worth(waste.kwh_a_year, waste.cost_a_year, waste.currency)} a year"
         name = plain(f"{chiller.id} {chiller.name or ''}", _MOST_NAME)
         rows.append((name, alarm.alarm, what, _handling(alarm)))
     yield from aligned(rows)

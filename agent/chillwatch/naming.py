@@ -19,7 +19,17 @@ class Alarm(NamedTuple):
 
     def __str__(self) -> str:
         active = self.active
-        return f"{self.chiller} {active.fault or active.kind} alarm {active.alarm}"
+        circuit = f" in circuit {active.circuit}" if active.circuit else ""
+        return f"{self.chiller} {active.fault or active.kind} alarm {active.alarm}{circuit}"
+
+
+class Shelved(NamedTuple):
+    chiller: str
+    cause: str
+    circuit: str | None
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, self))
 
 
 def find_chiller(word: str, known: Collection[str]) -> str | None:
@@ -38,18 +48,20 @@ def chiller_named(word: str, known: Collection[str]) -> str:
 def alarms_named(
     words: Sequence[str], chillers: Sequence["ChillerState"], *, several: bool
 ) -> list[Alarm]:
-    """Each word is a chiller, a kind of alarm, a fault, or an alarm's id or its beginning."""
+    """Each word is a chiller, a kind, a fault, a cause, a circuit, or the start of an id."""
     known = [state.id for state in chillers]
     alarms = [Alarm(state.id, active) for state in chillers for active in state.alarms]
-    names, kinds, ids = set[str](), set[str](), set[str]()
+    names, kinds, particulars, ids = set[str](), set[str](), set[str](), set[str]()
     for word in words:
-        kind = word.casefold().replace("-", "_").replace(" ", "_")
+        kind = _folded(word)
         prefix = kind.partition("_")[0]  # an event's id is its alarm's, a dash and a count
         found = [each for each in alarms if each.active.alarm.startswith(prefix)]
         if name := find_chiller(word, known):
             names.add(name)
         elif kind in _KINDS:
             kinds.add(kind)
+        elif any(kind in _particulars(each.active) for each in alarms):
+            particulars.add(kind)
         elif found and len(prefix) >= SHORTEST_PREFIX:
             ids.add(_only(found, several=False)[0].active.alarm)
         else:
@@ -59,6 +71,7 @@ def alarms_named(
         for each in alarms
         if (not names or each.chiller in names)
         and (not kinds or kinds & {each.active.kind, each.active.fault})
+        and particulars <= _particulars(each.active)
         and (not ids or each.active.alarm in ids)
     ]
     if not chosen and not several:
@@ -67,11 +80,48 @@ def alarms_named(
     return _only(chosen, several=several or bool(ids))
 
 
+def _particulars(alarm: ActiveAlarm) -> set[str]:
+    return {_folded(w) for w in (alarm.cause, *alarm.cause.split(":"), alarm.circuit) if w}
+
+
 def _only(alarms: list[Alarm], *, several: bool) -> list[Alarm]:
     if len(alarms) > 1 and not several:
         raise InputError(f"{len(alarms)} alarms match: say which, or give --all{_list(alarms)}")
     return alarms
 
 
-def _list(alarms: Sequence[Alarm]) -> str:
+def _list(alarms: Sequence[Alarm | Shelved]) -> str:
     return "".join(f"\n  {alarm}" for alarm in alarms[:20]) + "\n  ..." * (len(alarms) > 20)
+
+
+def shelves_named(
+    words: Sequence[str], chillers: Sequence["ChillerState"], *, several: bool
+) -> list[Shelved]:
+    """As for alarms. A shelf whose alarm has cleared goes by its chiller, cause and circuit."""
+    shelves = {
+        Shelved(state.id, shelf.cause, shelf.circuit): [
+            alarm
+            for alarm in state.alarms
+            if (alarm.cause, alarm.circuit) == (shelf.cause, shelf.circuit)
+        ]
+        for state in chillers
+        for shelf in (state.assessment.shelves if state.assessment else ())
+    }
+
+    def fits(word: str, shelf: Shelved) -> bool:
+        names = [*filter(None, shelf), *shelf.cause.split(":")]
+        names += [alarm.kind for alarm in shelves[shelf]]
+        by_id = any(alarm.alarm.startswith(word.casefold()) for alarm in shelves[shelf])
+        return _folded(word) in map(_folded, names) or (by_id and len(word) >= SHORTEST_PREFIX)
+
+    chosen = [shelf for shelf in shelves if all(fits(word, shelf) for word in words)]
+    if not chosen and not several:
+        wanted = f" matches {' '.join(words)!r}" if words else ""
+        raise InputError(f"no shelf{wanted}{_list(list(shelves))}")
+    if len(chosen) > 1 and not several:
+        raise InputError(f"{len(chosen)} shelves match: say which, or give --all{_list(chosen)}")
+    return chosen
+
+
+def _folded(word: str) -> str:
+    return word.casefold().replace("-", "_").replace(" ", "_")

@@ -7,7 +7,7 @@ from pathlib import Path
 from chillwatch.config import find_state_dir
 from chillwatch.core.actions import Action
 from chillwatch.core.errors import InputError
-from chillwatch.naming import chiller_named
+from chillwatch.naming import chiller_named, find_chiller
 from chillwatch.store.reader import read_chillers, read_overview
 from chillwatch.store.records import ChillerState
 from chillwatch.store.requests import Request, UseBaseline, submit
@@ -33,6 +33,15 @@ class Site:
         if len(chillers) != 1:
             raise InputError(f"name one chiller: {', '.join(state.id for state in chillers)}")
         return chillers[0]
+
+    def chiller_and_rest(
+        self, words: Sequence[str], named: Sequence[str]
+    ) -> tuple[ChillerState, list[str]]:
+        """The chiller stands first, unless --chiller names it or it is the only one."""
+        known = [state.id for state in self.overview.chillers]
+        if not named and words and (find_chiller(words[0], known) or len(known) > 1):
+            named, words = words[:1], words[1:]
+        return self.one_chiller(named), list(words)
 
     def ask(self, chiller: str, action: Action | UseBaseline, done: str) -> str:
         """Return what to tell the operator: `done`, and whether it still has to wait."""

@@ -1,6 +1,5 @@
 """`chillwatch run`: the daemon."""
 
-import logging
 import os
 import signal
 from pathlib import Path
@@ -20,13 +19,13 @@ def run(config_path: Path) -> None:
     signal.pthread_sigmask(signal.SIG_BLOCK, handled)
     # The matrices are tiny: a pool of BLAS threads would only take memory and spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    stamp = "" if "JOURNAL_STREAM" in os.environ else "%(asctime)s "
-    logging.basicConfig(level=logging.INFO, format=f"{stamp}%(levelname)s %(message)s")
 
     from chillwatch.commission.ownership import hand_back
     from chillwatch.config import find_state_dir
     from chillwatch.daemon.gateway import Gateway
+    from chillwatch.daemon.systemd import start_logging
 
+    start_logging()
     state_dir = find_state_dir(config_path)
     try:
         gateway = Gateway(config_path)

@@ -9,7 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_STATE_FILES = ("chillwatch.db*", "chillwatch.lock", "reserve", "recovery*")
+_STATE_FILES = (
+    "chillwatch.db*",
+    "chillwatch.lock",
+    "reserve",
+    "recovery*",
+    "notify.db*",
+    "notify.lock",
+)
 
 
 def state_files(state_dir: Path) -> list[Path]:

@@ -1,8 +1,14 @@
 """systemd's notification protocol. Without systemd it does nothing."""
 
+import logging
 import os
 import socket
 from contextlib import suppress
+
+
+def start_logging() -> None:
+    stamp = "" if "JOURNAL_STREAM" in os.environ else "%(asctime)s "  # the journal has its own
+    logging.basicConfig(level=logging.INFO, format=f"{stamp}%(levelname)s %(message)s")
 
 
 def notify(*lines: str) -> None:

@@ -15,10 +15,10 @@ LOCK_NAME = "chillwatch.lock"
 NUDGE = signal.SIGURG
 
 
-def lock_state_dir(state_dir: Path) -> IO[bytes]:
+def lock_state_dir(state_dir: Path, name: str = LOCK_NAME) -> IO[bytes]:
     """The lock lasts until the returned file is closed or the process dies."""
     state_dir.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(state_dir / LOCK_NAME, os.O_RDWR | os.O_CREAT, 0o644)
+    descriptor = os.open(state_dir / name, os.O_RDWR | os.O_CREAT, 0o644)
     file = os.fdopen(descriptor, "r+b", buffering=0)
     for _ in range(10):  # `daemon_pid` holds the lock for an instant
         with suppress(BlockingIOError):
@@ -29,14 +29,14 @@ def lock_state_dir(state_dir: Path) -> IO[bytes]:
         time.sleep(0.05)
     file.close()
     raise InputError(
-        f"{state_dir}: already in use by another chillwatch (process {daemon_pid(state_dir)}); "
-        "each daemon needs its own state_dir"
+        f"{state_dir}: already in use by another chillwatch "
+        f"(process {daemon_pid(state_dir, name)}); each daemon needs its own state_dir"
     )
 
 
-def daemon_pid(state_dir: Path) -> int | None:
+def daemon_pid(state_dir: Path, name: str = LOCK_NAME) -> int | None:
     """None if no daemon runs here; 0 if one does and its id is unknown."""
-    with suppress(FileNotFoundError), (state_dir / LOCK_NAME).open("rb") as file:
+    with suppress(FileNotFoundError), (state_dir / name).open("rb") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -67,7 +67,7 @@ class StoredBaseline(Struct, frozen=True):
 class ChillerState(Struct, kw_only=True):
     id: str
     machine: Machine = Machine(())
-    wiring: str | None = None  # a digest of its links and points, to know it by under a new id
+    points: tuple[str, ...] = ()  # a digest of each, to know it by under a new id
     retired: bool = False  # it has left the config, and its alarms have been closed
     revision: int = 0  # counts changes of baseline, alarm events and operators' actions
     baseline: str | None = None  # the id of the one in use

@@ -1,0 +1,1 @@
+"""Alarms that reach people: a subscriber of its own, beside the daemon."""

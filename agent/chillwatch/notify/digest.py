@@ -1,0 +1,63 @@
+"""The week in one message: every chiller, the costliest first."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime, timedelta
+
+from chillwatch.core.records import Assessment, Day
+from chillwatch.notify.sifting import alarm_name
+from chillwatch.notify.spool import Notice
+from chillwatch.views.statuses import LOOKS, rank
+from chillwatch.views.times import shown
+from chillwatch.views.wording import counted, kwh, plain, priced
+
+HOUR_OF_DAY = 8
+STALE_SECONDS = 86_400.0
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+
+def latest_digest_date(weekday: str, now: float) -> date:
+    today = (datetime.fromtimestamp(now).astimezone() - timedelta(hours=HOUR_OF_DAY)).date()
+    return today - timedelta((today.weekday() - _WEEKDAYS.index(weekday)) % 7)
+
+
+def digest(
+    assessments: Mapping[str, Assessment], weeks: Mapping[str, Sequence[Day]], now: float
+) -> Notice:
+    def worst_first(chiller: str) -> tuple[float, float, float, int]:
+        wastes = [alarm.waste for alarm in assessments[chiller].alarms if alarm.waste]
+        return (
+            -sum(waste.cost_a_year or 0 for waste in wastes),
+            -sum(waste.kwh_a_year for waste in wastes),
+            -sum(day.excess_kwh or 0 for day in weeks[chiller] if (day.excess_low or 0) > 0),
+            rank(assessments[chiller].status),
+        )
+
+    parts = [
+        "\n".join(_lines(chiller, assessments[chiller], weeks[chiller], now))
+        for chiller in sorted(assessments, key=worst_first)
+    ]
+    alarmed = sum(any(not a.shelved_until for a in each.alarms) for each in assessments.values())
+    title = f"Weekly digest: {alarmed} of {counted(len(assessments), 'chiller')} with alarms"
+    return Notice("digest", title, "\n\n".join(parts) or "No chiller is heard from.", not alarmed)
+
+
+def _lines(chiller: str, assessment: Assessment, week: Sequence[Day], now: float) -> list[str]:
+    name = f"{chiller} ({plain(assessment.name)})" if assessment.name else chiller
+    stale = now - datetime.fromisoformat(assessment.time).timestamp() > STALE_SECONDS
+    state = f"No news since {shown(assessment.time)}" if stale else LOOKS[assessment.status].label
+    lines = [f"{name}: {state}"]
+    for alarm in assessment.alarms:
+        if not alarm.shelved_until:
+            line = f"- {alarm_name(alarm)}, since {shown(alarm.since)}"
+            if waste := alarm.waste:
+                line += f": {priced(waste.kwh, waste.cost, waste.currency)} so far"
+                line += f", {priced(waste.kwh_a_year, waste.cost_a_year, waste.currency)} a year"
+            lines.append(line)
+    if shelved := sum(bool(alarm.shelved_until) for alarm in assessment.alarms):
+        lines.append(f"- {counted(shelved, 'shelved alarm')}")
+    if used := [day.kwh for day in week if day.kwh is not None]:
+        line = f"- {kwh(sum(used))} in {counted(len(used), 'day')}"
+        if excess := [day.excess_kwh for day in week if day.excess_kwh is not None]:
+            line += f", {kwh(sum(excess), signed=True)} against its baseline"
+        lines.append(line)
+    return lines

@@ -1,0 +1,1 @@
+from tests.support.gateway import site  # noqa: F401

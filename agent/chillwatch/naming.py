@@ -1,10 +1,10 @@
 """From the words that an operator types to chillers and alarms."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from chillwatch.core.errors import InputError, suggestion
-from chillwatch.core.records import FAULTS, ActiveAlarm, AlarmKind
+from chillwatch.core.records import FAULTS, ActiveAlarm, AlarmEvent, AlarmKind
 
 if TYPE_CHECKING:
     from chillwatch.store.records import ChillerState
@@ -78,6 +78,23 @@ def alarms_named(
         wanted = f" matches {' '.join(words)!r}" if words else ""
         raise InputError(f"no active alarm{wanted}{_list(alarms)}")
     return _only(chosen, several=several or bool(ids))
+
+
+def past_alarm_named(words: Sequence[str], events: Iterable[AlarmEvent]) -> list[Alarm]:
+    """The one whose id begins with one of the words, and whose chiller any other word is."""
+    found = {
+        event.alarm: Alarm(
+            event.chiller,
+            ActiveAlarm(
+                event.alarm, event.kind, event.fault, event.time, False, None, event.circuit
+            ),
+        )
+        for event in events
+        if len(rest := [word for word in words if word.casefold() != event.chiller.casefold()]) == 1
+        and len(rest[0]) >= SHORTEST_PREFIX
+        and event.alarm.startswith(rest[0].casefold())
+    }
+    return list(found.values()) if len(found) == 1 else []
 
 
 def _particulars(alarm: ActiveAlarm) -> set[str]:

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from chillwatch.core.baseline import Baseline
-from chillwatch.store.reader import read_baselines
+from chillwatch.store.reader import read_baselines, read_log
 from tests.support.gateway import moments
 from tests.support.operated import FAULT_HOUR, HOURS, at, command, play
 
@@ -40,26 +40,36 @@ def test_a_fault_is_not_learned_as_healthy_unless_forced(logged):
     screen = command(logged, "status")
     assert "ch1: fault" in screen
     assert "Low condenser flow, severity" in screen
-    assert "a fault alarm was active" in command(
-        logged, "baseline", "refit", "--from", at(0), code=2
-    )
+    assert "an alarm was active" in command(logged, "baseline", "refit", "--from", at(0), code=2)
     assert len(read_baselines(logged.state, "ch1")) == 1
     command(logged, "baseline", "refit", "--from", at(0), "--until", at(60))
     command(logged, "baseline", "refit", "--from", at(0), "--force")
     assert len(read_baselines(logged.state, "ch1")) == 3
 
 
-def test_one_command_extends_the_range(site):
+def test_hours_outside_the_range_are_learned_only_if_someone_vouches_for_them(site):
     play(site, 0, 30)
     command(site, "baseline", "refit", "--from", at(0))
-    play(site, 30, 60, warmer=12)
-    assert chiller(site)["status"] == "out_of_range"
-    assert chiller(site)["outside_hours"] > 25
-    assert "chillwatch baseline extend ch1" in command(site, "status")
-    command(site, "baseline", "extend", "--from", at(30))
-    play(site, 60, 66, warmer=12)
+    play(site, 30, 42, warmer=12)
+    assert (chiller(site)["status"], chiller(site)["alarms"]) == ("out_of_range", [])
+    for action in (["extend", "--from", at(30)], ["refit", "--from", at(31)], ["relearn"]):
+        assert "pushed it out of its range" in command(site, "baseline", *action, code=2)
+    command(site, "baseline", "extend", "--from", at(30), "--force")
+    play(site, 36, 48, warmer=12)
     assert chiller(site)["status"] == "healthy"
-    assert "nothing to add" in command(site, "baseline", "extend", "--from", at(0), code=2)
+
+
+def test_a_seasonal_extension_is_announced_and_restore_undoes_it(site):
+    play(site, 0, 30)
+    command(site, "baseline", "refit", "--from", at(0))
+    for first, last, warmer in ((30, 36, 0), (36, 50, 12), (50, 66, 0)):
+        play(site, first, last, warmer)
+    *_, before, grown = read_baselines(site.state, "ch1")
+    assert (grown.origin, chiller(site)["baseline"]) == ("grown", grown.id)
+    assert grown.note == read_log(site.state)[-1].text
+    command(site, "baseline", "restore")
+    play(site, 66, 70)
+    assert chiller(site)["baseline"] == before.id
 
 
 @pytest.mark.parametrize(
@@ -94,5 +104,5 @@ def test_running_under_an_alarm_does_not_extend_the_range(logged):
     play(logged, FAULT_HOUR, HOURS)
     play(logged, HOURS, HOURS + 12, warmer=15)
     extend = ("baseline", "extend", "--from", at(HOURS))
-    assert "when an alarm was active" in command(logged, *extend, code=2)
+    assert "an alarm was active" in command(logged, *extend, code=2)
     assert "uses baseline" in command(logged, *extend, "--force")

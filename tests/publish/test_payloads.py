@@ -8,7 +8,7 @@ from typing import get_args
 import pytest
 from jsonschema import Draft202012Validator
 
-from chillwatch.core.actions import Acknowledge, Relearn, Shelve
+from chillwatch.core.actions import Acknowledge, Note, Relearn, Shelve
 from chillwatch.core.records import AlarmKind, AlarmState
 from chillwatch.core.signals import SIGNALS, UNITS
 from chillwatch.daemon.clock import SimulatedClock
@@ -72,8 +72,8 @@ def test_every_alarm_kind_and_state_fits_the_schemas_and_home_assistant(site):
             submit(site.state, Request(chiller.id, Shelve(alarm.alarm, now + HOUR)))
     watch(2)  # each comes back from the shelf, as an update
     site.break_sensor(False)
-    submit(site.state, Request("ch1", Relearn()))
-    submit(site.state, Request("ch2", Relearn()))
+    submit(site.state, Request("ch1", Relearn(force=True)))
+    submit(site.state, Request("ch2", Relearn(force=True)))
     watch(2)
     wait_for(lambda: sum(each.get("state") == "cleared" for _, each in home.messages[:]) == 3)
 
@@ -89,7 +89,7 @@ def test_every_alarm_kind_and_state_fits_the_schemas_and_home_assistant(site):
                 states.add((name, state))
                 assert len(state) <= 255
                 assert state in ("None", *entity.get("options", [state]))
-    seen = {(each["kind"], each["state"]) for _, each in home.messages if "kind" in each}
+    seen = {(each["kind"], each["state"]) for _, each in home.messages if "state" in each}
     assert seen == {(kind, state) for kind in get_args(AlarmKind) for state in get_args(AlarmState)}
     assert states >= {
         ("plant/ch1/fault", "low_condenser_flow"),
@@ -116,7 +116,9 @@ def test_the_short_forms_of_status_fit_the_schema(site):
 def test_the_schemas_refuse_a_spoiled_payload(site):
     subscriber = site.broker.start().subscribe()
     site.break_sensor()
-    site.simulate(moments(3), 20)
+    site.simulate(moments(1))
+    submit(site.state, Request("ch1", Note(note="tubes cleaned")))
+    site.simulate(moments(3, start=1), 20)
     for name in schemas.STRUCTS:
         payload, fits = subscriber.wait(f"/{name}"), schemas.validator(name).is_valid
         assert fits(payload)

@@ -10,8 +10,7 @@ import pytest
 
 from chillwatch.core.records import Day, Entry, rfc3339
 from chillwatch.store import reader, renaming, schema
-from chillwatch.store.records import ChillerState, Limits, StoredBaseline
-from chillwatch.store.retention import MOST_GROWN
+from chillwatch.store.records import MOST_GROWN, ChillerState, Limits, StoredBaseline
 from chillwatch.store.writer import Store
 from tests.support.stored import alarm, fill
 

@@ -40,10 +40,11 @@ def _with_pressures(columns):
     return columns
 
 
-def play(site, first_hour, last_hour, warmer=0.0):
+def play(site, first_hour, last_hour, warmer=0.0, fault="low_condenser_flow", shifts=(), edit=str):
     """Poll a chiller with pressures for saturation temperatures, and a fault from FAULT_HOUR."""
-    fault = {"fault": "low_condenser_flow", "onset": FAULT_HOUR * HOUR}
-    _, columns = series(last_hour, INTERVAL, **fault)
+    _, columns = series(last_hour, INTERVAL, fault=fault, onset=FAULT_HOUR * HOUR)
+    for name, shift in dict(shifts).items():
+        columns[name] += shift
     for name in columns:
         if name.startswith("condenser") and name.endswith("_temp"):
             columns[name] += warmer
@@ -54,7 +55,7 @@ def play(site, first_hour, last_hour, warmer=0.0):
         for index, name in enumerate(columns)
     )
     head = site.chiller("ch1").partition("[chiller.signals]")[0]
-    site.configure(tables=f'{head}refrigerant = "R-134a"\n[chiller.signals]\n{points}')
+    site.configure(tables=edit(f'{head}refrigerant = "R-134a"\n[chiller.signals]\n{points}'))
 
     def moments():
         rows = np.column_stack(list(columns.values())).astype(">f4")

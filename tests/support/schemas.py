@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from jsonschema import Draft202012Validator
 
-from chillwatch.core.records import VERDICTS, AlarmEvent, Assessment
+from chillwatch.core.records import VERDICTS, AlarmEvent, Assessment, Entry
 from chillwatch.core.signals import SIGNALS
 from chillwatch.store.records import GatewayStatus, LoggedSample
 
@@ -18,6 +18,7 @@ FOLDER = Path(__file__).parents[2] / "docs" / "schemas"
 STRUCTS = {
     "alarm": AlarmEvent,
     "assessment": Assessment,
+    "log": Entry,
     "sample": LoggedSample,
     "status": GatewayStatus,
 }

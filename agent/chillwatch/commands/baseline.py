@@ -13,7 +13,7 @@ _SYNONYMS = {"history": "list", "fit": "refit", "restart": "relearn", "reset": "
 _TAKEN_BY = {
     "--from": ("refit", "extend"),
     "--until": ("refit", "extend"),
-    "--force": ("refit", "extend"),
+    "--force": ("refit", "extend", "relearn"),
     "--out": ("show",),
     "--all": ("show", "list", "refit", "extend", "relearn"),
 }
@@ -23,11 +23,12 @@ _TAKEN_BY = {
 @click.argument("words", metavar="[ACTION] [CHILLER]... [BASELINE]", nargs=-1)
 @_options.since
 @_options.until
-@click.option("--force", is_flag=True, help="Learn from times with an alarm, too.")
+@click.option("--force", is_flag=True, help="Learn even where a fault may have been.")
 @click.option("--all", "everyone", is_flag=True, help="Act on every chiller.")
 @click.option(
     "--out", "--output", "-o", type=_options.FILE, help="Save the baseline that is shown."
 )
+@_options.by
 @_options.chiller
 @_options.config
 def baseline(
@@ -37,6 +38,7 @@ def baseline(
     force: bool,
     everyone: bool,
     out: Path | None,
+    by: str,
     named: tuple[str, ...],
     config_path: Path,
 ) -> None:
@@ -47,10 +49,10 @@ def baseline(
     list     every baseline that the chiller has had
     refit    fit a new one on a healthy period of the log: --from, --until
     extend   add the operating points that have been met outside its range
-    relearn  forget it and learn again, as after a service visit
-    restore  go back to the previous one, or to the one named
+    relearn  set it aside and learn again; `accept` takes up a single change
+    restore  go back to the one named, or the one before, as to undo a seasonal extension
 
-    The only chiller needs no name. No baseline is ever deleted.
+    The only chiller needs no name. Only old seasonal extensions are ever deleted.
     """
     from chillwatch.service.baselines import Baselines
     from chillwatch.site import Site
@@ -80,7 +82,7 @@ def baseline(
 
     refusals = []
     for state in chillers:
-        baselines = Baselines(site, state)
+        baselines = Baselines(site, state, by)
         try:
             if action == "show" and len(chillers) > 1 and not (names or everyone):
                 told = baselines.brief()
@@ -93,7 +95,7 @@ def baseline(
             elif action == "extend":
                 told = baselines.extend(start, end, force=force)
             elif action == "relearn":
-                told = baselines.relearn()
+                told = baselines.relearn(force=force)
             else:
                 told = baselines.restore(wanted)
             click.echo(told)

@@ -7,19 +7,20 @@ content differs from the last time that it was read, and otherwise the database'
 import logging
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec import structs
 
 from chillwatch.config import Chiller
-from chillwatch.core.actions import Action, Relearn
+from chillwatch.core.actions import Action, MarkAlarm, Relearn
 from chillwatch.core.baseline import Baseline
 from chillwatch.core.errors import InputError
 from chillwatch.core.monitor import Monitor
-from chillwatch.core.records import AlarmEvent, Assessment, rfc3339
+from chillwatch.core.records import AlarmEvent, Assessment, Entry, EntryKind, rfc3339
 from chillwatch.core.sample import Sample
 from chillwatch.daemon.memory import return_freed_memory
 from chillwatch.daemon.setup import Setup
-from chillwatch.store.records import ChillerState, PastAssessment, Row, StoredBaseline
+from chillwatch.store.records import ChillerState, Origin, PastAssessment, Row, StoredBaseline
 from chillwatch.store.requests import UseBaseline
 from chillwatch.store.writer import Store
 
@@ -29,74 +30,129 @@ HISTORY_SECONDS = (55.0, 900.0)
 log = logging.getLogger(__name__)
 
 
+class News(NamedTuple):
+    """What is to be committed and published of one chiller."""
+
+    chiller: str
+    events: Sequence[AlarmEvent] = ()
+    entries: Sequence[Entry] = ()
+    assessment: Assessment | None = None
+    sample: Row | None = None
+
+
 class WatchedChiller:
     def __init__(
         self,
         settings: Chiller,
+        state: ChillerState,
         setup: Setup,
         store: Store,
         wall: float,
         previous: "WatchedChiller | None",
     ) -> None:
-        """Stores nothing, so that a reload can still be called off. `take_over` does."""
-        self.settings, self._model, self._store = settings, setup.model, store
-        self._gateway = setup.config.gateway.id
-        self.problem: str | None = None
+        """Stores nothing, so that a reload can still be called off. `take_over` does.
+
+        `state` is as stored, which is under another id if the chiller has just been renamed.
+        """
+        self.settings, self._setup, self._store = settings, setup, store
+        self.state = structs.replace(state, id=settings.id, machine=settings.machine, retired=False)
+        self._stored_as = state.id
         self._history: tuple[object, float] = (None, -math.inf)
-        state, saved = (previous.state, previous.save()) if previous else store.chiller(settings.id)
-        state = state or ChillerState(id=settings.id)
-        self.state: ChillerState = structs.replace(state, machine=settings.machine)
+        self._events: list[AlarmEvent] = []
         self._new_file: StoredBaseline | None = None
         if content := setup.file_baselines.get(settings.id):
             note = str(settings.baseline)
             file = StoredBaseline.of(settings.id, content, rfc3339(wall), "file", note)
-            lost = state.baseline and not store.baseline(settings.id, state.baseline)
+            lost = state.baseline and not store.baseline(state.id, state.baseline)
             if file.id != state.file_baseline or lost:
-                self._new_file = file
-                self.state.baseline = self.state.file_baseline = file.id
+                self._new_file, self.state.file_baseline = file, file.id
+                self.state.use(file.id)
         else:
             self.state.file_baseline = None
         # A new monitor waits for the chiller to settle, which a reload should not cause idly.
-        unchanged = previous and not previous.problem and previous._basis == self._basis
-        self._monitor: Monitor = (
-            previous._monitor if previous and unchanged else self._resume(saved)
-        )
+        unchanged = previous and previous._basis == self._basis
+        self._monitor: Monitor = previous._monitor if previous and unchanged else self._resume(wall)
 
     @property
     def _basis(self) -> object:
-        state = self.state
-        return self._gateway, self._model.digest, state.machine, state.baseline
+        state, gateway = self.state, self._setup.config.gateway
+        circumstances = gateway.id, gateway.tariff, self._setup.model.digest
+        return *circumstances, state.id, state.machine, state.baseline
 
-    def _resume(self, saved: bytes | None) -> Monitor:
-        name = self.settings.id
+    def _resume(self, wall: float) -> Monitor:
+        state, store = self.state, self._store
+        saved, state_lost = self._usable_state()
+        baseline_lost = None
         try:
-            self._build(None, saved)
+            monitor = self._build(self._baseline(state.baseline) if state.baseline else None, saved)
         except InputError as error:
-            saved, self.problem = None, f"{name}: evidence and alarms start afresh: {error}"
-        try:
-            return self._build(self.state.baseline, saved)
-        except InputError as error:
-            self.problem = f"{name}: learning anew; its baseline cannot be used: {error}"
-            return self._build(None, saved)
+            monitor, baseline_lost = self._build(None, saved), str(error)
+        if store.may_have_lost(self._stored_as) and not state.machine.lacking:
+            state_lost = "it went with a damaged database"
+            baseline_lost = None if monitor.baseline else state_lost
+        if baseline_lost:
+            self._events += monitor.lost(wall, "baseline", baseline_lost)
+        elif monitor.baseline and any(each.cause == "baseline" for each in monitor.active()):
+            self._events += monitor.use_baseline(monitor.baseline, wall)
+        if state_lost and (monitor.baseline or state.alarms):
+            self._events += monitor.lost(wall, "state", state_lost)
+        return monitor
 
-    def _build(self, digest: str | None, saved: bytes | None) -> Monitor:
-        name, baseline = self.settings.id, None
-        if digest:
-            stored = self._new_file or self._store.baseline(name, digest)
-            if stored is None:
-                raise InputError(f"{name} has no baseline {digest!r}")
-            baseline = Baseline.decode(stored.content)
-        return Monitor(name, self.settings.machine, self._model, baseline, saved, self._gateway)
+    def _usable_state(self) -> tuple[bytes | None, str | None]:
+        """The saved monitor or its recovery copy; or else why there is neither."""
+        known, saved = self._store.chiller(self._stored_as)
+        why = "it is missing"
+        for recall in (lambda _: saved, self._store.spare_monitor) if known else ():
+            try:
+                if content := recall(self._stored_as):
+                    self._build(None, content)
+                    return content, None
+            except InputError as error:
+                why = str(error)
+                log.warning("%s: %s", self.settings.id, why)
+        active = ", ".join(each.fault or each.kind for each in self.state.alarms)
+        return None, f"{why}; alarms that were active: {active or 'none'}" if known else None
 
-    def take_over(self) -> None:
-        if self._new_file:
-            self._store.add_baseline(self._new_file)
-            self._new_file = None
-            self.state.revision += 1
+    def _baseline(self, digest: str) -> Baseline:
+        stored = self._new_file or self._store.baseline(self._stored_as, digest)
+        if stored is None:
+            raise InputError(f"{self.settings.id} has no baseline {digest!r}")
+        return Baseline.decode(stored.content)
+
+    def _build(self, baseline: Baseline | None, saved: bytes | None) -> Monitor:
+        gateway, model = self._setup.config.gateway, self._setup.model
+        name, machine, tariff = self.settings.id, self.settings.machine, gateway.tariff
+        return Monitor(name, machine, model, baseline, saved, gateway.id, zone=None, tariff=tariff)
+
+    def take_over(self, wall: float) -> News:
+        name, entries = self.settings.id, []
+        if self._stored_as != name:
+            self._store.rename(self._stored_as, name)
+            log.info("%s was %s, and keeps its baseline, alarms and history", name, self._stored_as)
+        if file := self._new_file:
+            self._store.add_baseline(file)
+            entries.append(
+                self._entry(wall, "baseline", f"Took baseline {file.id} from the config's file.")
+            )
+        events, self._events, self._new_file, self._stored_as = self._events, [], None, name
+        return self._tell(wall, events, entries) if events or entries else self._quietly()
+
+    def _quietly(self) -> News:
         self.persist()
+        return News(self.settings.id)
 
-    def save(self) -> bytes:
-        return self._monitor.save()
+    def _tell(self, wall: float, events: Sequence[AlarmEvent], entries: Sequence[Entry]) -> News:
+        """Between polls. The assessment keeps the time and the status of the last sample."""
+        state, fresh = self.state, self._monitor.assessment(wall)
+        if last := state.assessment:
+            keys = ("alarms", "shelves", "maintenance_until", "accepted")
+            state.assessment = structs.replace(last, **{key: getattr(fresh, key) for key in keys})
+        state.revision += 1
+        self.persist()
+        return News(state.id, events, entries, state.assessment)
+
+    def _entry(self, wall: float, kind: EntryKind, text: str, by: str | None = None) -> Entry:
+        return Entry(chiller=self.state.id, time=rfc3339(wall), kind=kind, text=text, by=by)
 
     def persist(self) -> None:
         state, monitor = self.state, self._monitor
@@ -106,26 +162,38 @@ class WatchedChiller:
         state.outside_seconds = monitor.outside_seconds
         self._store.put_chiller(state, monitor.save())
 
-    def step(self, poll: Sample) -> tuple[Row, Assessment | None, Sequence[AlarmEvent]]:
-        """Judge one poll, and stage what is to be stored apart from its events."""
-        store, name = self._store, self.settings.id
+    def pause(self, wall: float) -> None:
+        """Stage all that a stop or a reload would otherwise lose."""
+        if energy := self._monitor.assessment(wall).energy:
+            self._store.put_day(self.state.id, energy.today)
+        self.persist()
+
+    def step(self, poll: Sample) -> News:
+        """Judge one poll, and stage what is to be stored apart from its events and entries."""
+        store, state = self._store, self.state
         step = self._monitor.step(poll)
-        sample = store.add_sample(name, rfc3339(poll.wall), step.values, step.quality)
+        sample = store.add_sample(state.id, rfc3339(poll.wall), step.values, step.quality)
         if len(step.quality) == len(step.values):
             store.progress.counters.failed_polls += 1
+        if step.day:
+            store.put_day(state.id, step.day)
         if step.learned:
-            learned = StoredBaseline.of(name, step.learned.encode(), sample.record.time, "learned")
-            store.add_baseline(learned)
-            self.state.baseline, self.problem = learned.id, None
-            log.info("%s: learned baseline %s", name, learned.id)
-            return_freed_memory()
+            self._keep_learned(step.learned, sample.record.time, step.entries)
         if step.assessment:
-            self.state.assessment = step.assessment
+            state.assessment = step.assessment
             self._keep_history(sample, step.assessment, poll.monotonic, bool(step.events))
-        self.state.revision += bool(step.events or step.learned)
+        state.revision += bool(step.events or step.entries or step.learned)
         if step.assessment or step.events or step.learned:
             self.persist()
-        return sample, step.assessment, step.events
+        return News(state.id, step.events, step.entries, step.assessment, sample)
+
+    def _keep_learned(self, baseline: Baseline, time: str, entries: Sequence[Entry]) -> None:
+        origin: Origin = "grown" if self.state.baseline else "learned"
+        note = " ".join(each.text for each in entries if each.kind == "baseline")
+        stored = StoredBaseline.of(self.state.id, baseline.encode(), time, origin, note)
+        self._store.add_baseline(stored)
+        self.state.use(stored.id)
+        return_freed_memory()
 
     def _keep_history(
         self, sample: Row, assessment: Assessment, now: float, eventful: bool
@@ -136,21 +204,25 @@ class WatchedChiller:
             self._history = (verdict, now)
             self._store.add_assessment(sample, PastAssessment(assessment, self._monitor.symptoms()))
 
-    def obey(self, request: Action | UseBaseline, wall: float) -> list[AlarmEvent]:
-        """Raises InputError, having changed nothing, if the request cannot be met."""
-        if isinstance(request, UseBaseline):
-            stored = self._store.baseline(self.settings.id, request.baseline)
-            if stored is None:
-                raise InputError(f"{self.settings.id} has no baseline {request.baseline!r}")
-            events = list(self._monitor.use_baseline(Baseline.decode(stored.content), wall))
-            self.state.baseline, self.problem = request.baseline, None
-        else:
-            events = list(self._monitor.obey(request, wall).events)
-            if isinstance(request, Relearn):
-                self.state.baseline = self.problem = None
-        if self.state.assessment:
-            alarms = self._monitor.active()
-            self.state.assessment = structs.replace(self.state.assessment, alarms=alarms)
-        self.state.revision += 1
-        self.persist()
-        return events
+    def obey(self, action: Action | UseBaseline, wall: float) -> News:
+        """Raises InputError, having changed nothing, if it cannot be done."""
+        monitor, state = self._monitor, self.state
+        if isinstance(action, UseBaseline):
+            events = monitor.use_baseline(self._baseline(action.baseline), wall)
+            state.use(action.baseline)
+            entry = self._entry(
+                wall, "baseline", f"Baseline {action.baseline} was put in use.", action.by
+            )
+            return self._tell(wall, events, [entry])
+        if isinstance(action, MarkAlarm) and self._has_cleared(action.alarm):
+            text = " ".join(filter(None, (f"Alarm {action.alarm} was {action.mark}.", action.note)))
+            return self._tell(wall, (), [self._entry(wall, "mark", text, action.by)])
+        response = monitor.obey(action, wall)
+        if isinstance(action, Relearn):
+            state.use(None)
+        return self._tell(wall, *response)
+
+    def _has_cleared(self, alarm: str) -> bool:
+        """A fault is often confirmed only by its repair."""
+        active = any(each.alarm == alarm for each in self._monitor.active())
+        return not active and self._store.has_alarm(self.state.id, alarm)

@@ -14,9 +14,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from chillwatch.core.errors import InputError, suggestion
-from chillwatch.core.records import AlarmEvent
+from chillwatch.daemon import roster
 from chillwatch.daemon.announcer import Announcer
-from chillwatch.daemon.chiller import WatchedChiller
+from chillwatch.daemon.chiller import News, WatchedChiller
 from chillwatch.daemon.clock import Clock, SystemClock
 from chillwatch.daemon.memory import return_freed_memory
 from chillwatch.daemon.outbox import Outbox
@@ -25,7 +25,6 @@ from chillwatch.daemon.reporter import Reporter, last_will
 from chillwatch.daemon.setup import Setup, load_setup
 from chillwatch.daemon.systemd import notify, still_working, watchdog_seconds
 from chillwatch.publish.publisher import Publisher
-from chillwatch.store.records import Row
 from chillwatch.store.requests import Answer, Request
 from chillwatch.store.writer import Store
 
@@ -95,7 +94,7 @@ class Gateway:
                 self._pollers.stop(LAST_POLL_SECONDS)
             self._judge(self._pollers.collect(now=True))
             for chiller in self._chillers.values():
-                chiller.persist()
+                chiller.pause(self._clock.read()[0])
             self._store.commit()
             self._part(parting_seconds)
 
@@ -162,24 +161,27 @@ class Gateway:
             self._publisher.send()
 
     def _judge(self, polls: Sequence[Poll]) -> None:
-        samples, events = [], list[AlarmEvent]()
-        for poll in polls:
-            sample, assessment, new_events = self._chillers[poll.chiller.id].step(poll.sample)
-            samples.append(sample)
-            events += new_events
-            if assessment:
-                self._outbox.retain(f"{sample.chiller}/assessment", assessment)
-        self._commit(samples, events)
+        self._commit([self._chillers[poll.chiller.id].step(poll.sample) for poll in polls])
 
-    def _commit(self, samples: Sequence[Row], events: Sequence[AlarmEvent]) -> None:
-        alarms = [self._store.add_alarm(event) for event in events]
-        problems = self._store.problems
-        self._store.commit()
-        self._urgent |= self._store.problems != problems
-        self._outbox.alarms.offer(alarms)
-        self._outbox.samples.offer(samples)
-        for event in events:
-            log.info("%s: %s alarm %s: %s", event.chiller, event.kind, event.state, event.message)
+    def _commit(self, news: Sequence[News]) -> None:
+        store, outbox, problems = self._store, self._outbox, self._store.problems
+        alarms, entries = [], []
+        for each in news:
+            for event in each.events:
+                alarms.append(store.add_alarm(event))
+                log.info(
+                    "%s: %s alarm %s: %s", each.chiller, event.kind, event.state, event.message
+                )
+            for entry in each.entries:
+                entries.append(store.add_entry(entry))
+                log.info("%s: %s: %s", each.chiller, entry.kind, entry.text)
+            if each.assessment:
+                outbox.retain(f"{each.chiller}/assessment", each.assessment)
+        store.commit()
+        self._urgent |= store.problems != problems
+        outbox.alarms.offer(alarms)
+        outbox.log.offer(entries)
+        outbox.samples.offer([each.sample for each in news if each.sample])
 
     def _review(self) -> None:
         self._urgent, self._review_at = False, time.monotonic() + self._review_seconds
@@ -193,7 +195,7 @@ class Gateway:
             notify("WATCHDOG=1")
 
     def _answer(self, number: int, request: Request | None) -> None:
-        events = []
+        news = []
         try:
             if request is None:
                 raise InputError("the running chillwatch does not know this request; restart it")
@@ -201,15 +203,13 @@ class Gateway:
             if chiller is None:
                 hint = suggestion(request.chiller, self._chillers)
                 raise InputError(f"no chiller {request.chiller!r}{hint}")
-            events = chiller.obey(request.action, self._clock.read()[0])
-            if events and chiller.state.assessment:
-                self._outbox.retain(f"{request.chiller}/assessment", chiller.state.assessment)
+            news.append(chiller.obey(request.action, self._clock.read()[0]))
             answer = Answer(True, "done")
         except InputError as error:
             answer = Answer(False, str(error))
         log.info("%s: %s", request, answer.message)
         self._store.answer(number, answer)
-        self._commit([], events)
+        self._commit(news)
 
     def _report(self, *, online: bool = True, forced: bool = False) -> bool:
         """True if there is news, which should not wait for the next cycle's commit."""
@@ -218,7 +218,6 @@ class Gateway:
             *self._store.problems,
             *filter(None, (self._reload_problem, self._publisher.problem)),
             *self._outbox.problems,
-            *(chiller.problem for chiller in self._chillers.values() if chiller.problem),
         ]
         connected, links = self._publisher.connected, self._pollers.health()
         news = self._reporter.is_news(connected, problems, links) or forced
@@ -262,17 +261,12 @@ class Gateway:
         config, wall = setup.config, self._clock.read()[0]
         if polls := self._pollers.collect(now=True):
             self._judge(polls)
-        chillers = {
-            each.id: WatchedChiller(each, setup, self._store, wall, self._chillers.get(each.id))
-            for each in config.chillers
-        }
+        chillers = roster.plan(setup, self._store, wall, self._chillers)
         try:
             self._pollers.use(config, setup.access)
         except InputError as error:
             raise InputError(f"{self._config_path}: {error}") from None
         # Nothing can be refused from here on.
-        for name in self._chillers.keys() - chillers.keys():
-            self._chillers[name].persist()
         if setup.root != self._outbox.root or setup.access != self._setup.access:
             self._part(0.0)
             if setup.root != self._outbox.root:
@@ -280,9 +274,10 @@ class Gateway:
             self._publisher = self._new_publisher(setup)
         self._setup, self._chillers = setup, chillers
         self._outbox.announce(self._announcer.announce(config), self._announcer.delivered)
-        for chiller in chillers.values():
-            chiller.take_over()
+        news = [chiller.take_over(wall) for chiller in chillers.values()]
+        self._store.forgetful = False  # a chiller that is added from now on is a new one
         self._outbox.keep_only(chillers)
+        self._commit([*news, *roster.retire(setup, self._store, wall)])
         self._store.configure(config.storage, config.gateway.poll_interval)
         self._cycle_at = min(self._cycle_at, time.monotonic() + config.gateway.poll_interval)
         log.info("watching %d chiller(s) with model %s", len(chillers), setup.model.name)

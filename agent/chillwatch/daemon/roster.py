@@ -1,11 +1,19 @@
-"""Which stored chiller each configured one is, although its id may have changed."""
+"""Match the config's chillers with the stored ones: which is new, renamed or removed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 import msgspec
+from msgspec import structs
 
 from chillwatch.config import Chiller
+from chillwatch.core.errors import InputError
+from chillwatch.core.monitor import Monitor
+from chillwatch.core.records import AlarmEvent
+from chillwatch.daemon.chiller import News, WatchedChiller
+from chillwatch.daemon.setup import Setup
 from chillwatch.store.records import ChillerState, digest_of
+from chillwatch.store.writer import Store
 
 
 def points_of(chiller: Chiller) -> tuple[str, ...]:
@@ -45,7 +53,9 @@ def plan(
     former, chillers = former_ids(setup.config.chillers, store.chillers()), {}
     for each in setup.config.chillers:
         name = former.get(each.id, each.id)
-        state = structs.replace(store.chiller(name)[0] or ChillerState(id=name), points=points_of(each))
+        state = structs.replace(
+            store.chiller(name)[0] or ChillerState(id=name), points=points_of(each)
+        )
         chillers[each.id] = WatchedChiller(each, state, setup, store, wall, running.get(name))
     return chillers
 

@@ -3,7 +3,7 @@
 import math
 import textwrap
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
@@ -14,6 +14,7 @@ from chillwatch.core.errors import InputError
 from chillwatch.core.learning import LEARN_SECONDS, LEARN_STEADY_SECONDS, fit_baseline
 from chillwatch.core.records import rfc3339
 from chillwatch.core.sample import Sample
+from chillwatch.service.doubt import Period, alarmed, doubtful, without
 from chillwatch.site import Site
 from chillwatch.store.reader import read_alarms, read_baselines, read_samples, unix_time
 from chillwatch.store.records import ChillerState, Origin, StoredBaseline
@@ -22,15 +23,19 @@ from chillwatch.views.summary import summarise_chiller
 from chillwatch.views.table import aligned
 from chillwatch.views.times import shown
 
-Period = tuple[float, float]
-
+_IN_DOUBT = (
+    "an alarm was active, or a fault may have pushed it out of its range; "
+    "give --force if you know that it was sound"
+)
+_LASTING_SECONDS = 6 * 3600.0
 _LEARNING_TAKES = (
     f"at least {LEARN_SECONDS / 86_400:.0f} days and {LEARN_STEADY_SECONDS / 3600:.0f} steady hours"
 )
 
 
 class Baselines:
-    def __init__(self, site: Site, state: ChillerState) -> None:
+    def __init__(self, site: Site, state: ChillerState, by: str) -> None:
+        self._by = by
         self._site, self._state, self._name = site, state, state.id
         self._summary = summarise_chiller(state)
         self._stored = read_baselines(site.state_dir, state.id)
@@ -73,15 +78,17 @@ class Baselines:
         return "\n".join((f"{self._name}:" + " no baseline yet" * (not rows), *aligned(rows)))
 
     def refit(self, since: float, until: float, *, force: bool) -> str:
-        for raised, cleared in () if force else self._alarmed({"fault"}):
+        for raised, cleared in (
+            () if force else alarmed(read_alarms(self._site.state_dir, self._name))
+        ):
             if raised < until and cleared > since:
                 end = shown(cleared) if cleared < math.inf else "now"
                 raise InputError(
-                    f"a fault alarm was active from {shown(raised)} until {end}, and the fault "
+                    f"an alarm was active from {shown(raised)} until {end}, and what it found "
                     "would be learned as healthy; choose another period, or give --force"
                 )
         note = f"From {shown(since)} until {shown(min(until, time.time()))}."
-        return self._adopt(self._fit([(since, until)], None), "refit", note)
+        return self._adopt(self._fit((since, until), None, force), "refit", note)
 
     def extend(self, since: float, until: float, *, force: bool) -> str:
         """By default on all that has been logged since the baseline was made."""
@@ -90,25 +97,33 @@ class Baselines:
         if since == -math.inf:
             since = unix_time(self._in_use.created)
         note = f"{self._in_use.id}, with the log from {shown(since)}."
-        periods = []
-        for raised, cleared in () if force else self._alarmed({"fault", "uncertainty"}):
-            if raised < until and cleared > since:
-                periods.append((since, raised))
-                since = cleared
-        if periods:
-            click.echo(f"{self._name}: leaving out the times when an alarm was active.", err=True)
-        periods.append((since, until))
-        extended = self._fit(periods, Baseline.decode(self._in_use.content))
+        extended = self._fit((since, until), Baseline.decode(self._in_use.content), force)
         return self._adopt(extended, "extended", note)
 
-    def relearn(self) -> str:
-        told = self._site.ask(self._name, Relearn(), f"{self._name} is learning anew")
+    def relearn(self, *, force: bool) -> str:
+        for alarm in () if force else self._state.alarms:
+            if alarm.kind != "data":
+                raise InputError(
+                    f"its {alarm.fault or alarm.kind} alarm is active, and what that found would "
+                    "be learned as healthy; wait until it clears, or give --force"
+                )
+        if not force and self._in_use and self._is_in_doubt():
+            raise InputError(f"it has not been healthy lately: {_IN_DOUBT}")
+        action = Relearn(force, by=self._by)
+        told = self._site.ask(self._name, action, f"{self._name} is learning anew")
         return f"{told}\n  That takes {_LEARNING_TAKES}.{self._way_back()}"
+
+    def _is_in_doubt(self) -> bool:
+        periods, last = doubtful(self._site.state_dir, self._name), self._state.assessment
+        now = unix_time(last.time) if last else 0.0
+        return any(end == math.inf and now - start > _LASTING_SECONDS for start, end in periods)
 
     def restore(self, wanted: str | None) -> str:
         if wanted:
             return self._use(self._named(wanted))
-        earlier = self._stored[: self._stored.index(self._in_use)] if self._in_use else self._stored
+        by_id = {each.id: each for each in self._stored}
+        older = self._stored[: self._stored.index(self._in_use)] if self._in_use else self._stored
+        earlier = [by_id[name] for name in self._state.earlier if name in by_id] or older
         if not earlier:
             raise InputError("there is no earlier baseline; see `chillwatch baseline list`")
         return self._use(earlier[-1])
@@ -120,20 +135,18 @@ class Baselines:
             raise InputError(f"{how_many} with {prefix!r}; see `chillwatch baseline list`")
         return found[0]
 
-    def _alarmed(self, kinds: Collection[str]) -> list[Period]:
-        """When each alarm of these kinds was active, in the order of raising."""
-        periods: dict[str, Period] = {}
-        for event in read_alarms(self._site.state_dir, self._name):
-            if event.kind in kinds:
-                wall = unix_time(event.time)
-                raised, _ = periods.get(event.alarm, (wall, wall))
-                periods[event.alarm] = raised, wall if event.state == "cleared" else math.inf
-        return sorted(periods.values())
-
-    def _fit(self, periods: Sequence[Period], extending: Baseline | None) -> Baseline:
+    def _fit(self, period: Period, extending: Baseline | None, force: bool) -> Baseline:
         click.echo(f"{self._name}: reading the log...", err=True)
-        machine = self._state.machine
-        return fit_baseline(machine, (self._run(*period) for period in periods), extending)
+        periods = without(period, [] if force else doubtful(self._site.state_dir, self._name))
+        left_out = f"some hours were left out: {_IN_DOUBT}" * (periods != [period])
+        try:
+            runs = (self._run(*each) for each in periods)
+            baseline = fit_baseline(self._state.machine, runs, extending)
+        except InputError as error:
+            raise InputError("; ".join(filter(None, (str(error), left_out)))) from None
+        if left_out:
+            click.echo(f"{self._name}: {left_out}.", err=True)
+        return baseline
 
     def _run(self, since: float, until: float) -> Iterator[Sample]:
         for sample in read_samples(self._site.state_dir, self._name, since, until):
@@ -151,7 +164,7 @@ class Baselines:
         if self._in_use and stored.id == self._in_use.id and not self._site.overview.open_requests:
             return f"{self._name} uses baseline {stored.id} already."
         done = f"{self._name} uses baseline {stored.id}"
-        told = self._site.ask(self._name, UseBaseline(stored.id), done)
+        told = self._site.ask(self._name, UseBaseline(stored.id, self._by), done)
         lines = Baseline.decode(stored.content).describe().splitlines()
         if any(alarm.kind != "data" for alarm in self._state.alarms):
             lines.append("Its alarms clear after some steady hours within this baseline.")

@@ -17,10 +17,10 @@ from chillwatch.core.signals import signal_named
 from chillwatch.service.doubt import Period, doubtful, without
 from chillwatch.store.reader import read_alarms, read_log, read_samples, read_statuses, unix_time
 from chillwatch.store.records import ChillerState
+from chillwatch.store.requests import read_marks
 
 HEALTHY_SECONDS = 28 * 86_400.0
 SEVERITY_PER_LEVEL, LEVELS = 25, 4
-SHARED_MAP = "columns-full.toml"  # which `train` looks for beside the list
 
 
 class Run(NamedTuple):
@@ -38,7 +38,7 @@ def export_episodes(state_dir: Path, chillers: Sequence[ChillerState], folder: P
     if not any(confirmed.values()):
         raise InputError("no fault alarm has been confirmed; see `chillwatch mark`")
     folder.mkdir(parents=True, exist_ok=True)
-    runs, told, maps = list[Run](), [], set()
+    runs, told = list[Run](), []
     for state in chillers:
         if confirmed[state.id]:
             try:
@@ -46,20 +46,20 @@ def export_episodes(state_dir: Path, chillers: Sequence[ChillerState], folder: P
             except InputError as error:
                 told.append(f"{state.id}: left out: {error}.")
                 continue
-            maps.add(text := _column_map(state.machine))
-            (folder / runs[-1].columns).write_text(text, encoding="utf-8")
+            (folder / runs[-1].columns).write_text(_column_map(state.machine), encoding="utf-8")
     if not runs:
         raise InputError("\n".join(told))
-    if len(maps) == 1:
-        (folder / SHARED_MAP).write_text(maps.pop(), encoding="utf-8")
     with (folder / "runs.csv").open("w", encoding="utf-8") as file:
         csv.writer(file, lineterminator="\n").writerows([Run._fields, *runs])
-    return [*told, f"Wrote {len(runs)} runs. To train: chillwatch-tools train {file.name} --out DIR"]
+    return [
+        *told,
+        f"Wrote {len(runs)} runs. To train: chillwatch-tools train {file.name} --out DIR",
+    ]
 
 
 def _confirmed(state_dir: Path, chiller: str) -> Iterator[list[AlarmEvent]]:
     """The events of each fault alarm whose last mark says so."""
-    marks = {each.alarm: each.mark for each in read_log(state_dir, chiller)}
+    marks = read_marks(state_dir)
     alarms = defaultdict(list)
     for event in read_alarms(state_dir, chiller):
         if event.fault and marks.get(event.alarm) == "confirmed":

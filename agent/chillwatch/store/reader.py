@@ -176,6 +176,13 @@ def read_assessments(
                     yield msgspec.json.decode(detail, type=PastAssessment)
 
 
+def read_statuses(place: Path, chiller: str) -> list[tuple[float, str]]:
+    """The Unix time and status of every stored assessment, by time."""
+    query = "SELECT time, status FROM assessments WHERE chiller = ? ORDER BY time"
+    with visit(place) as database:
+        return [(unix_time(time), status) for time, status in database.execute(query, (chiller,))]
+
+
 def _spans(database: Database, since: float, until: float) -> list[tuple[int, int]]:
     return database.execute(
         "SELECT first, last FROM spans WHERE latest >= ? AND earliest <= ? UNION ALL "

@@ -10,6 +10,7 @@ from chillwatch.core.records import ActiveAlarm, Assessment, Symptom, Tariff
 
 Table = Literal["samples", "alarms", "log"]
 Origin = Literal["file", "learned", "refit", "extended", "grown"]
+MOST_GROWN = 12  # of one chiller's seasonal extensions; other baselines are all kept
 
 
 def digest_of(content: bytes) -> str:
@@ -71,12 +72,19 @@ class ChillerState(Struct, kw_only=True):
     retired: bool = False  # it has left the config, and its alarms have been closed
     revision: int = 0  # counts changes of baseline, alarm events and operators' actions
     baseline: str | None = None  # the id of the one in use
+    earlier: tuple[str, ...] = ()  # the ids of those that led to it
     file_baseline: str | None = None  # the id of the config's file, when it was last read
     assessment: Assessment | None = None
     alarms: tuple[ActiveAlarm, ...] = ()
     learned_range: str | None = None  # the operating range covered so far, while learning
     running_seconds: float = 0.0
     outside_seconds: float = 0.0
+
+    def use(self, baseline: str | None) -> None:
+        """Going back to an earlier one also strikes out those that came after it."""
+        line = [*self.earlier, *filter(None, [self.baseline])]
+        line = line[: line.index(baseline)] if baseline and baseline in line else line
+        self.baseline, self.earlier = baseline, tuple(line[-MOST_GROWN:])
 
 
 class Counters(Struct):

@@ -9,7 +9,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from chillwatch.core.actions import Action
+from chillwatch.core.actions import Action, MarkAlarm
+from chillwatch.core.records import Mark
 from chillwatch.store.lock import daemon_pid, nudge_daemon
 from chillwatch.store.records import StoredBaseline
 from chillwatch.store.schema import visit
@@ -55,3 +56,14 @@ def submit(state_dir: Path, request: Request, wait_seconds: float = 10.0) -> Ans
             for (answer,) in database.execute(query, (number,)):
                 return msgspec.json.decode(answer, type=Answer)
     return None
+
+
+def read_marks(state_dir: Path) -> dict[str, Mark]:
+    """By alarm. One that was marked after it had cleared has no event to say so."""
+    with visit(state_dir) as database:
+        rows = database.table("requests").rows_where(
+            "json_extract(answer, '$.done') AND json_extract(request, '$.action.type') = 'mark'",
+            order_by="number",
+        )
+        actions = [msgspec.json.decode(row["request"], type=Request).action for row in rows]
+    return {each.alarm: each.mark for each in actions if isinstance(each, MarkAlarm)}

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from chillwatch.store.database_file import RESERVE_NAME, DatabaseFile
-from chillwatch.store.records import Disk, Limits, Progress, Table
+from chillwatch.store.records import MOST_GROWN, Disk, Limits, Progress, Table
 from chillwatch.store.schema import PAGE_BYTES
 
 SPAN_ROWS = 1000
@@ -24,7 +24,6 @@ MOST_THINNING = 60
 MOST_STEPS = 8  # in one call, so that lowering a limit does not stall the polling
 WAL_BYTES = 500_000
 RESERVE_BYTES = 1_000_000
-MOST_GROWN = 12  # of one chiller's seasonal extensions; other baselines are all kept
 DROP_OLD_GROWN = (
     "DELETE FROM baselines WHERE rowid IN (SELECT rowid FROM baselines WHERE chiller = ? "
     f"AND origin = 'grown' ORDER BY rowid DESC LIMIT -1 OFFSET {MOST_GROWN})"

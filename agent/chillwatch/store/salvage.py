@@ -10,14 +10,13 @@ from itertools import count
 from pathlib import Path
 from typing import Any, get_args
 
-from chillwatch.store.migrations import MIGRATIONS
+from chillwatch.store.migrations import MIGRATIONS, SMALL_TABLES
 from chillwatch.store.records import Progress, Table
 from chillwatch.store.schema import SAMPLE_HEAD, Database, migrate, signal_columns, signal_of
 
 BATCH_ROWS = 2000
 FEWEST_SAMPLES = 2000  # the latest carry each chiller's seq forward
-# Requests are left out: one whose answer was lost would be obeyed again.
-_STATE_TABLES = ("gateway", "chillers", "monitors", "baselines", "alarms", "log", "days", "spans")
+_STATE_TABLES = (*SMALL_TABLES, "monitors", "baselines", "alarms", "log", "days", "spans")
 _SAMPLE_TABLES = ("samples", "assessments")  # both are keyed by the sample's number
 
 

@@ -96,17 +96,16 @@ class Store:
             progress = spare
             file.damage = file.damage or "the database was deleted, emptied or put back in time"
         self.progress: Progress = progress or Progress()
-        # True if a chiller that has no stored state may have had one all the same.
-        self.forgetful = bool(file.damage) and not spare
+        self.forgetful = bool(file.damage) and not spare  # nobody knows who had a state
         recount(file.database, self.progress)
         self._retention = Retention(file, self.progress)
         query = "SELECT id, state, saved FROM chillers LEFT JOIN monitors ON chiller = id"
-        self.garbled: set[str] = set()  # chillers whose stored state cannot be read
+        self._garbled: set[str] = set()  # chillers whose stored state cannot be read
         for name, text, monitor in sql(query).fetchall():
             if state := _decoded(text, ChillerState):
                 self._chillers[name] = state, monitor if isinstance(monitor, bytes) else b""
             else:
-                self.garbled.add(name)
+                self._garbled.add(name)
         self._restore_spares()
         self._uncounted_damage = bool(file.damage)
 
@@ -149,6 +148,14 @@ class Store:
     def chiller(self, name: str) -> tuple[ChillerState | None, bytes]:
         """The stored state and saved monitor."""
         return self._chillers.get(name, (None, b""))
+
+    def may_have_lost(self, name: str) -> bool:
+        """True if a chiller has no stored state, and may not be new all the same."""
+        return name not in self._chillers and (self.forgetful or name in self._garbled)
+
+    def has_alarm(self, chiller: str, alarm: str) -> bool:
+        query = "SELECT 1 FROM alarms WHERE chiller = ? AND alarm = ? LIMIT 1"
+        return bool(self._query(query, chiller, alarm))
 
     def spare_monitor(self, name: str) -> bytes:
         """An older one, for when the stored one proves unusable."""

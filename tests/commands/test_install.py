@@ -13,6 +13,7 @@ from chillwatch.cli import main
 from chillwatch.config import load_config
 
 UNIT = "etc/systemd/system/chillwatch.service"
+WEB = "chillwatch-web.service"
 CONFIG = "etc/chillwatch/chillwatch.toml"
 
 
@@ -71,6 +72,29 @@ def test_the_sandbox_opens_only_for_what_this_installation_needs(tmp_path, monke
     assert {"ProtectHome=tmpfs", "BindReadOnlyPaths=/home/pi/venv"} <= lines
     assert "ReadWritePaths=/srv/state" in lines
     assert (tmp_path / "srv/state").is_dir()
+
+
+def test_the_other_units_are_installed_and_none_is_enabled(tmp_path):
+    (tmp_path / "srv").mkdir()
+    (tmp_path / "srv/plant.toml").write_text('[gateway]\nid = "g"\n')
+    install(tmp_path, "--config", "/srv/plant.toml")
+    units = {path.name: path.read_text() for path in (tmp_path / UNIT).parent.iterdir()}
+    assert units.keys() == {"chillwatch.service", WEB, "chillwatch-notify.service"}
+    for command, writes in (("web", False), ("notify", True)):
+        text = units[f"chillwatch-{command}.service"]
+        assert (
+            f"ExecStart={sys.executable} -m chillwatch {command} --config /srv/plant.toml" in text
+        )
+        assert ("ReadWritePaths=/srv/state" in text) == writes
+
+
+def test_options_added_to_a_units_command_survive_an_upgrade(tmp_path, monkeypatch):
+    install(tmp_path)
+    web = (tmp_path / UNIT).with_name(WEB)
+    web.write_text(web.read_text().replace(f"/{CONFIG}\n", f"/{CONFIG} --port 81\n"))
+    monkeypatch.setattr(sys, "executable", "/opt/new/python")
+    install(tmp_path)
+    assert f"=/opt/new/python -m chillwatch web --config /{CONFIG} --port 81\n" in web.read_text()
 
 
 def test_a_path_that_a_unit_cannot_hold_is_refused_before_any_change(tmp_path):

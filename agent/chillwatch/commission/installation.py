@@ -113,8 +113,8 @@ class Installation:
         return Step(f"keep {folder}")
 
     def _unit(self, template: Path) -> Step:
-        path, is_daemon = self._here(UNITS / template.name), template.name == DAEMON_UNIT
-        command = "run" if is_daemon else template.stem.removeprefix("chillwatch-")
+        path = self._here(UNITS / template.name)
+        command = "run" if path.name == DAEMON_UNIT else template.stem.removeprefix("chillwatch-")
         python = self._there(Path(sys.executable))
         start = f"ExecStart={_word(python)} -m chillwatch {command} --config {_word(self.config)}"
         present = path.read_text() if path.is_file() else ""
@@ -122,7 +122,7 @@ class Installation:
             step = _file(path, _EXEC_START.sub(lambda _: start, present))
             return step._replace(text=f"{step.text} (edited by hand, so only ExecStart is ours)")
         text = _EXEC_START.sub(lambda _: start, template.read_text())
-        mounts = list(self._mounts(writes_state=is_daemon))
+        mounts = list(self._mounts(writes_state="\nStateDirectory=" in text))
         if any(line.startswith("Bind") for line in mounts):
             text = text.replace("ProtectHome=yes", "ProtectHome=tmpfs")
         return _file(path, _stamped(text.replace(start, "\n".join([*mounts, start]))))

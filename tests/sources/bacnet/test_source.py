@@ -100,8 +100,9 @@ def test_values_are_converted_and_sentinels_and_text_are_not_values(rig):
     rig.fake.input(2).update(analog(327.67))
     rig.fake.input(3).update(analog(float("nan")))
     rig.fake.input(4)["present-value"] = encoded(CharacterString("4"))
+    rig.fake.input(5).update(analog(1234.7))
     objects[ObjectId("multi-state-value", 1)] = {"present-value": encoded(Unsigned(3))}
-    signals = extras([2, 3, 4, 99]) | {
+    signals = extras([2, 3, 4, 5, 99]) | {
         TEMP: {"object": "AI 1", "unit": "degF"},
         "running": {"object": "multiStateValue:1", "on": (2, 3)},
     }
@@ -112,6 +113,7 @@ def test_values_are_converted_and_sentinels_and_text_are_not_values(rig):
         "extra_2": "sentinel",
         "extra_3": "not_finite",
         "extra_4": "not_a_number",
+        "extra_5": 1234.7,
         "extra_99": "unknown_object",
     }
 
@@ -151,6 +153,9 @@ def test_an_object_that_spoils_a_read_costs_only_itself(rig, answer, reason):
         "extra_7": reason
     }
     assert rig.source.health().connected
+    waited = rig.source.health().timeouts
+    rig.poll()
+    assert rig.source.health().timeouts - waited <= 2
 
 
 def test_flags_void_a_plausible_value(rig):
@@ -349,7 +354,7 @@ def test_the_gateway_answers_no_request_of_any_service(rig):
         assert [frame[6] >> 4 == 0 and frame[9] for frame in received] == [READ_MANY] * 2
 
 
-def test_bacpypes3_is_loaded_only_for_a_bacnet_link_and_is_asked_for_if_missing(tmp_path):
+def test_bacpypes3_is_loaded_only_for_a_bacnet_link_and_is_asked_for_if_missing(tmp_path, rig):
     config = tmp_path / "gateway.toml"
     chiller = '[gateway]\nid = "g"\n[bacnet]\naddress = "127.0.0.1:0"\n[[chiller]]\nid = "ch1"\n'
     script = f"""
@@ -362,9 +367,15 @@ config.write_text({chiller!r} + 'link = "tcp://127.0.0.1:1"\\nprofile = "trane-r
 Gateway(config)
 print([n for n in sys.modules if n.startswith("bacpypes3") or n.endswith("mqtt.source")])
 sys.modules["bacpypes3"] = None
-config.write_text({chiller!r} + 'link = "bacnet://127.0.0.1:1"\\nsignals.running.object = "bi,1"')
-main(["probe", "--config", str(config)])
+config.write_text({chiller!r} + 'link = "{rig.fake.link}"\\nsignals.running.object = "ai,1"')
+main(["probe", "--config", str(config)], standalone_mode=False)
+del sys.modules["bacpypes3"]
+main(["probe", "--config", str(config)], standalone_mode=False)
+print("bacpypes3.apdu" in sys.modules, "bacpypes3.app" in sys.modules)
+import bacpypes3
+bacpypes3.pdu.Address, bacpypes3.app.Application
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert (result.returncode, result.stdout) == (2, "[]\n"), result.stderr
+    lines = result.stdout.splitlines()
+    assert (result.returncode, lines[0], lines[-1]) == (0, "[]", "True False"), result.stderr
     assert "pip install 'chillwatch[bacnet]'" in result.stderr

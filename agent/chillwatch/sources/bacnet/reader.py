@@ -1,6 +1,6 @@
 """Read properties from one station in as few requests as it will take."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import groupby
 
 from chillwatch.sources.bacnet import wire
@@ -52,19 +52,22 @@ class Reader:
         self._port, self._station = port, station
         self._silent = False
 
-    def read(self, plan: Plan, skip: frozenset[str] = frozenset()) -> Results:
-        """Every key gets a result, apart from properties to `skip` that would cost a request."""
+    def read(self, plan: Plan, skip: Container[Key] = ()) -> Results:
+        """Every key gets a result, apart from those to `skip` that would cost a request."""
         if self._silent:
             self._expect_life()
         questions, position, results = plan.questions, 0, Results()
         while position < len(questions):
             question = questions[position]
-            single = question.service == wire.READS[0]
-            answer = {} if single and question.keys[0].property in skip else self._ask(question)
-            if not isinstance(answer, Refusal):
+            key, single = question.keys[0], question.service == wire.READS[0]
+            if single and key in skip:
+                pass
+            elif single and results.get(Key(key.object, "present-value")) == IGNORED:
+                results[key] = IGNORED  # or one dead object would use up the whole cycle
+            elif not isinstance(answer := self._ask(question), Refusal):
                 results |= answer
             elif single:
-                results[question.keys[0]] = answer
+                results[key] = answer
             else:
                 questions[position:] = self._smaller(questions[position:], answer)
                 continue

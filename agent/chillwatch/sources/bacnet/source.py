@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Sequence
 
+import numpy as np
 from msgspec import structs
 
 from chillwatch.core.signals import Reading
@@ -24,7 +25,6 @@ from chillwatch.sources.source import Health, Readings
 REPLAN_SECONDS = 600.0
 
 _FAULT, _OVERRIDDEN, _OUT_OF_SERVICE = 1, 2, 3  # bits of status-flags
-_UNITS = frozenset({"units"})
 _REASONS = {
     IGNORED.code: "timeout",
     BAD_REPLY.code: "bad_reply",
@@ -44,7 +44,7 @@ class _Point:
         self._units = Key(name, "units") if name.has_units and point.check_unit else None
         self.keys = tuple(filter(None, (self._value, self._flags, self._units)))
         self.contradiction: str | None = None
-        self.units_known = self._units is None
+        self.known_units: Key | None = None  # their key, once they have been read
         self._stated: object = None
         self._is_input = name.type.endswith("-input")
         self._convert = point.converter(signal, altitude)
@@ -63,8 +63,8 @@ class _Point:
             return "not_a_number"
         if self.point.on:
             return float(number in self.point.on)
-        # A REAL holds seven digits: 6.7 would otherwise be published as 6.699999809.
-        return self._convert(float(f"{number:.7g}") if type(number) is float else float(number))
+        # By way of its shortest digits, or the REAL 1234.7 would be published as 1234.699951.
+        return self._convert(float(str(np.float32(number)) if type(number) is float else number))
 
     def _flagged(self, flags: list[object] | Refusal) -> str | None:
         if isinstance(flags, Refusal):
@@ -85,7 +85,7 @@ class _Point:
             stated = UNSTATED
         else:
             return
-        self._stated, self.units_known, self.contradiction = units, True, None
+        self._stated, self.known_units, self.contradiction = units, self._units, None
         if contradicts(stated, self.signal, self.point.unit):
             self.contradiction = (
                 f"{self.signal}: the device gives {self._value.object} in {stated}, and the config"
@@ -135,8 +135,7 @@ class BacnetSource:
 
     def _results(self, schedule: _Schedule, now: float) -> Results:
         if now < schedule.replan_at:
-            known = all(point.units_known for point in schedule.points)
-            return self._reader.read(schedule.plan, _UNITS if known else frozenset())
+            return self._reader.read(schedule.plan, {p.known_units for p in schedule.points})
         plan = Plan(schedule.keys)
         results = self._reader.read(plan)
         schedule.plan, schedule.replan_at = plan, now + REPLAN_SECONDS

@@ -4,6 +4,7 @@ import textwrap
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from chillwatch.cli import printable
 from chillwatch.core.actions import Action, MarkAlarm
 from chillwatch.core.errors import InputError
 from chillwatch.core.model import Model
-from chillwatch.core.monitor import Monitor, Step
+from chillwatch.core.monitor import Monitor, Response, Step
 from chillwatch.core.records import VERDICTS, AlarmEvent, Entry
 from chillwatch.core.sample import Sample
 from chillwatch.model.baseline_file import load_baseline
@@ -50,7 +51,7 @@ class Dated(NamedTuple):
 def monitor_for(log: Log, model: Model, baseline: Path | None) -> Monitor:
     """Without a baseline, it learns one as the gateway would."""
     fitted = load_baseline(baseline, log.machine) if baseline else None
-    return Monitor(CHILLER, log.machine, model, fitted)
+    return Monitor(CHILLER, log.machine, model, fitted, zone=log.zone, tariff=log.tariff)
 
 
 def replay(
@@ -58,27 +59,34 @@ def replay(
 ) -> Iterator[tuple[Sample, Step]]:
     """Each action is obeyed before the first sample at or after its time.
 
-    The events and entries that it causes lead those of that sample's step.
+    The events and entries that it causes lead those of that sample's step. The last step has the
+    totals of the unfinished day.
     """
     waiting = deque(sorted(actions, key=lambda dated: dated.wall))
-    for sample in samples:
-        if not waiting or sample.wall < waiting[0].wall:
-            yield sample, monitor.step(sample)
-            continue
-        events: list[AlarmEvent] = []
-        entries: list[Entry] = []
-        while waiting and waiting[0].wall <= sample.wall:
-            wall, action, place = waiting.popleft()
-            try:
-                response = monitor.obey(_aimed(action, monitor), wall)  # type: ignore[attr-defined, unused-ignore]
-            except InputError as error:
-                raise InputError(f"{place}: {error}") from None
-            events += response.events
-            entries += response.entries
-        step = monitor.step(sample)
-        events += step.events
-        entries += step.entries
-        yield sample, step._replace(events=events, entries=entries)
+    for sample, following in pairwise(chain(samples, [None])):
+        assert sample
+        if waiting and waiting[0].wall <= sample.wall:
+            step = _step_after_actions(monitor, sample, waiting)
+        else:
+            step = monitor.step(sample)
+        if following is None and not step.day and (energy := monitor.assessment(sample.wall).energy):
+            step = step._replace(day=energy.today)
+        yield sample, step
+
+
+def _step_after_actions(monitor: Monitor, sample: Sample, waiting: deque[Dated]) -> Step:
+    outcomes: list[Response | Step] = []
+    while waiting and waiting[0].wall <= sample.wall:
+        wall, action, place = waiting.popleft()
+        try:
+            outcomes.append(monitor.obey(_aimed(action, monitor), wall))
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+    outcomes.append(step := monitor.step(sample))
+    return step._replace(
+        events=[event for outcome in outcomes for event in outcome.events],
+        entries=[entry for outcome in outcomes for entry in outcome.entries],
+    )
 
 
 def _aimed(action: Action, monitor: Monitor) -> Action:
@@ -90,24 +98,6 @@ def _aimed(action: Action, monitor: Monitor) -> Action:
     if not action.alarm:
         meant = [alarm for alarm in active if alarm.kind != "data"]
     if len(meant) != 1:
-        listed = ", ".join(f"{a.cause or a.kind} ({a.alarm})" for a in active) or "none"
+        listed = ", ".join(f"{a.cause} ({a.alarm})" for a in active) or "none"
         raise InputError(f"the mark must name one of the alarms active at that time: {listed}")
     return msgspec.structs.replace(action, alarm=meant[0].alarm)
-
-
-def tell_event(event: AlarmEvent) -> str:
-    head = f"{event.time}  {event.kind} alarm {event.state}  {event.fault or ''}".rstrip()
-    lines = [head, *textwrap.wrap(event.message, 96, initial_indent="  ", subsequent_indent="  ")]
-    if event.candidates and event.state != "cleared":
-        told = (f"{c.fault} {c.probability:.2f} +/- {c.std:.2f}" for c in event.candidates)
-        lines.append(f"  Candidates: {', '.join(told)}")
-    return "\n".join(lines)
-
-
-def tell_statuses(statuses: Counter[str], raised: int) -> str:
-    total = statuses.total()
-    shares = ", ".join(f"{name} {count / total:.1%}" for name, count in statuses.most_common())
-    lines = [f"{total:,} samples: {shares}.", f"Alarms raised: {raised}."]
-    if not any(statuses[verdict] for verdict in VERDICTS):
-        lines.append("No sample was assessed, so this says nothing about the chiller's health.")
-    return "\n".join(lines)

@@ -8,7 +8,7 @@ from chillwatch_tools.commands import _options
 @click.command()
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=_options.LOG)
 @_options.columns
-@click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--out", required=True, type=_options.OUT_FILE)
 @click.option("--from", "start", metavar="DATE", help="The first day, in the log's time zone.")
 @click.option("--until", metavar="DATE", help="The last day, included.")
 def baseline(
@@ -18,21 +18,38 @@ def baseline(
     from chillwatch.core.errors import InputError
     from chillwatch.core.learning import fit_baseline
     from chillwatch.views.times import period
-    from chillwatch_tools.judge import open_log
+    from chillwatch.core.monitor import Monitor
+    from chillwatch.model.bundle import load_bundle
+    from chillwatch.shipped import default_bundle
+    from chillwatch_tools.judge import CHILLER, monitor_for, open_log, replay
+    from chillwatch_tools.tally import Tally
 
-    if out.exists() and any(out.samefile(path) for path in (*logs, columns) if path):
-        raise InputError(f"{out}: --out would overwrite an input")
+    _options.prepare_output("--out", out, [*logs, columns])
     opened = [open_log(path, columns) for path in logs]
     if len({log.signals for log in opened}) > 1:
         raise InputError(f"{', '.join(map(str, logs))}: the logs do not hold the same signals")
     periods = [log.between(*period(start, until, log.zone)) for log in opened]
-    machine = opened[0].machine
+    machine, names = opened[0].machine, ", ".join(map(str, logs))
+    if not any(map(len, periods)):
+        raise InputError(f"{names}: no rows lie between --from and --until")
+    model = load_bundle(default_bundle())
+
+    def survey() -> tuple[Tally, Monitor]:
+        tally = Tally()
+        for rows in periods:
+            monitor = monitor_for(rows, model, None)
+            for sample, step in replay(monitor, rows.samples()):
+                tally.add(step, sample)
+        return tally, monitor
+
     try:
-        if not any(map(len, periods)):
-            raise InputError("no rows lie between --from and --until")
         fitted = fit_baseline(machine, [rows.samples() for rows in periods])
     except InputError as error:
-        raise InputError(f"{', '.join(map(str, logs))}: {error}") from None
-    out.parent.mkdir(parents=True, exist_ok=True)
+        tally, monitor = survey()
+        cause = tally.distrusted() or (not tally.statuses["learning"] and tally.why_unjudged(monitor))
+        raise InputError(f"{names}: no baseline was fitted: {cause or error}") from None
     out.write_bytes(fitted.encode())
-    click.echo(f"{fitted.describe()}\nWrote {out}")
+    click.echo(fitted.describe())
+    if left_out := Monitor(CHILLER, machine, model, fitted).assessment(0).unlearned:
+        click.echo(f"Left out: {survey()[0].distrusted() or ', '.join(left_out)}")
+    click.echo(f"Wrote {out}")

@@ -1,35 +1,62 @@
-from collections import Counter
 from pathlib import Path
 
 import click
 
 from chillwatch_tools.commands import _options
 
+SUMMARY_SCHEMA = 1
+
 
 @click.command()
 @click.argument("log", type=_options.LOG)
 @_options.columns
-@click.option("--baseline", type=_options.FILE, help="[default: learn one, as the gateway would]")
+@click.option("--baseline", type=_options.FILE, help="[default: learn one, as a gateway would]")
+@_options.notes
+@_options.price
+@_options.currency
 @_options.model
+@click.option("--summary", type=_options.OUT_FILE, help="Write each day's hours and energy as JSON.")
 @click.option("--json", "as_json", is_flag=True, help="Print only alarm events, one a line.")
 def replay(
-    log: Path, columns: Path | None, baseline: Path | None, model: Path, as_json: bool
+    log: Path,
+    columns: Path | None,
+    baseline: Path | None,
+    notes: Path | None,
+    price: float | None,
+    currency: str | None,
+    model: Path,
+    summary: Path | None,
+    as_json: bool,
 ) -> None:
     """Judge a trend log exactly as the gateway would have."""
     import msgspec
 
+    from chillwatch.cli import printable
     from chillwatch.model.bundle import load_bundle
     from chillwatch_tools import judge
-    from chillwatch_tools.judge import monitor_for, open_log, tell_event, tell_statuses
+    from chillwatch_tools import replay_text as text
+    from chillwatch_tools.service_log import read_actions
+    from chillwatch_tools.tally import Tally
 
-    bundle, opened = load_bundle(model), open_log(log, columns)
-    monitor = monitor_for(opened, bundle, baseline)
-    statuses: Counter[str] = Counter()
-    raised = 0
-    for _, step in judge.replay(monitor, opened.samples()):
-        statuses[step.status] += 1
+    def tell(*lines: str) -> None:
+        click.echo(printable("\n".join(lines)), err=as_json)
+
+    if summary:
+        _options.prepare_output("--summary", summary, [log, columns, baseline, notes])
+    bundle, opened = load_bundle(model), judge.open_log(log, columns, price, currency)
+    monitor, tally, entries = judge.monitor_for(opened, bundle, baseline), Tally(), []
+    for sample, step in judge.replay(monitor, opened.samples(), read_actions(notes, opened)):
+        tally.add(step, sample)
+        for entry in step.entries:
+            entries.append(entry)
+            tell(text.tell_entry(entry))
         for event in step.events:
-            raised += event.state == "raised"
-            click.echo(msgspec.json.encode(event) if as_json else tell_event(event))
-    click.echo(tell_statuses(statuses, raised), err=as_json)
-    click.echo(bundle.coverage(monitor.machine).describe(), err=as_json)
+            click.echo(msgspec.json.encode(event) if as_json else printable(text.tell_event(event)))
+    if summary:
+        days = [tally.days[date] for date in sorted(tally.days)]
+        summary.write_bytes(msgspec.json.encode({"schema": SUMMARY_SCHEMA, "days": days}) + b"\n")
+    tell(
+        *text.tell_statuses(tally, monitor),
+        *text.tell_energy(tally, opened, entries),
+        *text.tell_coverage(tally, monitor, bundle),
+    )

@@ -1,0 +1,69 @@
+"""A replay as text for a terminal."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from chillwatch.core.energy import total
+from chillwatch.core.model import Model
+from chillwatch.core.monitor import Monitor
+from chillwatch.core.records import AlarmEvent, Entry
+from chillwatch.views.energy import noted, tell_excess, tell_saving, tell_use
+from chillwatch.views.times import Calendar
+from chillwatch.views.wording import in_circuit, percent
+from chillwatch_tools.logs import Log
+from chillwatch_tools.tally import Tally
+
+
+def _indented(text: str) -> list[str]:
+    return textwrap.wrap(text, 96, initial_indent="  ", subsequent_indent="  ")
+
+
+def tell_event(event: AlarmEvent) -> str:
+    head = f"{event.time}  {event.kind} alarm {event.state}  {event.fault or ''}".rstrip()
+    lines = [in_circuit(head, event.circuit), *_indented(event.message)]
+    if event.candidates and event.state != "cleared":
+        told = (f"{c.fault} {c.probability:.2f} +/- {c.std:.2f}" for c in event.candidates)
+        lines.append(f"  Candidates: {', '.join(told)}")
+    return "\n".join(lines)
+
+
+def tell_entry(entry: Entry) -> str:
+    return "\n".join([f"{entry.time}  {entry.kind}", *_indented(entry.text)])
+
+
+def tell_statuses(tally: Tally, monitor: Monitor) -> Iterator[str]:
+    rows = tally.statuses.total()
+    shares = (f"{name} {percent(count / rows)}" for name, count in tally.statuses.most_common())
+    yield f"{rows:,} samples: {', '.join(shares)}."
+    yield f"Alarms raised: {tally.raised}."
+    if active := [in_circuit(alarm.cause, alarm.circuit) for alarm in monitor.active()]:
+        yield f"Still active at the end: {', '.join(active)}."
+    if why := tally.why_unjudged(monitor):
+        yield "No sample was assessed, so this says nothing about the chiller's health."
+        yield why
+    elif distrusted := tally.distrusted():
+        yield f"Not trusted: {distrusted}"
+
+
+def tell_energy(tally: Tally, log: Log, entries: Sequence[Entry]) -> Iterator[str]:
+    if not (days := [tally.days[date] for date in sorted(tally.days)]):
+        return
+    whole = total(days)
+    yield f"In all: {tell_use(whole, log.tariff)}."
+    if whole.excess_percent is not None:
+        excess = tell_excess(whole, log.tariff)
+        yield f"Excess power, from {whole.assessed_hours:,.0f} assessed hours: {excess}."
+    for entry in entries:
+        if saving := noted(entry, days, log.tariff, Calendar(log.zone)).saving:
+            yield f"Across the note of {entry.time}: {tell_saving(saving)}"
+
+
+def tell_coverage(tally: Tally, monitor: Monitor, model: Model) -> Iterator[str]:
+    if monitor.baseline is None and monitor.machine.diagnosable:
+        yield "No fault is watched for until there is a baseline. Then:"
+    elif tally.assessment and tally.assessment.unlearned:
+        yield f"Not in the baseline yet, so not watched: {', '.join(tally.assessment.unlearned)}."
+    coverage = model.coverage(tally.watched(monitor.machine))
+    if coverage.best_sensor in monitor.machine.signals:
+        coverage = coverage._replace(best_sensor=None)
+    yield coverage.describe()

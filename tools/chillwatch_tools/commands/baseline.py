@@ -46,7 +46,10 @@ def baseline(
         fitted = fit_baseline(machine, [rows.samples() for rows in periods])
     except InputError as error:
         tally, monitor = survey()
-        cause = tally.distrusted() or (not tally.statuses["learning"] and tally.why_unjudged(monitor))
+        cause = tally.why_unjudged(monitor)
+        if cause is None or tally.statuses["learning"]:
+            distrusted = tally.distrusted()
+            cause = f"{distrusted} The other signals need a longer period." if distrusted else None
         raise InputError(f"{names}: no baseline was fitted: {cause or error}") from None
     out.write_bytes(fitted.encode())
     click.echo(fitted.describe())

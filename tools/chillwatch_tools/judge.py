@@ -1,7 +1,6 @@
 """Run a log through the gateway's own monitor."""
 
-import textwrap
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, pairwise
@@ -16,7 +15,6 @@ from chillwatch.core.actions import Action, MarkAlarm
 from chillwatch.core.errors import InputError
 from chillwatch.core.model import Model
 from chillwatch.core.monitor import Monitor, Response, Step
-from chillwatch.core.records import VERDICTS, AlarmEvent, Entry
 from chillwatch.core.sample import Sample
 from chillwatch.model.baseline_file import load_baseline
 from chillwatch_tools.logs import Log, load_column_map, read_log
@@ -69,7 +67,11 @@ def replay(
             step = _step_after_actions(monitor, sample, waiting)
         else:
             step = monitor.step(sample)
-        if following is None and not step.day and (energy := monitor.assessment(sample.wall).energy):
+        if (
+            following is None
+            and not step.day
+            and (energy := monitor.assessment(sample.wall).energy)
+        ):
             step = step._replace(day=energy.today)
         yield sample, step
 

@@ -1,7 +1,6 @@
 import json
 
 import pytest
-
 from msgspec.structs import fields
 
 from chillwatch.core.records import Day
@@ -98,7 +97,9 @@ def with_notes(logged, folder, rows, *options):
     log, columns, baseline = logged
     notes = folder / "notes.csv"
     notes.write_text(f"Date,Action,Text\n{rows}\n")
-    return run("replay", log, "--columns", columns, "--baseline", baseline, "--notes", notes, *options)
+    return run(
+        "replay", log, "--columns", columns, "--baseline", baseline, "--notes", notes, *options
+    )
 
 
 def test_notes_are_obeyed_in_the_order_of_their_dates(logged, tmp_path):

@@ -11,7 +11,11 @@ from tests.support.replayed import run
 
 ROWS_A_DAY = 96
 ONSET = 16 * ROWS_A_DAY  # the baseline is fitted on the rows before, and these days are replayed
-WATER = [f"{side}_water_{end}_temp" for side in ("chilled", "condenser") for end in ("entering", "leaving")]
+WATER = [
+    f"{side}_water_{end}_temp"
+    for side in ("chilled", "condenser")
+    for end in ("entering", "leaving")
+]
 
 
 @pytest.fixture(scope="module")
@@ -60,11 +64,11 @@ def stop(table, rows):
 
 
 def setpoint_missed(table):
-    table.loc[later(table), [*WATER[:2], "evaporator_saturation_temp", "suction_temp"]] += 4
+    table.loc[later(table), [*WATER[:2], "evaporator_saturation_temp", "suction_temp"]] += 6
 
 
 def warm_tower(table):
-    table.loc[later(table), [*WATER[2:], "condenser_saturation_temp", "discharge_temp"]] += 10
+    table.loc[later(table), [*WATER[2:], "condenser_saturation_temp", "discharge_temp"]] += 16
 
 
 def cycling(table):
@@ -72,7 +76,7 @@ def cycling(table):
 
 
 def sparse(table):
-    table.drop(later(table).difference(later(table)[::12]), inplace=True)
+    return table[:ROWS_A_DAY].combine_first(table[ROWS_A_DAY::12])
 
 
 def no_rise(table):
@@ -104,8 +108,10 @@ def stuck_status(table):
     ],
 )
 def test_an_unwatched_chiller_says_why(days, baseline, tmp_path, spoil, told, learning):
-    spoil(days)
-    raised, _ = replayed(days, tmp_path, None if learning else baseline)
+    thinned = spoil(days)
+    raised, _ = replayed(
+        days if thinned is None else thinned, tmp_path, None if learning else baseline
+    )
     assert {event["kind"] for event in raised} == {"data"}
     assert any(told in event["message"] and event["advice"] for event in raised)
 

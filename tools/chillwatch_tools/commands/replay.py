@@ -15,7 +15,9 @@ SUMMARY_SCHEMA = 1
 @_options.price
 @_options.currency
 @_options.model
-@click.option("--summary", type=_options.OUT_FILE, help="Write each day's hours and energy as JSON.")
+@click.option(
+    "--summary", type=_options.OUT_FILE, help="Write each day's hours and energy as JSON."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print only alarm events, one a line.")
 def replay(
     log: Path,

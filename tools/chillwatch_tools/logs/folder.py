@@ -6,10 +6,10 @@ from pathlib import Path
 from chillwatch.core.errors import InputError, suggestion
 from chillwatch.point_names import fold
 from chillwatch.unit_names import split_unit
+from chillwatch.views.wording import counted
 from chillwatch_tools.logs.column_map import ColumnMap, Term
 from chillwatch_tools.logs.header import find_header, matches, open_sheets
 from chillwatch_tools.logs.layout import Layout
-from chillwatch_tools.logs.timeline import counted
 
 MAX_FILES = 2000
 _EXTENSIONS = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".xlsm")

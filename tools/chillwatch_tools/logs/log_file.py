@@ -9,6 +9,7 @@ import pandas as pd
 from chillwatch.core.errors import InputError
 from chillwatch.core.signals import UNITS, signal_named
 from chillwatch.point_names import fold
+from chillwatch.views.wording import counted
 from chillwatch_tools.logs.column_map import SECONDS_PER, ColumnMap, Term
 from chillwatch_tools.logs.header import Header
 from chillwatch_tools.logs.layout import Layout, chiller_names, each
@@ -16,7 +17,7 @@ from chillwatch_tools.logs.numbers import NumberColumn, is_number
 from chillwatch_tools.logs.sheet import Block, Cells, Floats, Integers, Mask, cell_text
 from chillwatch_tools.logs.spill import Rows, Sorter
 from chillwatch_tools.logs.stamps import StampSplitter
-from chillwatch_tools.logs.timeline import Timeline, counted
+from chillwatch_tools.logs.timeline import Timeline
 
 _LONGEST_ELAPSED = 7e9  # seconds: two centuries, which leaves room for Unix times
 
@@ -202,7 +203,7 @@ class LogFile:
         if unreadable.count > max(3, timed // 100) or (unreadable.count and not timed):
             raise InputError(
                 f"{header.place} {unreadable.first} in column {self._time.column!r} is not a date "
-                f"and time ({counted(unreadable.count)} in all); under [time] in the column map, "
+                f"and time ({counted(unreadable.count, 'row')} in all); under [time] in the column map, "
                 'give a format such as format = "%d.%m.%Y %H:%M", or elapsed = "s" for a count'
             )
         if not timed:
@@ -215,7 +216,7 @@ class LogFile:
         ):
             if rows.count:
                 first = f"first at line {rows.first}"
-                self._notes.append(f"skipped {counted(rows.count)} {cause} ({first})")
+                self._notes.append(f"skipped {counted(rows.count, 'row')} {cause} ({first})")
         for column in (column for track in self._tracks for _, column in track.columns):
             stray, line = next(iter(column.strays.items()), ("", 0))
             if column.strays and not column.found:

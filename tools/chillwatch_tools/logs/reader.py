@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from chillwatch.core.errors import InputError
 from chillwatch.core.records import rfc3339
 from chillwatch.core.signals import SIGNALS, conversion, signal_named
+from chillwatch.views.wording import counted
 from chillwatch_tools.logs.align import align, needs_aligning, points_of
 from chillwatch_tools.logs.column_map import ColumnMap, SignalColumn, TimeColumn
 from chillwatch_tools.logs.folder import find_sources, log_files
@@ -17,7 +18,6 @@ from chillwatch_tools.logs.header import find_header, open_sheets
 from chillwatch_tools.logs.log import Log
 from chillwatch_tools.logs.log_file import LogFile
 from chillwatch_tools.logs.spill import Rows, Sorter
-from chillwatch_tools.logs.timeline import counted
 
 
 def read_log(path: Path, columns: ColumnMap | None) -> Log:
@@ -47,7 +47,7 @@ def read_log(path: Path, columns: ColumnMap | None) -> Log:
     if len(tables) > 1 or (not is_export and needs_aligning(*tables[0])):
         points = [point for table in tables for point in points_of(*table)]
         rows = align(points, len(terms))
-        notes.append(f"{path}: points logged apart were aligned into {counted(len(rows))}")
+        notes.append(f"{path}: points logged apart were aligned into {counted(len(rows), 'row')}")
         if changing := ", ".join(repr(point.column) for point in points if point.on_change):
             notes.append(f"{path}: logged on change, so held until the next value: {changing}")
     # An export has motor current as it arrived, in percent or in A.
@@ -81,7 +81,7 @@ def _sorted_rows(sorter: Sorter, path: Path, time: TimeColumn, notes: list[str])
         )
     if sorter.repeats:
         others = f"; {sorter.conflicts:,} had other values, and the first were kept ({clock})"
-        merged = f"merged {counted(sorter.repeats)} with a repeated time"
+        merged = f"merged {counted(sorter.repeats, 'row')} with a repeated time"
         notes.append(f"{path}: {merged}{others * bool(sorter.conflicts)}")
     return rows
 

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from chillwatch.core.errors import InputError
+from chillwatch.views.wording import counted
 from chillwatch_tools.logs.header import find_header, open_sheets
 from chillwatch_tools.logs.numbers import NumberColumn, is_number
 from chillwatch_tools.logs.sheet import cell_text
-from chillwatch_tools.logs.timeline import counted
 
 MAX_TABLE_ROWS = 5_000_000
 _SUMMARY = re.compile(r"(?i)(grand |sub)?(totals?|sum|average|avg|mean|m(in|ax)(imum)?|count):?")
@@ -51,7 +51,7 @@ def read_table(path: Path, wanted: Sequence[str], text: Sequence[str] = ()) -> p
     footer = takewhile(is_margin, cells.index[: -_MARGIN_ROWS - 1 : -1])
     if margins := sorted({*(line for line in cells.index[:1] if is_margin(line, True)), *footer}):
         place = f"{header.place} {', '.join(map(str, margins))}"
-        message = f"{place}: skipped {counted(len(margins))} of units, totals or footer"
+        message = f"{place}: skipped {counted(len(margins), 'row')} of units, totals or footer"
         logging.getLogger(__name__).warning(message)
     if (cells := cells.drop(margins)).empty:
         raise InputError(f"{path}: no rows below the header")

@@ -5,6 +5,7 @@ from datetime import UTC, date, timedelta, timezone, tzinfo
 
 import numpy as np
 
+from chillwatch.views.wording import counted
 from chillwatch_tools.logs.column_map import TimeColumn
 from chillwatch_tools.logs.dates import DateReader
 from chillwatch_tools.logs.header import Header
@@ -67,7 +68,7 @@ class Timeline:
             (len(untold), "a time that daylight saving repeats, and no order to tell which it is"),
         ):  # fmt: skip
             if count:
-                self._notes.append(f"skipped {counted(count)} with {cause}")
+                self._notes.append(f"skipped {counted(count, 'row')} with {cause}")
 
     def _clock(self, stamps: Floats) -> tuple[Floats, Floats, Floats]:
         """Return clock times, and their offsets at the first and the second coming."""
@@ -90,7 +91,3 @@ class Timeline:
         indexes, clocks = np.concatenate(repeated)[:: -1 if trend < 0 else 1].T
         second, untold = second_comings(clocks, earliest)
         return bool(trend < 0), indexes[second], indexes[untold]
-
-
-def counted(count: int, noun: str = "row") -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -52,7 +52,7 @@ class Reader:
         self._port, self._station = port, station
         self._silent = False
 
-    def read(self, plan: Plan, skip: Container[Key] = ()) -> Results:
+    def read(self, plan: Plan, skip: Container[Key | None] = ()) -> Results:
         """Every key gets a result, apart from those to `skip` that would cost a request."""
         if self._silent:
             self._expect_life()

@@ -129,6 +129,17 @@ def test_a_point_logged_at_intervals_is_not_held_when_it_dies(tmp_path, setting,
     np.testing.assert_array_equal(values[times >= DAY, 2], 1 if is_held else np.nan)
 
 
+@pytest.mark.parametrize("on_change", [False, True])
+def test_blanks_on_the_beat_are_held_only_where_nothing_changed(tmp_path, on_change):
+    rng, times = np.random.default_rng(1), np.arange(0, 9 * DAY, 900)
+    power = (200 + rng.normal(0, 3, len(times))).round(0 if on_change else 3)
+    blank = np.diff(power, prepend=0) == 0 if on_change else rng.random(len(times)) < 0.1
+    cells = np.where(blank, "", power.astype(str))
+    rows = "".join(f"{t},6,{kw}\n" for t, kw in zip(times, cells, strict=True))
+    read = read_text(tmp_path, f"Time,CHWST,Power\n{rows}", time=ELAPSED).arrays()[1][:, 1]
+    np.testing.assert_array_equal(read, power if on_change else np.where(blank, np.nan, power))
+
+
 def two_chillers(header, row, shift=0, span=range(0, 5 * DAY, 900)):
     north = [(t, "North", 1) for t in range(0, 5 * DAY, 900)]
     return long_table(north + [(t + shift, "South", 2) for t in span], header, row)

@@ -46,7 +46,9 @@ def _habits(rows: Floats) -> tuple[float, ...]:
     steps, changes = np.diff(rows, axis=0).T
     usual, long = np.quantile(steps, (0.5, 0.99), method="lower")
     beats = steps / usual
-    skips = (beats > 1.25) & (beats < 4.5)
+    least, middle = np.quantile(np.abs(changes), (0.01, 0.5), method="lower")
+    # Readings that were lost skip beats too, but leave small changes among the rest.
+    skips = (beats > 1.25) & (beats < 4.5) & (least > middle / 50)
     rests = (beats > 2) & (rows[:-1, 1] == 0)
     kinds = (np.abs(beats - 1) <= 0.25, skips & (skips.sum() > 2), rests, changes == 0)
     return usual, long, *np.mean(kinds, axis=1)

@@ -27,6 +27,7 @@ from chillwatch.store.records import Limits
 from chillwatch.strict_toml import MAX_TOML_BYTES, load_toml, read_text
 
 MAX_CHILLERS = 2000
+MAX_SIGNAL_NAMES = 1000  # each is a column of the database
 HIGHEST_PRICE = 1_000_000
 
 FileName = Annotated[str, Meta(pattern=r"^[^\x00]+$")]
@@ -199,6 +200,8 @@ def load_config(path: Path) -> Config:
             chillers.append(table.resolved(folder))
         except (InputError, ValueError) as error:
             mistakes += [f"{path}: chiller[{number}]: {line}" for line in str(error).splitlines()]
+    if len({name for each in chillers for name in each.machine.signals}) > MAX_SIGNAL_NAMES:
+        mistakes.append(f"{path}: more than the limit of {MAX_SIGNAL_NAMES:,} different signals")
     if mistakes:
         raise InputError("\n".join(mistakes))
     return Config(

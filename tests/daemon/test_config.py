@@ -86,6 +86,15 @@ POWER = 'power = { table = "input", address = 1, unit = "kW" }'
 METER = '{ link = "mqtt", topic = "bms/meter", unit = "W" }'
 
 
+def extras(numbers):
+    return "".join(f"extra_{number} = {METER}\n" for number in numbers)
+
+
+def more_chillers(first):
+    table = f'[[chiller]]\nid = "x{first}"\n[chiller.signals]\npower = {METER}\n'
+    return extras(range(first, first + 400)) + table
+
+
 @pytest.fixture
 def load(tmp_path):
     def load(chiller="", signals=POWER, gateway="", link='link = "tcp://plc"'):
@@ -157,6 +166,9 @@ def test_a_signal_from_elsewhere_replaces_the_profiles(load):
         ({"signals": 'power = { object = "analog-imput,1" }'}, "mean 'analog-input'"),
         ({"signals": 'running = { object = "multi-state-value,1" }'}, "which states"),
         ({"signals": "power = 3"}, "signals.power: expected a table"),
+        ({"signals": f"power = [{METER}, {METER}]"}, "same point twice"),
+        ({"signals": extras(range(501))}, "limit of 500 signals"),
+        ({"signals": "".join(map(more_chillers, (0, 400, 800)))}, "1,000 different signals"),
         ({"signals": "power = []"}, "a sum takes"),
         ({"signals": f"subcooling = [{METER}, {METER}]"}, "can be added up"),
         ({"signals": POWER.replace("}", ", device = 300 }")}, "device must be from"),

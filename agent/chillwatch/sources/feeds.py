@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from msgspec import field, structs
 
-from chillwatch.core.signals import in_circuit, signal_named
+from chillwatch.core.signals import signal_named
 from chillwatch.sources.bacnet.settings import SCHEME, BacnetDevice, BacnetPoint, parse_station
 from chillwatch.sources.modbus.points import Point, map_mistakes
 from chillwatch.sources.modbus.settings import Device, ModbusSettings, link_mistakes
 from chillwatch.sources.mqtt.settings import MQTT_LINK, MqttFeed, MqttPoint
 
-MAX_TERMS = 16
+MAX_SIGNALS, MAX_TERMS = 500, 16
 BACNET_TIMEOUT = 2.0  # a routed request waits for the MS/TP token
 
 
@@ -62,8 +62,10 @@ class Wiring(ModbusSettings, kw_only=True):
     circuits: dict[str, Lines] = field(default_factory=dict)
 
     def mistakes(self) -> Iterator[str]:
-        own = self._own_place
-        if own:
+        if sum(map(len, (self.signals, *self.circuits.values()))) > MAX_SIGNALS:
+            yield f"more than the limit of {MAX_SIGNALS} signals"
+            return
+        if own := self._own_place:
             yield from _place_mistakes(own, "unit")
         yield from self._modbus_settings().mistakes()
         if self.profile and not (own and own.unit is not None):
@@ -161,14 +163,14 @@ class Wiring(ModbusSettings, kw_only=True):
         except ValueError as error:
             yield str(error)
             return
-        if signal != in_circuit(known.circuit, known.name) or (
-            known.circuit and signal in self.signals
-        ):
+        if known.circuit and signal in self.signals:
             yield "a circuit's signal goes under [chiller.circuits.NAME], by its plain name"
         if not 1 <= len(points) <= MAX_TERMS:
             yield f"a sum takes 1 to {MAX_TERMS} points"
         elif len(points) > 1 and known.quantity not in ("power", "current", "flow", "extra"):
             yield "only power, current, flow and extra_ points can be added up"
+        elif len(set(points)) < len(points):
+            yield "this sum has the same point twice"
         elif known.quantity in ("current", "extra") and len({p.unit for p in points}) > 1:
             yield "the points of this sum must all have the same unit"
         for point in points:

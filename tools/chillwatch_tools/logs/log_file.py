@@ -203,7 +203,7 @@ class LogFile:
         if unreadable.count > max(3, timed // 100) or (unreadable.count and not timed):
             raise InputError(
                 f"{header.place} {unreadable.first} in column {self._time.column!r} is not a date "
-                f"and time ({counted(unreadable.count, 'row')} in all); under [time] in the column map, "
+                f"and time ({unreadable.count:,} in all); under [time] in the column map, "
                 'give a format such as format = "%d.%m.%Y %H:%M", or elapsed = "s" for a count'
             )
         if not timed:

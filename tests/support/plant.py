@@ -36,6 +36,7 @@ HOUR, DAY = 3600, 86_400
 END = 1_780_315_200  # noon on 1 June 2026, UTC
 HOSTILE = '=</title><script>alert(1)</script><img src=x onerror="alert(1)">{{7*7}}'
 TARIFF = Tariff(0.2, "EUR")
+DOUBT_KWH = 24  # of a day's excess
 SEVERITY = Severity(52, 40, 64, "a rule")
 WASTE = Waste(500, 40_000, 100, 8000, "EUR")
 SIGNALS = (
@@ -83,8 +84,8 @@ def day(date, excess_percent):
         kw_per_ton=3.517 * (2400 + excess) / 14_400,
         assessed_kwh=2400 + excess,
         excess_kwh=excess,
-        excess_low=excess - 24,
-        excess_high=excess + 24,
+        excess_low=excess - DOUBT_KWH,
+        excess_high=excess + DOUBT_KWH,
         excess_percent=excess_percent,
     )
 

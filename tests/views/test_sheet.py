@@ -14,6 +14,7 @@ from chillwatch.views.history import PAGE_DETAIL
 from chillwatch.views.page import sheet
 from chillwatch.views.stored import stored_history
 from chillwatch.views.units import Units
+from tests.support import plant
 from tests.support.plant import DAY, END, HOSTILE, WASTE, Chiller, event, note, write_plant
 from tests.support.report import Html
 
@@ -25,8 +26,8 @@ def model():
 
 @pytest.fixture
 def page_of(tmp_path, model):
-    def page_of(chiller, us=False, stopped=False, **plant):
-        write_plant(tmp_path, {"ch1": chiller}, **{"step": 3600} | plant)
+    def page_of(chiller, us=False, stopped=False, **options):
+        write_plant(tmp_path, {"ch1": chiller}, **{"step": 3600} | options)
         overview, period = read_overview(tmp_path), (END - 400 * DAY, END + 1)
         state = overview.chillers[0]
         history = stored_history(
@@ -86,6 +87,11 @@ def test_an_event_of_the_first_release_is_told_by_its_message(page_of):
 def test_waste_is_told_without_an_alarm(page_of, excess, tone, words):
     page = page_of(Chiller(excess=excess), days=30)
     assert (page.tone, words in page.text("verdict")) == (tone, True)
+
+
+def test_so_is_a_large_excess_whose_interval_holds_zero(page_of, monkeypatch):
+    monkeypatch.setattr(plant, "DOUBT_KWH", 400)
+    assert "may be using 10% more" in page_of(Chiller(excess=lambda age: 10), days=9).text()
 
 
 def test_months_are_summed_and_without_a_price_there_is_no_money(page_of):

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import select
+import signal
 import subprocess
 import sys
 import time
@@ -108,3 +109,18 @@ def test_the_live_view_follows_changes_and_outlives_its_broker(site):
     os.write(ours, b"q")
     assert viewer.wait(20) == 0
     assert b"\x1b]" not in drawn
+
+
+def test_a_removed_chiller_leaves_the_board(site):
+    subscriber = site.broker.start().subscribe()
+    site.configure(chillers=2)
+    daemon = site.start()
+    subscriber.wait("/ch2/assessment")
+    site.configure(chillers=1)
+    daemon.send_signal(signal.SIGHUP)
+
+    def shown():
+        board = json.loads(watch("--config", site.config, "--json").stdout)
+        return [row["chiller"] for row in board["chillers"]]
+
+    wait_for(lambda: shown() == ["ch1"], 30)

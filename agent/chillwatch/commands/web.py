@@ -50,7 +50,8 @@ def web(
         from chillwatch.web.app import make_app, serve
         from chillwatch.web.pages import Pages
     except ModuleNotFoundError as error:
-        raise InputError(f"the page needs {error.name}: pip install 'chillwatch[web]'") from None
+        advice = "in the checkout, run pip install '.[web]'"
+        raise InputError(f"the page needs {error.name}: {advice}") from None
 
     config = load_config(config_path)
     gateway = config.gateway

@@ -18,6 +18,7 @@ Pair = tuple[Floats, Floats]  # lower and upper
 
 _LEAST_MARK = 4  # so that an hour in a year still shows
 _MOST_TICKS = 7
+_BRIDGED = 1 / 30  # of the period: a month's lines run on through its nightly stops
 _HEIGHTS = [f" {height}" for height in range(HEIGHT + 1)]
 _CLOCK_STEPS = (300, 900, 1800, *(n * HOUR for n in (1, 2, 3, 6, 12, 24, 48, 96, 168, 336)))
 
@@ -85,7 +86,11 @@ class Plotter:
         low, high = reach[0], max(reach[1], reach[0] + 1e-3)
         x, gaps = list(map(str, self._x(times))), np.diff(times)
         usual = min(float(np.median(gaps)), DAY) if len(gaps) else 0.0
-        longest = math.inf if joined else 2.5 * max(self._bins.width, usual)
+        longest = (
+            math.inf
+            if joined
+            else max(2.5 * self._bins.width, 2.5 * usual, self._bins.span * _BRIDGED)
+        )
         runs = list(pairwise([0, *(np.flatnonzero(gaps > longest) + 1).tolist(), len(x)]))
 
         def points(values: Floats) -> list[str]:

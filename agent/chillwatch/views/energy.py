@@ -42,9 +42,9 @@ def summed(days: Sequence[Day]) -> Day | None:
     return total(days) if days else None
 
 
-def latest(days: Sequence[Day]) -> Day | None:
-    """Its last week of assessed running."""
-    return summed([day for day in days if day.excess_percent is not None][-_LATEST_DAYS:])
+def latest(days: Sequence[Day], count: int = _LATEST_DAYS) -> Day | None:
+    """The total of its last days of assessed running."""
+    return summed([day for day in days if day.excess_percent is not None][-count:])
 
 
 def by_month(days: Iterable[Day]) -> dict[date, Day]:

@@ -28,6 +28,7 @@ POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-act
 MOST_EPISODES = 10  # of each kind that have ended
 MOST_ENTRIES = 10  # of each kind, apart from notes
 MOST_NOTES = 50
+MOST_LINES = 2000
 
 
 class Sheet(NamedTuple):
@@ -54,6 +55,7 @@ def _templates() -> Environment:
         "version": __version__,
         "policy": POLICY,
         "looks": LOOKS,
+        "most_lines": MOST_LINES,
         "concern": concern,
         "energy": energy,
         "problems": problems,
@@ -125,8 +127,9 @@ def sheet(history: History, units: Units, anchor: str = "") -> Sheet:
 def _line(history: History, verdict: Card, anchor: str) -> Line:
     row = standing(history.gateway, history.chiller, Seen.of(history.latest))
     row.name = history.machine.name
-    if verdict.tone in LOOKS:
-        row.worsen(verdict.tone)
+    if verdict.tone == "healthy" and rank(row.worst) > rank("unassessed"):
+        row.worst = "healthy"  # a period often ends at night
+    row.worsen(verdict.tone)
     if history.silent_seconds > wording.DAY:
         row.worsen("stale")
     capacity = history.machine.capacity

@@ -83,7 +83,7 @@ def totals(lines: Sequence[Line]) -> list[tuple[str, Figure]]:
             Figure("Need attention", str(troubled), f"of {counted(len(rows), 'chiller')}"),
         ),
         ("unwatched" * bool(unwatched), Figure("Unwatched", str(unwatched), "faults go unseen")),
-        ("healthy" * bool(healthy), Figure("Healthy", str(healthy), "running and assessed")),
+        ("healthy" * bool(healthy), Figure("Healthy", str(healthy), "assessed, and no alarm")),
     ]
     if wasted := rough(sum(row.kwh_a_year or 0 for row in rows)):
         costs = Counter[str | None]()

@@ -26,7 +26,7 @@ class Figure(NamedTuple):
 
 @dataclass
 class Card:
-    tone: str  # a key of LOOKS, or "unassessed"
+    tone: str  # a key of LOOKS
     headline: str
     sentences: list[str]
     advice: str = ""

@@ -30,6 +30,7 @@ LOOKS = {
     NOT_POLLED: Look("Not polled", "it has not been polled yet", None, True),
     "maintenance": Look("In maintenance", "it was in maintenance", "cyan"),
     "learning": Look("Learning", "its healthy baseline was still being learned"),
+    "unassessed": Look("Not assessed", "it has had no verdict lately"),
     "warming_up": Look("Gathering evidence", "it had not yet run steadily for long enough"),
     "unsteady": Look("Unsteady", "it was starting up or changing load"),
     "off": Look("Stopped", "it was stopped"),

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from chillwatch.core.messages import CHECK_FIRST, moved
-from chillwatch.core.records import VERDICTS
+from chillwatch.core.records import VERDICTS, Day
 from chillwatch.views import energy
 from chillwatch.views.history import History, Judgement
 from chillwatch.views.problems import Card, Figure, guesses, problems
@@ -14,6 +14,7 @@ from chillwatch.views.wording import DAY, HOUR, counted, kwh, lasting, percent
 LAPSE_SECONDS = 6 * HOUR
 LEAST_ASSESSED = 0.5
 SILENT_SECONDS = HOUR
+_FAR_PERCENT = 5.0  # an excess that is told even if its interval holds zero
 
 
 def decide(history: History) -> list[Card]:
@@ -95,32 +96,36 @@ def _without_alarm(history: History, judged: Judgement) -> Card:
 
 def _weigh_power(card: Card, history: History, *, explained: bool) -> None:
     """Waste is told even where no alarm has named its cause."""
-    week, whole = energy.latest(history.period_days), energy.summed(history.period_days)
-    if whole is None or week is None:
+    days = history.period_days
+    week, whole = energy.latest(days), energy.summed(days)
+    month = energy.latest(days, energy.RECENT_DAYS)
+    past = not explained  # an alarm that has cleared tells its own waste
+    cases = (
+        (energy.is_wasteful(week), "is using", week, "in its last week of running"),
+        (_is_far(week) and _is_far(month), "may be using", month, "in its last month of running"),
+        (past and energy.is_wasteful(whole), "used", whole, "in this period"),
+        (past and _is_far(whole), "may have used", whole, "in this period"),
+    )
+    verb, basis, when = next((case[1:] for case in cases if case[0]), ("", None, ""))
+    if basis is None or whole is None:
         return
-    if energy.is_wasteful(week) or (energy.is_high(week) and energy.is_high(whole)):
-        takes = "is using" if energy.is_wasteful(week) or energy.is_wasteful(whole) else "may use"
-        told = f"It {takes} {week.excess_percent:.0f}% more power than when it was healthy"
-        card.advice = CHECK_FIRST["excess_power"]
-    elif energy.is_wasteful(whole) and not explained:
-        told = f"It used {whole.excess_percent:.0f}% more power than when it was healthy"
-    else:
-        return
-    if card.tone == "healthy":
-        card.sentences = ["No fault has been named."]
-    else:
-        card.sentences.insert(0, f"{card.headline}.")
-    card.tone, card.headline = "wasteful", told
+    card.sentences = (
+        ["No fault has been named."]
+        if card.tone == "healthy"
+        else [f"{card.headline}.", *card.sentences]
+    )
+    card.tone, card.advice = "wasteful", CHECK_FIRST["excess_power"]
+    card.headline = f"It {verb} {basis.excess_percent:.0f}% more power than when it was healthy"
     if whole.excess_kwh is not None:
-        amount = kwh(whole.excess_kwh)
+        cost, amount = energy.tell_cost(whole.excess_kwh, history.tariff), kwh(whole.excess_kwh)
         card.figures += [
-            Figure("How sure", energy.tell_interval(whole), "90% interval of the excess"),
-            Figure(
-                "What it costs",
-                energy.tell_cost(whole.excess_kwh, history.tariff) or amount,
-                f"{amount} in this period" if history.tariff else "in this period",
-            ),
+            Figure("How sure", energy.tell_interval(basis), f"90% interval of the excess {when}"),
+            Figure("What it costs", cost or amount, f"{amount} " * bool(cost) + "in this period"),
         ]
+
+
+def _is_far(day: Day | None) -> bool:
+    return day is not None and (day.excess_percent or 0) >= _FAR_PERCENT
 
 
 def _has_lapsed(history: History, judged: Judgement) -> bool:

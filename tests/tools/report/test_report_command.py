@@ -82,9 +82,8 @@ def test_several_logs_open_with_the_ranked_list(tmp_path):
     for name in ("well", "ill"):
         (tmp_path / name).mkdir()
     well, ill = log_of(tmp_path / "well", HEALTHY), log_of(tmp_path / "ill", FAULTY)
-    names = ("--chiller", "well", "--chiller", "ill")
-    page = Page(tmp_path, *well, ill[0], *ill[3:], *names, "--price", 0.2, "--currency", "EUR")
-    assert page.ranking == ["ill", "well"]
+    page = Page(tmp_path, *well, ill[0], *ill[3:], "--price", 0.2, "--currency", "EUR")
+    assert page.ranking == ["ill/log", "well/log"]
     assert re.match(r"Report on 2 chillers .* Waste in a year [\d,]+ EUR", page.text())
     assert "point to non-condensables" in page.text("c2-verdict")
     assert "No fault found" in page.text("c1-verdict")
@@ -225,9 +224,21 @@ def test_a_gateway_with_too_few_sensors_and_each_mistake(site):
 def test_the_field_log_has_an_unexplained_change_in_july(tmp_path, real_data):
     log = real_data / "field/19xr-clean.csv", "--columns", real_data / "field/columns-19xr.toml"
     tools("baseline", *log, "--until", "2025-05-15", "--out", tmp_path / "baseline.json")
-    page = Page(tmp_path, *log, "--baseline", tmp_path / "baseline.json")
+    page = Page(tmp_path, *log, "--baseline", tmp_path / "baseline.json", "--until", "2025-08-01")
     assert page.tone == "uncertain"
     assert re.search(r"Jul 2025.*Oil sump temperature", page.text("verdict"))
+
+
+def test_a_month_with_a_tenth_more_power_is_not_all_clear(tmp_path, real_data):
+    import pandas as pd
+
+    rows = pd.read_csv(real_data / "field/19xr-clean.csv")
+    rows.loc[rows["Date"] >= "2025-05-01", "Demand Kilowatts"] *= 1.1
+    rows.to_csv(tmp_path / "more.csv", index=False)
+    columns, may = real_data / "field/columns-19xr.toml", ("2025-05-01", "--until", "2025-05-31")
+    page = Page(tmp_path, tmp_path / "more.csv", "--columns", columns, "--from", *may)
+    assert re.search("more power|excess power.*What it costs", page.text("verdict")[:400])
+    assert page.tone != "healthy"
 
 
 LOOK = """window => {

@@ -92,6 +92,8 @@ def report(
         _one_each(notes, logs, "--notes"),
         strict=True,
     ):
+        if sum(other.stem == log.stem for other in logs) > 1:
+            name = name or f"{log.resolve().parent.name}/{log.stem}"
         subjects.append(Logged(log, name, column_map, baseline, note, price, currency, model))
     for sheet in write_report(subjects, out, Units(us=units == "us"), (start, until)):
         name = f"{sheet.line.standing.chiller}: " * (len(subjects) > 1)

@@ -14,7 +14,8 @@ from chillwatch.views.wording import kwh, money, number, priced
 RECENT_DAYS = 30
 _SAVING_REACH_DAYS = 120  # read on either side of a note
 _LATEST_DAYS = 7
-_WASTEFUL_PERCENT = 3.0  # a healthy month stays within this
+WASTEFUL_PERCENT = 3.0  # a healthy month stays within this
+_LEAST_HOURS = 24.0
 
 
 class Noted(Struct, frozen=True):
@@ -52,8 +53,10 @@ def by_month(days: Iterable[Day]) -> dict[date, Day]:
     return {month: total(list(within)) for month, within in months}
 
 
-def is_high(day: Day | None) -> bool:
-    return day is not None and (day.excess_percent or 0) >= _WASTEFUL_PERCENT
+def is_high(day: Day | None, percent: float = WASTEFUL_PERCENT) -> bool:
+    if day is None or day.assessed_hours < _LEAST_HOURS:
+        return False
+    return (day.excess_percent or 0) >= percent
 
 
 def is_wasteful(day: Day | None) -> bool:

@@ -39,7 +39,7 @@ class Line:
         bars = [energy.summed(self.days[n : n + step]) for n in range(0, len(self.days), step)]
         shares = [(bar and bar.excess_percent) or 0.0 for bar in bars]
         top = max([_SPARK_PERCENT, *map(abs, shares)])
-        return [(s / top, energy.is_high(bar)) for s, bar in zip(shares, bars, strict=True)]
+        return [(share / top, share >= energy.WASTEFUL_PERCENT) for share in shares]
 
 
 def unpolled(gateway: str, chiller: str) -> Line:

@@ -12,7 +12,7 @@ from chillwatch.views.episodes import Episode
 from chillwatch.views.history import History, distance
 from chillwatch.views.standing import FRESH_SECONDS
 from chillwatch.views.statuses import LOOKS, concern, rank
-from chillwatch.views.wording import capital, in_circuit, listed, percent, worth
+from chillwatch.views.wording import capital, counted, in_circuit, listed, percent, worth
 
 _WORTH_NAMING = 0.1  # a probability
 _STILL_THERE = 0.5  # of the way to the edge of a symptom's healthy band
@@ -119,7 +119,7 @@ def _name_fault(card: Card, told: AlarmEvent, history: History) -> None:
     card.advice = card.advice or CHECK_FIRST[told.fault]
     own = next((each for each in told.candidates if each.fault == told.fault), None)
     if own and own.probability > _WORTH_NAMING and _is_fresh(told, history):
-        spread = f"probability on {day}, ± {own.std * 100:.0f} points"
+        spread = f"probability on {day}, ± {counted(round(own.std * 100), 'point')}"
         card.figures.append(Figure("How sure", percent(own.probability), spread))
         if rivals := guesses(told.candidates, but=told.fault):
             card.sentences.append(f"It could also be {rivals}.")

@@ -71,6 +71,10 @@ def stored_history(
     if present and judgements and has_finding(present):
         judgements[-1] = Judgement(bins.end, present, judgements[-1].symptoms)
     first, last = calendar.date(bins.start), calendar.date(bins.end)
+    days = read_days(place, state.id, reach_of(first)[0], reach_of(last)[1])
+    if latest.energy and not present:  # its last day as far as it had come by then
+        today = latest.energy.today
+        days = [today if day.date == today.date else day for day in days]
     baseline, origin = _baseline(place, state)
     return History(
         gateway=snapshot.gateway,
@@ -90,7 +94,7 @@ def stored_history(
         judgements=judgements,
         latest=latest,
         episodes=fold(events, latest, since),
-        days=read_days(place, state.id, reach_of(first)[0], reach_of(last)[1]),
+        days=days,
         entries=[e for e in read_log(place, state.id) if since <= unix_time(e.time) < until],
         notes=[f"Only the latest {detail.events:,} alarm events were read."]
         * (len(events) == detail.events),

@@ -1,9 +1,10 @@
 """The verdict at the end of the period, in plain words. Not assessed is never healthy."""
 
 from collections import Counter
+from functools import partial
 
 from chillwatch.core.messages import CHECK_FIRST, moved
-from chillwatch.core.records import VERDICTS, Day
+from chillwatch.core.records import VERDICTS
 from chillwatch.views import energy
 from chillwatch.views.history import History, Judgement
 from chillwatch.views.problems import Card, Figure, guesses, problems
@@ -100,11 +101,12 @@ def _weigh_power(card: Card, history: History, *, explained: bool) -> None:
     week, whole = energy.latest(days), energy.summed(days)
     month = energy.latest(days, energy.RECENT_DAYS)
     past = not explained  # an alarm that has cleared tells its own waste
+    is_far = partial(energy.is_high, percent=_FAR_PERCENT)
     cases = (
         (energy.is_wasteful(week), "is using", week, "in its last week of running"),
-        (_is_far(week) and _is_far(month), "may be using", month, "in its last month of running"),
+        (is_far(week) and is_far(month), "may be using", month, "in its last month of running"),
         (past and energy.is_wasteful(whole), "used", whole, "in this period"),
-        (past and _is_far(whole), "may have used", whole, "in this period"),
+        (past and is_far(whole), "may have used", whole, "in this period"),
     )
     verb, basis, when = next((case[1:] for case in cases if case[0]), ("", None, ""))
     if basis is None or whole is None:
@@ -122,10 +124,6 @@ def _weigh_power(card: Card, history: History, *, explained: bool) -> None:
             Figure("How sure", energy.tell_interval(basis), f"90% interval of the excess {when}"),
             Figure("What it costs", cost or amount, f"{amount} " * bool(cost) + "in this period"),
         ]
-
-
-def _is_far(day: Day | None) -> bool:
-    return day is not None and (day.excess_percent or 0) >= _FAR_PERCENT
 
 
 def _has_lapsed(history: History, judged: Judgement) -> bool:

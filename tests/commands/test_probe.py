@@ -221,6 +221,13 @@ def test_the_capacity_checks_the_power_where_no_flow_does(site):
     assert site.follow_advice() == ["scale wrong by a factor of ten"]
 
 
+def test_a_small_chiller_may_draw_little_if_its_capacity_says_so(site):
+    site.show(NO_FLOWS | {"power": 2.4})
+    assert "make sense" not in site.probe().output
+    site.keys["capacity"] = 20
+    assert site.follow_advice() == []
+
+
 def test_a_sum_is_checked_as_a_whole(site):
     site.show(RUNNING | {"power": 1.3, "extra_second": 160})
     second = site.points.pop("extra_second") | {"unit": "kW"}

@@ -23,11 +23,12 @@ from chillwatch.core.signals import Reading, in_circuit, signal_named
 
 # Each in its own unit: kW, A or percent.
 _DRIVES = ("power", "motor_current", "compressor_load", "compressor_speed")
-_LEAST_DRIVE = 3.0  # no compressor runs on less
+_LEAST_DRIVE = 3.0  # only a compressor whose small capacity is stated runs on less
 _STANDBY_DRIVE = 8.0  # an oil heater and the controls draw up to this
 _SURE_DRIVE = 25.0
 # In K.
 _NO_LIFT, _SOME_LIFT, _WORKING_LIFT = 2.0, 6.0, 10.0
+_HIGH_LIFT = 20.0  # more than the weather usually leaves in a stopped machine
 _HOT_CONDENSER = {OUTDOORS: 5.0, COOLING_OUT: 1.0}  # above what cools it
 _WORKING_DELTA = 1.2  # of the water
 _SURE_DELTA = 3.5  # a real chiller's pair of sensors has been seen over 2 K apart at standstill
@@ -103,16 +104,17 @@ def examine(readings: Mapping[str, Reading], machine: Machine) -> Examination:
             part.values[known[0]], part.signals[known[0]] = known[1], name
     whole = parts.pop(None)
     circuits = list(parts.values())
-    some_drive = any(v >= _LEAST_DRIVE for part in circuits for v in part.drives.values())
+    least = min(_LEAST_DRIVE, usual.POWER_SHARE.low * (machine.capacity or math.inf))
+    some_drive = any(v >= least for part in circuits for v in part.drives.values())
     for circuit in circuits:
         seen = whole | circuit
         # Check valves hold a resting circuit's lift, while its neighbour cools the water.
         may_rest = len(circuits) > 1 and (some_drive or not circuit.drives) and not _is_hot(seen)
-        is_running = _check_running(found, circuit, seen, circuit.lift, may_rest)
+        is_running = _check_running(found, circuit, seen, circuit.lift, least, may_rest)
         _check_gaps(found, circuit, seen, is_running, machine)
         found.running |= is_running
     lifts = [part.lift for part in (whole, *circuits) if not math.isnan(part.lift)]
-    found.running |= _check_running(found, whole, whole, max(lifts, default=math.nan))
+    found.running |= _check_running(found, whole, whole, max(lifts, default=math.nan), least)
     _check_gaps(found, whole, whole, found.running, machine)
     if found.running:
         _check_energy(found, whole, circuits, machine.capacity)
@@ -158,12 +160,12 @@ def _work_seen(seen: _Part, lift: float) -> list[str]:
         (warmed, _WORKING_DELTA, f"the condenser water is warmed by {warmed:.1f} K"),
     ]
     if any(value <= least for value, least, _ in signs):
-        return [signs[0][2]] if lift > _WORKING_LIFT else []
+        return [signs[0][2]] if lift > _HIGH_LIFT else []
     return [text for value, least, text in signs if value > least]
 
 
 def _check_running(
-    found: Examination, own: _Part, seen: _Part, lift: float, may_rest: bool = False
+    found: Examination, own: _Part, seen: _Part, lift: float, least: float, may_rest: bool = False
 ) -> bool:
     """Whether a part is running. Its temperatures, drives and `running` must tell one story.
 
@@ -174,7 +176,7 @@ def _check_running(
     works = len(signs) > 1 and (
         lift > _WORKING_LIFT or seen.gap(CHILLED_IN, CHILLED_OUT) > _SURE_DELTA
     )
-    driven = any(value > (_LEAST_DRIVE if signs else _STANDBY_DRIVE) for value in drives.values())
+    driven = any(value > (least if signs else _STANDBY_DRIVE) for value in drives.values())
     is_running = (driven or bool(works and (flag or not drives))) and not lift <= _SOME_LIFT
     if flag == 0 and is_running:
         name = own.signals["running"]
@@ -184,7 +186,7 @@ def _check_running(
         if lift < _NO_LIFT and value > _SURE_DRIVE:
             text = f"{_stated(name, value)} with no lift: has the chiller only just started?"
             found.oddities.append(Oddity((), text))
-        elif value > _LEAST_DRIVE:
+        elif value > least:
             found.strangeness += math.log10(value / _TYPICAL_DRIVE) ** 2 * is_running
         elif signs and (is_running or (works and flag is None)):
             found.oddities.append(Oddity((name,), contradiction))

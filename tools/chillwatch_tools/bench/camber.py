@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from camber.chillerbaseline import fit_approach_baseline  # type: ignore[import-not-found, unused-ignore]
-from camber.chillerdrift import ApproachDriftMonitor  # type: ignore[import-not-found, unused-ignore]
+from camber.chillerbaseline import fit_approach_baseline
+from camber.chillerdrift import ApproachDriftMonitor
 
 _APPROACHES = ("condenser", "evaporator")
 # Its default starts at 0 degF, and would drop every row of a chiller with a sensor offset.

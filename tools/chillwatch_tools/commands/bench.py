@@ -15,7 +15,7 @@ from chillwatch_tools.markdown import table
 
 USUAL = ("inference", "daemon")
 GROUPS = {
-    "all": (*USUAL, "scale", "fleet", "database", "replay", "fbl", "growth"),
+    "all": (*USUAL, "scale", "fleet", "bacnet", "database", "replay", "fbl", "growth"),
     "proof": ("kills", "year", "fuzz"),
 }
 _VERDICTS = {True: "met", False: "MISSED", None: ""}
@@ -53,6 +53,7 @@ def bench(names: tuple[str, ...], quick: bool) -> None:
     daemon     CPU, disk writes and memory
     scale      500 chillers on one core
     fleet      25 gateways draining a day's backlog
+    bacnet     100 BACnet chillers
     database   status, ack, start and the page on a year's database
     replay     replay and report of a year's log
     fbl        fitting fuzzy rules, and the lookup

@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import median_filter
 
+from chillwatch.core.features import Floats
 from chillwatch_tools.bench.figures import Unavailable
 from chillwatch_tools.bench.rival_env import CAMBER, calling, rival_python
 from chillwatch_tools.evaluate import added
 from chillwatch_tools.evaluate.field import first_weeks
-from chillwatch_tools.evaluate.outcome import DAY, Floats, between
+from chillwatch_tools.evaluate.outcome import DAY, between
 from chillwatch_tools.evaluate.trials import Trial
 from chillwatch_tools.network.runs import Run
 
@@ -45,7 +46,7 @@ def _rows(run: Run) -> Floats:
     rows = np.column_stack([run.times, _TONS_PER_KELVIN * tons, 1.8 * condenser, 1.8 * evaporator])
     rows = rows[added.running(run) > 0]
     spikes = np.abs(rows[:, 2:] - median_filter(rows[:, 2:], (9, 1))) > _SPIKE
-    return rows[~spikes.any(axis=1)]  # type: ignore[no-any-return, unused-ignore]
+    return np.delete(rows, spikes.any(axis=1), axis=0)
 
 
 def camber_verdicts(trials: Sequence[Trial]) -> dict[Trial, CamberVerdict]:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from itertools import combinations_with_replacement
 
 import numpy as np
-from chillwatch.core.energy import total  # type: ignore[import-untyped, unused-ignore]
 
+from chillwatch.core.energy import total
+from chillwatch.core.features import Floats
 from chillwatch_tools.evaluate import added
-from chillwatch_tools.evaluate.outcome import Floats, tally
+from chillwatch_tools.evaluate.outcome import tally
 from chillwatch_tools.evaluate.protocol import HELD_OUT, Scores
 from chillwatch_tools.markdown import table
 from chillwatch_tools.network.runs import Run

@@ -18,7 +18,7 @@ _POWER_SPAN = 30 * DAY
 
 
 def trials(building: Building, quick: bool) -> Iterator[Trial]:
-    yield Trial(building, None, building.healthy_until if building.steps else np.inf)
+    yield Trial(building, None, building.healthy_until)
     signals = set(building.run.machine.signals)
     if "power" in signals:
         yield from _more_power(building, quick)
@@ -52,7 +52,10 @@ def _onsets(building: Building, span: float, count: int) -> list[float]:
 def _every_baseline(building: Building, quick: bool) -> Iterator[Trial]:
     first, last = float(building.run.times[0]), building.healthy_until
     for weeks in (2, 4, 8) if quick else range(2, 9):
-        for start in np.arange(first, last - weeks * WEEK, 5 * WEEK if quick else WEEK).tolist():
+        starts = np.arange(
+            first + weeks % 2 * WEEK, last - weeks * WEEK, (5 if quick else 2) * WEEK
+        )
+        for start in starts.tolist():
             yield Trial(building, (start, start + weeks * WEEK), last)
 
 
@@ -75,10 +78,10 @@ def _drifts(building: Building, quick: bool) -> Iterator[Trial]:
     sensors = [s for s in building.run.machine.signals if signal_named(s).quantity == "temperature"]
     settings = _settings(building, quick=True)
     for number, (sensor, sign) in enumerate(product(sensors, (1, -1))):
-        cases = list(product((1.0, 1.5), settings))
-        for kelvin, (onset, period) in cases[number % 6 :][:1] if quick else cases:
-            change = added.drift(sensor, sign * kelvin)
-            yield Trial(building, period, onset + _SLOW_SPAN, change, onset)
+        for turn, (onset, period) in enumerate(settings, start=number):
+            if not quick or turn % len(settings) == 0:
+                change = added.drift(sensor, sign * (1.0, 1.5)[(turn + number // 2) % 2])
+                yield Trial(building, period, onset + _SLOW_SPAN, change, onset)
 
 
 def _flow_losses(building: Building, quick: bool) -> Iterator[Trial]:

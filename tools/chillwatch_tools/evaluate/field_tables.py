@@ -6,8 +6,8 @@ from math import inf
 from statistics import median
 
 import numpy as np
-from chillwatch.core.energy import total  # type: ignore[import-untyped, unused-ignore]
 
+from chillwatch.core.energy import total
 from chillwatch.core.records import Day
 from chillwatch_tools.evaluate import added
 from chillwatch_tools.evaluate.camber import CamberVerdict

@@ -2,22 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cache
+from math import inf, nextafter
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from chillwatch.core.baseline import Baseline
+from chillwatch.core.machine import Machine
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import AlarmEvent, Day, rfc3339
 from chillwatch.model.bundle import load_bundle
 from chillwatch_tools.judge import CHILLER, replay
 from chillwatch_tools.network.runs import Run
 
-Floats = NDArray[np.float64]
 T = TypeVar("T")
 HOUR, DAY = 3600.0, 86400.0
 
@@ -80,24 +81,39 @@ class Outcome:
         return next(moment.running_hours for moment in self.moments if moment.event.fault)
 
 
-def outcome_of(run: Run, bundle: Path, baseline: Baseline | None, beliefs: bool = False) -> Outcome:
-    model = model_in(bundle)
-    monitor = Monitor(CHILLER, run.machine, model, baseline)
-    outcome = Outcome(run.name, run.condition, run.level)
-    running, previous, status, days = 0.0, 0.0, "off", {}
-    for sample, step in replay(monitor, run.samples()):
-        running += (sample.wall - previous) * (status != "off") / HOUR
-        previous, status = sample.wall, step.status
-        if step.events:
-            outcome.moments.extend(Moment(sample.wall, running, event) for event in step.events)
-        if step.day:
-            days[step.day.date] = step.day
-        for finding in step.findings if beliefs else ():
-            outcome.beliefs.append(dict(zip(model.classes, finding.probabilities, strict=True)))  # type: ignore[attr-defined, unused-ignore]
-    if energy := monitor.assessment(previous).energy:  # type: ignore[attr-defined, unused-ignore]
-        days[energy.today.date] = energy.today
-    outcome.days.extend(days.values())
-    return outcome
+class Replay:
+    """A monitor part of the way through a log."""
+
+    def __init__(self, machine: Machine, bundle: Path, baseline: Baseline | None) -> None:
+        self._model = model_in(bundle)
+        self._monitor = Monitor(CHILLER, machine, self._model, baseline)
+        self._moments: list[Moment] = []
+        self._days: dict[str, Day] = {}
+        self._running_hours, self._wall, self._status = 0.0, -inf, "off"
+
+    def fork(self) -> Self:
+        """Logs that differ only from some date on need their common start replayed only once."""
+        return deepcopy(self, {id(self._model): self._model})
+
+    def play(self, run: Run, until: float = inf, beliefs: bool = False) -> Outcome:
+        """Go on with the rows that are still to come, and return all that there has been."""
+        rest, found = between(run, nextafter(self._wall, inf), until), []
+        for sample, step in replay(self._monitor, rest.samples()):
+            if self._status != "off":
+                self._running_hours += (sample.wall - self._wall) / HOUR
+            self._wall, self._status = sample.wall, step.status
+            for event in step.events:
+                self._moments.append(Moment(sample.wall, self._running_hours, event))
+            if step.day:
+                self._days[step.day.date] = step.day
+            for finding in step.findings if beliefs else ():
+                found.append(dict(zip(self._model.classes, finding.probabilities, strict=True)))
+        moments, days = list(self._moments), list(self._days.values())
+        return Outcome(run.name, run.condition, run.level, moments, days, found)
+
+
+def outcome_of(run: Run, bundle: Path, baseline: Baseline | None) -> Outcome:
+    return Replay(run.machine, bundle, baseline).play(run, beliefs=True)
 
 
 def between(run: Run, start: float, end: float) -> Run:

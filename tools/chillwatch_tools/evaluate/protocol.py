@@ -14,7 +14,7 @@ from chillwatch_tools.evaluate.workers import Workers
 from chillwatch_tools.network.runs import LEVELS, Run, baseline_of
 
 if TYPE_CHECKING:
-    from chillwatch_tools.network.train import Material  # type: ignore[attr-defined, unused-ignore]
+    from chillwatch_tools.network.train import Material
 
 HELD_OUT, SEVERE, POPULATION = "level held out", "severe only", "population alone"
 FAINT = "fainter than level 1"
@@ -52,19 +52,19 @@ def folds_of(settings: Sequence[str], seeds: Sequence[int]) -> list[Fold]:
 
 
 def _gather(runs: Sequence[Run], seed: int) -> "Material":
-    from chillwatch_tools.network.train import gather  # type: ignore[attr-defined, unused-ignore]
+    from chillwatch_tools.network.train import gather
 
-    return gather(runs, seed)  # type: ignore[no-any-return, unused-ignore]
+    return gather(runs, seed)
 
 
 def _train(material: "Material", fold: Fold, folder: Path, effort: float) -> None:
     from chillwatch_tools.network.train import train_bundle
 
-    train_bundle(  # type: ignore[call-arg, unused-ignore]
-        material.without(levels=fold.unseen),  # type: ignore[attr-defined, unused-ignore]
+    train_bundle(
+        material.without(levels=fold.unseen),
         fold.bundle(folder),
         fold.seed,
-        effort=effort,  # type: ignore[attr-defined, unused-ignore]
+        effort=effort,
     )
 
 
@@ -105,7 +105,7 @@ def score(
     fitted = workers.map("baselines", baseline_of, [(runs,) for runs in sets.values()])
     baselines = dict(zip(sets, fitted, strict=True))
     cases = [(fold, *case) for fold in folds for case in _cases(fold, sets)]
-    replays = [(run, f.bundle(folder), baselines[sensors], True) for f, _, sensors, run in cases]
+    replays = [(run, f.bundle(folder), baselines[sensors]) for f, _, sensors, run in cases]
     outcomes = defaultdict(list)
     for case, outcome in zip(cases, workers.map("replaying", outcome_of, replays), strict=True):
         fold, setting, sensors, _ = case

@@ -10,7 +10,7 @@ from chillwatch.core.errors import InputError
 from chillwatch_tools.evaluate import added
 from chillwatch_tools.evaluate.workers import Workers
 from chillwatch_tools.logs import ColumnMap, load_column_map, read_log
-from chillwatch_tools.network.runs import Listed, Run, list_runs  # type: ignore[attr-defined, unused-ignore]
+from chillwatch_tools.network.runs import Listed, Run, list_runs
 
 WATER = "water"
 _WATER_SIGNALS = {

@@ -7,13 +7,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chillwatch.core.features import Floats
 from chillwatch.core.machine import Condenser
 from chillwatch.core.records import Fault
-from chillwatch_tools.evaluate.outcome import DAY, HOUR, Outcome, date, model_in, outcome_of, tally
+from chillwatch_tools.evaluate.outcome import (
+    DAY,
+    HOUR,
+    Moment,
+    Outcome,
+    Replay,
+    date,
+    model_in,
+    tally,
+)
 from chillwatch_tools.evaluate.workers import Workers
 from chillwatch_tools.markdown import table
 from chillwatch_tools.network.runs import Run
-from chillwatch_tools.physics import Plant, draw_plant
+from chillwatch_tools.physics import Conditions, Plant, draw_plant
 from chillwatch_tools.physics.chiller import CIRCUITS
 from chillwatch_tools.physics.site import MIDSUMMER, time_stopped
 
@@ -25,18 +35,18 @@ _KINDS: dict[str, tuple[Condenser, int]] = {
     "Air-cooled, two circuits": ("air", 2),
 }
 _SEVERITY = 75
-_FAULTS_EACH = 3
+_FAULTS_EACH = 4
+_SERVICE_DAYS = 0.25
 _AT_A_SERVICE = {"refrigerant_overcharge", "excess_oil", "non_condensables"}
 
 
 class _Story(NamedTuple):
     """Times are in days."""
 
-    start: float  # after midsummer
-    length: float
-    fault: Fault | None = None
-    onset: float = 0.0
-    growth: float = 0.0  # none for what comes in a step, across a stop
+    onset: float
+    growth: float  # none for what comes in a step, across a stop
+    watched: float
+    fault: Fault
     circuit: int = 0
 
 
@@ -47,15 +57,25 @@ class Case(NamedTuple):
     nameable: bool  # by the model's own account of these sensors
 
     @property
+    def moments(self) -> list[Moment]:
+        return [moment for moment in self.outcome.moments if moment.wall >= self.onset]
+
+    @property
     def noticed(self) -> bool:
-        told = (m.event for m in self.outcome.moments if m.wall >= self.onset)
-        return any(event.kind != "data" and event.state == "raised" for event in told)
+        return any(m.event.kind != "data" and m.event.state == "raised" for m in self.moments)
+
+    @property
+    def _blamed(self) -> set[tuple[str, str | None]]:
+        told = (m.event for m in self.moments if m.event.state != "cleared")
+        return {(event.fault, self.circuit and event.circuit) for event in told if event.fault}
 
     @property
     def named(self) -> bool:
-        told = [m.event for m in self.outcome.moments if m.wall >= self.onset and m.event.fault]
-        blamed = {(e.fault, self.circuit and e.circuit) for e in told if e.state != "cleared"}
-        return blamed == {(self.outcome.condition, self.circuit)}
+        return self._blamed == {(self.outcome.condition, self.circuit)}
+
+    @property
+    def wrong(self) -> bool:
+        return bool(self._blamed) and not self.named
 
     @property
     def still_alarmed(self) -> bool:
@@ -70,48 +90,56 @@ class Scored(NamedTuple):
     seasonal: Case
 
 
-def _case(
-    plant: Plant, story: _Story, name: str, random: np.random.Generator, bundle: Path
-) -> Case:
-    start = MIDSUMMER + story.start * DAY
-    times, onset = np.arange(start, start + story.length * DAY, HOUR), start + story.onset * DAY
-    conditions = plant.conditions(times, random)
-    if story.fault and not story.growth:
-        running = conditions.running & ((times <= onset - 6 * HOUR) | (times > onset))
-        conditions = replace(conditions, running=running, stopped_for=time_stopped(times, running))
-    severity = _SEVERITY * np.clip((times - onset) / (story.growth * DAY or 1), 0, 1)
-    state = plant.state(conditions, {story.fault: severity} if story.fault else {}, story.circuit)
-    values = plant.instruments.read(times, state, random)
-    run = Run(name, story.fault or "healthy", 0, "test", plant.machine, times, values)
-    own = plant.machine.circuits and story.fault not in plant.shared_faults
-    return Case(
-        outcome_of(run, bundle, None),
-        onset,
-        CIRCUITS[story.circuit] if own else None,
-        story.fault in model_in(bundle).coverage(plant.machine).diagnosable,
-    )
+def _log(plant: Plant, times: Floats, conditions: Conditions, story: _Story | None) -> Floats:
+    faults = {}
+    if story:
+        since = (times - times[0]) / DAY - story.onset
+        faults[story.fault] = _SEVERITY * np.clip(since / (story.growth or 1e-9), 0, 1)
+        if not story.growth:
+            running = conditions.running & (np.abs(since) > _SERVICE_DAYS / 2)
+            stopped_for = time_stopped(times, running)
+            conditions = replace(conditions, running=running, stopped_for=stopped_for)
+    state = plant.state(conditions, faults, story.circuit if story else 0)
+    return plant.instruments.read(times, state, np.random.default_rng(_STREAM))
+
+
+def _stories(plant: Plant, random: np.random.Generator) -> list[_Story]:
+    """By onset: first the fouling that creeps in as the season turns, then quicker faults."""
+    onsets = np.sort(random.integers(45, 320, _FAULTS_EACH)).tolist()
+    faults = [plant.faults[index] for index in random.permutation(len(plant.faults))]
+    circuits = random.integers(plant.design.circuits, size=_FAULTS_EACH).tolist()
+    return [_Story(42, 150, 157, "condenser_fouling")] + [
+        _Story(onset, 0 if fault in _AT_A_SERVICE else 30, 45, fault, circuit)
+        for onset, fault, circuit in zip(onsets, faults, circuits, strict=False)
+    ]
 
 
 def score_machine(number: int, bundle: Path) -> Scored:
-    """A healthy year, some of its faults, and fouling that creeps in as the season turns."""
+    """A healthy year from a random date, and faults that each branch off it."""
     random = np.random.default_rng([0, _STREAM, number])
     kind = list(_KINDS)[number % len(_KINDS)]
     condenser, circuits = _KINDS[kind]
     plant = draw_plant(random, condenser=condenser, circuits=circuits)
-    stories = [_Story(random.uniform(0, 365) // 1, 365)]
-    for index in random.permutation(len(plant.faults))[:_FAULTS_EACH]:
-        fault, circuit = plant.faults[index], int(random.integers(circuits))
-        growth = 0 if fault in _AT_A_SERVICE else 30
-        stories.append(_Story(random.uniform(0, 365) // 1, 105, fault, 60, growth, circuit))
-    stories.append(_Story(random.choice([0, 182]), 200, "condenser_fouling", 42, 150))
-    machine = plant.machine
+    machine, start = plant.machine, MIDSUMMER + int(random.integers(365)) * DAY
+    times = np.arange(start, start + 365 * DAY, HOUR)
+    conditions = plant.conditions(times, random)
     name = f"Machine {number} ({kind}; {machine.compressor}, {machine.expansion})"
-    year, *faults, seasonal = (_case(plant, story, name, random, bundle) for story in stories)
-    return Scored(kind, year.outcome, faults, seasonal)
+    year = Run(name, "healthy", 0, "test", machine, times, _log(plant, times, conditions, None))
+    healthy, cases = Replay(machine, bundle, None), []
+    nameable = model_in(bundle).coverage(machine).diagnosable
+    for story in _stories(plant, random):
+        onset = start + story.onset * DAY
+        healthy.play(year, onset - _SERVICE_DAYS * DAY)
+        run = replace(year, condition=story.fault, values=_log(plant, times, conditions, story))
+        outcome = healthy.fork().play(run, onset + story.watched * DAY)
+        own = machine.circuits and story.fault not in plant.shared_faults
+        circuit = CIRCUITS[story.circuit] if own else None
+        cases.append(Case(outcome, onset, circuit, story.fault in nameable))
+    return Scored(kind, healthy.play(year), cases[1:], cases[0])
 
 
 def score(bundle: Path, quick: bool, workers: Workers) -> list[Scored]:
-    jobs = [(number, bundle) for number in range(8 if quick else 48)]
+    jobs = [(number, bundle) for number in range(len(_KINDS) * (1 if quick else 6))]
     return workers.map("simulated machines", score_machine, jobs)
 
 
@@ -128,7 +156,7 @@ def _row(label: str, machines: Sequence[Scored]) -> dict[str, str]:
         "Hours assessed": f"{assessed:.0%}",
         "Faults noticed": tally(case.noticed for case in faults),
         "Nameable faults named": tally(case.named for case in faults if case.nameable),
-        "Wrong name": tally(case.outcome.wrong for case in faults),
+        "Wrong name or circuit": tally(case.wrong for case in faults),
         "Slow fouling not absorbed": tally(m.seasonal.still_alarmed for m in machines),
     }
 
@@ -147,4 +175,4 @@ def cases(machines: Sequence[Scored]) -> Iterator[str]:
             outcome, where = case.outcome, f" on {case.circuit}" if case.circuit else ""
             verdict = "named" if case.named else "NOT NAMED" if case.nameable else "not nameable"
             yield f"{outcome.name}; {outcome.condition}{where} from {date(case.onset)}; {verdict}"
-            yield from (moment.line() for moment in outcome.moments)
+            yield from (moment.line() for moment in case.moments)

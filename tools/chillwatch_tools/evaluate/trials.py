@@ -10,7 +10,7 @@ from chillwatch.core.learning import fit_baseline
 from chillwatch.core.records import AlarmEvent
 from chillwatch_tools.evaluate.added import Change
 from chillwatch_tools.evaluate.buildings import Building
-from chillwatch_tools.evaluate.outcome import DAY, Moment, Outcome, between, date, outcome_of
+from chillwatch_tools.evaluate.outcome import DAY, Moment, Outcome, Replay, between, date, grouped
 from chillwatch_tools.evaluate.workers import Workers
 from chillwatch_tools.network.runs import Run
 
@@ -24,10 +24,6 @@ class Trial:
     until: float = inf
     change: Change | None = None
     onset: float = -inf
-
-    @property
-    def control(self) -> "Trial":
-        return Trial(self.building, self.period) if self.change else self
 
     def edited(self) -> Run:
         run = self.building.run
@@ -95,23 +91,34 @@ def _gist(event: AlarmEvent) -> tuple[object, ...]:
     return event.state == "raised" and event.time, event.kind, event.fault, event.signals[:1]
 
 
-def replay(trial: Trial, bundle: Path) -> Outcome | None:
-    """None if the period holds too little running for a baseline."""
-    run, baseline = trial.building.run, None
-    if trial.period:
-        try:
-            baseline = fit_baseline(run.machine, [between(run, *trial.period).samples()])
-        except InputError:
-            return None
-    return outcome_of(trial.edited(), bundle, baseline)
+def _replay(trials: Sequence[Trial], bundle: Path) -> list[tuple[Outcome, Outcome]]:
+    """For trials of one building and period: each one's outcome and its control's.
+
+    Empty if the period holds too little running for a baseline.
+    """
+    run, period = trials[0].building.run, trials[0].period
+    try:
+        baseline = fit_baseline(run.machine, [between(run, *period).samples()]) if period else None
+    except InputError:
+        return []
+    unedited, outcomes = Replay(run.machine, bundle, baseline), {}
+    for trial in sorted(trials, key=lambda trial: trial.onset if trial.change else trial.until):
+        if trial.change:
+            unedited.play(run, trial.onset)
+            outcomes[trial] = unedited.fork().play(trial.edited())
+        else:
+            outcomes[trial] = unedited.play(run, trial.until)
+    control = unedited.play(run, max(trial.until for trial in trials))
+    return [(outcomes[trial], control) for trial in trials]
 
 
 def results_of(trials: Sequence[Trial], bundle: Path, workers: Workers) -> list[Result]:
-    needed = list(dict.fromkeys([*(trial.control for trial in trials), *trials]))
-    replayed = workers.map("buildings", replay, [(trial, bundle) for trial in needed])
-    outcomes = dict(zip(needed, replayed, strict=True))
-    return [
-        Result(trial, outcome, control)
-        for trial in trials
-        if (outcome := outcomes[trial]) and (control := outcomes[trial.control])
-    ]
+    groups = grouped(trials, lambda trial: (trial.building, trial.period))
+    groups.sort(key=len, reverse=True)  # so that no core is left with a long job at the end
+    replayed = workers.map("buildings", _replay, [(group, bundle) for group in groups])
+    results = {
+        trial: Result(trial, *pair)
+        for group, pairs in zip(groups, replayed, strict=True)
+        for trial, pair in zip(group, pairs, strict=False)
+    }
+    return [results[trial] for trial in trials if trial in results]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from chillwatch.core.errors import InputError
 from chillwatch.core.records import Day, Entry, rfc3339
 from chillwatch.store import reader, renaming, schema
 from chillwatch.store.records import MOST_GROWN, ChillerState, Limits, StoredBaseline
@@ -26,8 +27,8 @@ def opened(folder):
 @pytest.fixture(scope="module")
 def _backlog(tmp_path_factory):
     with opened(folder := tmp_path_factory.mktemp("backlog")) as store:
-        store.add_baseline(BASELINE)
-        store.put_chiller(STATE, b"evidence")
+        store.chillers.add_baseline(BASELINE)
+        store.chillers.put(STATE, b"evidence")
         store.add_alarm(alarm(1))
         fill(store, ROWS, delivered=False)
     return folder
@@ -103,7 +104,7 @@ def test_baseline_monitor_and_seq_outlive_any_harm_which_is_reported_once(file, 
         with opened(file.parent) as store:
             store.commit()
             assert len(store.problems) == problems
-            assert store.chiller("ch1") == (STATE, b"evidence")
+            assert store.chillers.get("ch1") == (STATE, b"evidence")
             assert store.progress.seq == {"ch1": ROWS}
             assert (
                 len(list(reader.read_samples(file.parent, "ch1"))) == store.progress.samples.backlog
@@ -159,7 +160,7 @@ def test_the_recovery_copy_is_written_for_a_new_revision_and_not_for_every_block
     spare = file.parent / "recovery-ch1"
     with opened(file.parent) as store:
         for revision, monitor, kept in ((3, b"one", True), (3, b"two", False), (4, b"six", True)):
-            store.put_chiller(ChillerState(id="ch1", revision=revision), monitor)
+            store.chillers.put(ChillerState(id="ch1", revision=revision), monitor)
             store.commit()
             assert (monitor in spare.read_bytes()) == kept
 
@@ -168,7 +169,7 @@ def test_only_the_latest_seasonal_extensions_are_kept(file):
     grown = [StoredBaseline.of("ch1", b"%d" % n, rfc3339(n), "grown") for n in range(20)]
     with opened(file.parent) as store:
         for baseline in grown:
-            store.add_baseline(baseline)
+            store.chillers.add_baseline(baseline)
             store.commit()
     assert reader.read_baselines(file.parent, "ch1") == [BASELINE, *grown[-MOST_GROWN:]]
 
@@ -179,8 +180,8 @@ def test_a_new_id_takes_history_and_backlog_along_in_batches_across_a_restart(fi
     with opened(state) as store:
         store.put_day("ch1", Day(date="2027-01-01", running_hours=1, assessed_hours=1))
         store.add_entry(Entry(chiller="ch1", time=rfc3339(0), kind="note", text="cleaned"))
-        store.rename("ch1", "north")
-        store.put_chiller(ChillerState(id="north", baseline=BASELINE.id), b"evidence")
+        store.chillers.rename("ch1", "north")
+        store.chillers.put(ChillerState(id="north", baseline=BASELINE.id), b"evidence")
     with opened(state) as store:
         assert {row.chiller for row in store.rows_after("samples", 0, ROWS)} == {"north"}
         assert len(drain(store)) == ROWS
@@ -192,3 +193,19 @@ def test_a_new_id_takes_history_and_backlog_along_in_batches_across_a_restart(fi
     for read in (reader.read_alarms, reader.read_log, reader.read_baselines):
         assert [each.chiller for each in read(state, "north")] == ["north"]
     assert reader.read_days(state, "north")
+
+
+def test_a_kill_is_not_taken_for_damage(tmp_path):
+    with opened(tmp_path / "live") as store:
+        fill(store, 1, batch=1)
+        store._recovery.start_afresh()  # so that the copy is newer than the stored progress
+        store.add_sample("ch1", rfc3339(0), {}, {})
+        store.commit()
+        killed = shutil.copytree(tmp_path / "live", tmp_path / "killed")
+    with opened(killed) as store:
+        assert (store.problems, store.progress.seq) == ([], {"ch1": 2})
+
+
+def test_more_signals_than_there_can_be_columns_are_refused(file):
+    with opened(file.parent) as store, pytest.raises(InputError, match="holds 1,900"):
+        store.check_room_for(f"extra_{number}" for number in range(1900))

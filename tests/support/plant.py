@@ -137,7 +137,7 @@ def write_plant(state_dir, chillers, days=40, step=3 * HOUR, tariff=TARIFF):
             state = ChillerState(
                 id=name, machine=chiller.machine, assessment=last, alarms=last.alarms
             )
-            store.put_chiller(state, b"")
+            store.chillers.put(state, b"")
         store.put_snapshot(_snapshot(tuple(chillers), store.progress.samples.last, tariff))
         store.commit()
 

@@ -63,7 +63,7 @@ class WatchedChiller:
         if content := setup.file_baselines.get(settings.id):
             note = str(settings.baseline)
             file = StoredBaseline.of(settings.id, content, rfc3339(wall), "file", note)
-            lost = state.baseline and not store.baseline(state.id, state.baseline)
+            lost = state.baseline and not store.chillers.baseline(state.id, state.baseline)
             if file.id != state.file_baseline or lost:
                 self._new_file, self.state.file_baseline = file, file.id
                 self.state.use(file.id)
@@ -87,7 +87,7 @@ class WatchedChiller:
             monitor = self._build(self._baseline(state.baseline) if state.baseline else None, saved)
         except InputError as error:
             monitor, baseline_lost = self._build(None, saved), str(error)
-        if store.may_have_lost(self._stored_as) and not state.machine.lacking:
+        if store.chillers.may_have_lost(self._stored_as) and not state.machine.lacking:
             state_lost = "it went with a damaged database"
             baseline_lost = None if monitor.baseline else state_lost
         if baseline_lost:
@@ -100,9 +100,9 @@ class WatchedChiller:
 
     def _usable_state(self) -> tuple[bytes | None, str | None]:
         """The saved monitor or its recovery copy; or else why there is neither."""
-        known, saved = self._store.chiller(self._stored_as)
+        known, saved = self._store.chillers.get(self._stored_as)
         why = "it is missing"
-        for recall in (lambda _: saved, self._store.spare_monitor) if known else ():
+        for recall in (lambda _: saved, self._store.chillers.spare_monitor) if known else ():
             try:
                 if content := recall(self._stored_as):
                     self._build(None, content)
@@ -114,7 +114,7 @@ class WatchedChiller:
         return None, f"{why}; alarms that were active: {active or 'none'}" if known else None
 
     def _baseline(self, digest: str) -> Baseline:
-        stored = self._new_file or self._store.baseline(self._stored_as, digest)
+        stored = self._new_file or self._store.chillers.baseline(self._stored_as, digest)
         if stored is None:
             raise InputError(f"{self.settings.id} has no baseline {digest!r}")
         return Baseline.decode(stored.content)
@@ -127,10 +127,10 @@ class WatchedChiller:
     def take_over(self, wall: float) -> News:
         name, entries = self.settings.id, []
         if self._stored_as != name:
-            self._store.rename(self._stored_as, name)
+            self._store.chillers.rename(self._stored_as, name)
             log.info("%s was %s, and keeps its baseline, alarms and history", name, self._stored_as)
         if file := self._new_file:
-            self._store.add_baseline(file)
+            self._store.chillers.add_baseline(file)
             entries.append(
                 self._entry(wall, "baseline", f"Took baseline {file.id} from the config's file.")
             )
@@ -160,7 +160,7 @@ class WatchedChiller:
         state.learned_range = None if monitor.baseline else monitor.learned_range()
         state.running_seconds = monitor.running_seconds
         state.outside_seconds = monitor.outside_seconds
-        self._store.put_chiller(state, monitor.save())
+        self._store.chillers.put(state, monitor.save())
 
     def pause(self, wall: float) -> None:
         """Stage all that a stop or a reload would otherwise lose."""
@@ -191,7 +191,7 @@ class WatchedChiller:
         origin: Origin = "grown" if self.state.baseline else "learned"
         note = " ".join(each.text for each in entries if each.kind == "baseline")
         stored = StoredBaseline.of(self.state.id, baseline.encode(), time, origin, note)
-        self._store.add_baseline(stored)
+        self._store.chillers.add_baseline(stored)
         self.state.use(stored.id)
         return_freed_memory()
 

@@ -263,6 +263,7 @@ class Gateway:
             self._judge(polls)
         chillers = roster.plan(setup, self._store, wall, self._chillers)
         try:
+            self._store.check_room_for(n for each in config.chillers for n in each.machine.signals)
             self._pollers.use(config, setup.access)
         except InputError as error:
             raise InputError(f"{self._config_path}: {error}") from None
@@ -275,7 +276,7 @@ class Gateway:
         self._setup, self._chillers = setup, chillers
         self._outbox.announce(self._announcer.announce(config), self._announcer.delivered)
         news = [chiller.take_over(wall) for chiller in chillers.values()]
-        self._store.forgetful = False  # a chiller that is added from now on is a new one
+        self._store.progress.forgetful = False  # a chiller that is added from now on is a new one
         self._outbox.keep_only(chillers)
         self._commit([*news, *roster.retire(setup, self._store, wall)])
         self._store.configure(config.storage, config.gateway.poll_interval)

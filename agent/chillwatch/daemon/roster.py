@@ -50,11 +50,11 @@ def plan(
     """The chillers of a config, each where its stored state left off. None has taken over yet."""
     for chiller in running.values():
         chiller.pause(wall)
-    former, chillers = former_ids(setup.config.chillers, store.chillers()), {}
+    former, chillers = former_ids(setup.config.chillers, store.chillers.states()), {}
     for each in setup.config.chillers:
         name = former.get(each.id, each.id)
         state = structs.replace(
-            store.chiller(name)[0] or ChillerState(id=name), points=points_of(each)
+            store.chillers.get(name)[0] or ChillerState(id=name), points=points_of(each)
         )
         chillers[each.id] = WatchedChiller(each, state, setup, store, wall, running.get(name))
     return chillers
@@ -63,9 +63,9 @@ def plan(
 def retire(setup: Setup, store: Store, wall: float) -> Iterator[News]:
     """Close the alarms of chillers that have left the config. Their baselines and history stay."""
     configured = {each.id for each in setup.config.chillers}
-    for state in store.chillers():
+    for state in store.chillers.states():
         if state.id not in configured and not state.retired:
-            saved, events = store.chiller(state.id)[1], list[AlarmEvent]()
+            saved, events = store.chillers.get(state.id)[1], list[AlarmEvent]()
             with suppress(InputError):  # then there is no record of any alarm to close
                 monitor = Monitor(state.id, state.machine, setup.model, None, saved)
                 events += monitor.close(wall, "The chiller was removed from the gateway's config.")
@@ -73,5 +73,5 @@ def retire(setup: Setup, store: Store, wall: float) -> Iterator[News]:
             closed = structs.replace(
                 state, retired=True, alarms=(), assessment=None, revision=state.revision + 1
             )
-            store.put_chiller(closed, saved)
+            store.chillers.put(closed, saved)
             yield News(state.id, events)

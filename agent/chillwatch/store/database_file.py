@@ -1,6 +1,7 @@
 """The daemon's hold on the database file, whatever state it finds that in."""
 
 import errno
+import os
 import shutil
 import sqlite3
 from collections.abc import Callable
@@ -110,9 +111,16 @@ class DatabaseFile:
         self._remove(draft)
         try:
             with closing(connect(uri_of(draft, "mode=rwc"))) as new:
-                new.execute(f"PRAGMA page_size = {PAGE_BYTES}")
+                for pragma in (
+                    f"page_size = {PAGE_BYTES}",
+                    "journal_mode = MEMORY",
+                    "synchronous = OFF",
+                ):
+                    new.execute(f"PRAGMA {pragma}").fetchall()
                 self._salvage_into(new, share_that_fits(self.path))
-        except sqlite3.Error:
+            with draft.open("rb") as written:
+                os.fsync(written)
+        except (sqlite3.Error, OSError):
             self._remove(draft)
             self._stand_in_from_memory()
             raise

@@ -1,9 +1,9 @@
 """What the database holds, apart from the core's own records."""
 
 import hashlib
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from msgspec import Meta, Struct, field
+from msgspec import DecodeError, Meta, Struct, field, json
 
 from chillwatch.core.machine import Machine
 from chillwatch.core.records import ActiveAlarm, Assessment, Symptom, Tariff
@@ -11,6 +11,17 @@ from chillwatch.core.records import ActiveAlarm, Assessment, Symptom, Tariff
 Table = Literal["samples", "alarms", "log"]
 Origin = Literal["file", "learned", "refit", "extended", "grown"]
 MOST_GROWN = 12  # of one chiller's seasonal extensions; other baselines are all kept
+
+
+T = TypeVar("T")
+
+
+def decoded(text: Any, shape: type[T]) -> T | None:
+    """None for text that a failing card has garbled."""
+    try:
+        return json.decode(text, type=shape)
+    except (DecodeError, TypeError):
+        return None
 
 
 def digest_of(content: bytes) -> str:
@@ -162,6 +173,7 @@ class Progress(Struct):
     uptime: float = 0.0  # seconds of running in all: ages rows, whatever the wall clock does
     spanned: int = 0  # the last sample that belongs to a span
     spanned_at: float = 0.0
+    forgetful: bool = False  # after damage with no copy, until the chillers have been taken up
     renamings: list[Renaming] = []  # still under way
     retained: list[str] = []  # our topics on which the broker may hold a message
 

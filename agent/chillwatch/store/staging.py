@@ -36,6 +36,9 @@ class Staging:
         self.writes: dict[tuple[object, ...], Write] = {}  # of one key, only the last is made
         self._inserts: dict[tuple[str, ...], str] = {}  # by a sample's signals
 
+    def put(self, table: str, key: str, value: str | bytes) -> None:
+        self.writes[table, key] = UPSERTS[table], (key, value)
+
     def write(self, database: Database) -> None:
         """Part of the caller's transaction. `clear` follows if that is committed."""
         sql = database.conn.execute

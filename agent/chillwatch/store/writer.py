@@ -8,20 +8,20 @@ finds it, and goes into the next one.
 
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from chillwatch.core.errors import InputError
 from chillwatch.core.records import AlarmEvent, Day, Entry
+from chillwatch.store.chillers import Chillers
 from chillwatch.store.database_file import DatabaseFile
 from chillwatch.store.reader import logged_signals, sample_from
 from chillwatch.store.records import (
-    ChillerState,
     Disk,
     Limits,
     LoggedSample,
@@ -29,13 +29,13 @@ from chillwatch.store.records import (
     Progress,
     Row,
     Snapshot,
-    StoredBaseline,
     Table,
+    decoded,
 )
-from chillwatch.store.recovery import Recovery, Spare
-from chillwatch.store.renaming import begin_renaming, carry_on_renaming
-from chillwatch.store.requests import INSERT_BASELINE, Answer, Request
-from chillwatch.store.retention import DROP_OLD_GROWN, Retention
+from chillwatch.store.recovery import Recovery
+from chillwatch.store.renaming import carry_on_renaming
+from chillwatch.store.requests import Answer, Request
+from chillwatch.store.retention import Retention
 from chillwatch.store.salvage import count_losses, recount
 from chillwatch.store.schema import is_busy, is_corruption
 from chillwatch.store.staging import INSERT_DAY, UPSERTS, Staging, as_json
@@ -45,16 +45,7 @@ SYNC_SECONDS = 0.5
 RETRY_SECONDS = 2.0
 TEND_BYTES = 40_000  # of new rows, between two looks at the limits
 SAMPLE_BYTES = 200
-
-T = TypeVar("T")
-
-
-def _decoded(text: Any, shape: type[T]) -> T | None:
-    """None for text that a failing card has garbled."""
-    try:
-        return msgspec.json.decode(text, type=shape)
-    except (msgspec.DecodeError, TypeError):
-        return None
+MOST_SIGNALS = 1900  # SQLite allows 2,000 columns
 
 
 class Store:
@@ -68,8 +59,6 @@ class Store:
         """`pulse` is called now and then during a salvage, which can take minutes."""
         self._file, self._recovery = DatabaseFile(state_dir, pulse), Recovery(state_dir)
         self._staged = Staging()
-        self._chillers: dict[str, tuple[ChillerState, bytes]] = {}  # as last staged
-        self._unspared: set[str] = set()  # staged since the recovery copy was last considered
         self._failure = None if self._file.writable else "cannot write the database: no room"
         self._syncing: bool | None = None
         self._synced_at = self._retry_at = 0.0
@@ -88,40 +77,22 @@ class Store:
         self.configure(limits, poll_interval)
 
     def _load(self) -> None:
-        file = self._file
-        sql = file.database.execute
-        stored = sql("SELECT value FROM gateway WHERE key = 'progress'").fetchone()
-        progress, spare = stored and _decoded(stored[0], Progress), self._recovery.progress()
-        if spare and (not progress or spare.samples.last > progress.samples.last):
-            progress = spare
-            file.damage = file.damage or "the database was deleted, emptied or put back in time"
-        self.progress: Progress = progress or Progress()
-        self.forgetful = bool(file.damage) and not spare  # nobody knows who had a state
+        file, spare = self._file, self._recovery.progress()
+        row = file.database.execute("SELECT value FROM gateway WHERE key = 'progress'").fetchone()
+        stored = row and decoded(row[0], Progress)
+        self.progress: Progress = stored or spare or Progress()
         recount(file.database, self.progress)
+        if spare and (not stored or spare.samples.last > self.progress.samples.last):
+            self.progress = spare
+            file.damage = file.damage or "the database was deleted, emptied or put back in time"
+        self.progress.forgetful |= bool(file.damage) and not spare
         self._retention = Retention(file, self.progress)
-        query = "SELECT id, state, saved FROM chillers LEFT JOIN monitors ON chiller = id"
-        self._garbled: set[str] = set()  # chillers whose stored state cannot be read
-        for name, text, monitor in sql(query).fetchall():
-            if state := _decoded(text, ChillerState):
-                self._chillers[name] = state, monitor if isinstance(monitor, bytes) else b""
-            else:
-                self._garbled.add(name)
-        self._restore_spares()
+        self.chillers = Chillers(
+            file.database, self._query, self._staged, self._recovery, self.progress
+        )
+        if (restored := self.chillers.restore_spares()) and not file.damage:
+            file.damage = f"the database had lost the state of {', '.join(restored)}"
         self._uncounted_damage = bool(file.damage)
-
-    def _restore_spares(self) -> None:
-        for spare in self._recovery.spares():
-            state, monitor = self._chillers.get(spare.state.id, (None, b""))
-            lost = not (state and monitor) or state.revision < spare.state.revision
-            if lost:
-                self.put_chiller(spare.state, spare.monitor)
-            state, _ = self._chillers[spare.state.id]
-            in_use = spare.baseline and spare.baseline.id == state.baseline
-            if spare.baseline and in_use and not self.baseline(state.id, spare.baseline.id):
-                self.add_baseline(spare.baseline)
-                lost = True
-            if lost and not self._file.damage:
-                self._file.damage = f"the database had lost the state of {spare.state.id}"
 
     def configure(self, limits: Limits, poll_interval: float) -> None:
         self._retention.limits, self._retention.poll_interval = limits, poll_interval
@@ -130,7 +101,7 @@ class Store:
     def close(self) -> None:
         self._retry_at = 0.0
         self._recovery.start_afresh()
-        self._unspared.update(self._chillers)
+        self.chillers.stage_all()
         self.commit()
         self._file.close()
 
@@ -142,39 +113,24 @@ class Store:
         short = self._retention.short_of_disk and "the disk is nearly full: old samples make way"
         return [text for text in (self._failure, self._file.damage, short) if text]
 
-    def chillers(self) -> list[ChillerState]:
-        return [state for state, _ in self._chillers.values()]
-
-    def chiller(self, name: str) -> tuple[ChillerState | None, bytes]:
-        """The stored state and saved monitor."""
-        return self._chillers.get(name, (None, b""))
-
-    def may_have_lost(self, name: str) -> bool:
-        """True if a chiller has no stored state, and may not be new all the same."""
-        return name not in self._chillers and (self.forgetful or name in self._garbled)
+    def check_room_for(self, signals: Iterable[str]) -> None:
+        """Raises InputError if they cannot each have a column."""
+        columns = len({*logged_signals(self._file.database), *signals})
+        if columns > MOST_SIGNALS:
+            raise InputError(
+                f"with those logged before, that makes {columns:,} differently named signals; a "
+                f"database holds {MOST_SIGNALS:,}, so give like points the same name"
+            )
 
     def has_alarm(self, chiller: str, alarm: str) -> bool:
         query = "SELECT 1 FROM alarms WHERE chiller = ? AND alarm = ? LIMIT 1"
         return bool(self._query(query, chiller, alarm))
 
-    def spare_monitor(self, name: str) -> bytes:
-        """An older one, for when the stored one proves unusable."""
-        spare = self._recovery.spare(name)
-        return spare.monitor if spare else b""
-
-    def baseline(self, chiller: str, digest: str) -> StoredBaseline | None:
-        """None also if its content is no longer what its id says."""
-        if staged := self._staged.writes.get(("baseline", chiller, digest)):
-            return StoredBaseline(*staged[1])
-        query = "SELECT * FROM baselines WHERE chiller = ? AND id = ?"
-        found = (StoredBaseline(*row) for row in self._query(query, chiller, digest))
-        return next((baseline for baseline in found if baseline.is_intact), None)
-
     def open_requests(self) -> list[tuple[int, Request | None]]:
         """None stands for a request that this version does not know."""
         rows = self._query("SELECT number, request FROM requests WHERE answer IS NULL")
         return [
-            (number, _decoded(text, Request))
+            (number, decoded(text, Request))
             for number, text in rows
             if ("answer", number) not in self._staged.writes
         ]
@@ -244,38 +200,12 @@ class Store:
             (sample.number, sample.chiller, sample.record.time, past.assessment.status, detail),
         )
 
-    def add_baseline(self, baseline: StoredBaseline) -> None:
-        writes, values = self._staged.writes, msgspec.structs.astuple(baseline)
-        writes["baseline", baseline.chiller, baseline.id] = INSERT_BASELINE, values
-        if baseline.origin == "grown":
-            writes["grown", baseline.chiller] = DROP_OLD_GROWN, (baseline.chiller,)
-
     def put_day(self, chiller: str, day: Day) -> None:
         values = (chiller, *msgspec.structs.astuple(day))
         self._staged.writes["day", chiller, day.date] = INSERT_DAY, values
 
-    def put_chiller(self, state: ChillerState, monitor: bytes) -> None:
-        old_state, old_monitor = self.chiller(state.id)
-        if state != old_state:
-            self._put("chillers", state.id, as_json(state))
-        if monitor != old_monitor:
-            self._put("monitors", state.id, monitor)
-        self._chillers[state.id] = msgspec.structs.replace(state), monitor
-        self._unspared.add(state.id)
-
     def put_snapshot(self, snapshot: Snapshot) -> None:
-        self._put("gateway", "snapshot", as_json(snapshot))
-
-    def _put(self, table: str, key: str, value: str | bytes) -> None:
-        self._staged.writes[table, key] = UPSERTS[table], (key, value)
-
-    def rename(self, old: str, new: str) -> None:
-        """All but the chiller's state, which the caller then stores under its new id."""
-        begin_renaming(self._staged, self.progress, old, new)
-        for name in (old, new):
-            self._chillers.pop(name, None)
-            self._unspared.discard(name)
-            self._recovery.forget(name)
+        self._staged.put("gateway", "snapshot", as_json(snapshot))
 
     def answer(self, number: int, answer: Answer) -> None:
         query = "UPDATE requests SET answer = ? WHERE number = ?"
@@ -342,12 +272,7 @@ class Store:
                 self._write(now)  # the counts of what went; and more may be due at the next commit
             else:
                 self._untended_bytes = 0
-        for name in list(self._unspared):
-            state, monitor = self._chillers[name]
-            if self._recovery.is_due(state, progress.uptime):
-                baseline = self.baseline(name, state.baseline) if state.baseline else None
-                self._recovery.keep(Spare(state, monitor, baseline), progress.uptime)
-            self._unspared.discard(name)
+        self.chillers.keep_spares()
         self._recovery.keep_progress(progress, now)
 
     def _recover(self, error: Exception) -> None:
@@ -370,10 +295,7 @@ class Store:
         self._uncounted_damage |= bool(damage)
         self._staged.forget_columns()
         self._file.replace(damage) if damage else self._file.open()
-        for state, monitor in self._chillers.values():
-            self._put("chillers", state.id, as_json(state))
-            self._put("monitors", state.id, monitor)
-        self._restore_spares()
+        self.chillers.stage_all()
+        self.chillers.restore_spares()
         self._retention.start_afresh()
         self._recovery.start_afresh()
-        self._unspared.update(self._chillers)

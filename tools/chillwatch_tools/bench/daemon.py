@@ -13,7 +13,7 @@ from operator import sub
 from typing import NamedTuple
 
 from chillwatch.shipped import default_bundle
-from chillwatch_tools.bench.figures import Figure, Unavailable, at_most
+from chillwatch_tools.bench.figures import Figure, Unavailable, at_most, within
 from chillwatch_tools.bench.inference import read_network, single_pass_flatbuffer
 from chillwatch_tools.bench.rig import HOST, Broker, Process, Rig, open_rig, wait_until
 from chillwatch_tools.bench.rival_env import calling, rival_python
@@ -143,15 +143,7 @@ def run(quick: bool) -> list[Figure]:
         ("1 chiller", "slow", 70),
         ("64 chillers on 64 links", "64 links", 80),
     ):
-        peak = costs[mine].megabytes
-        figures.append(
-            Figure(
-                f"Peak resident memory, {what}",
-                f"{peak:.1f} MB",
-                target=f"at most {limit} MB",
-                met=peak <= limit,
-            )
-        )
+        figures.append(within(f"Peak resident memory, {what}", costs[mine].megabytes, limit, "MB"))
     share, sleeps = costs["slow"].microseconds / 10e6, costs["slow"].sleeps
     idle = f"{share:.3%} of a core, {sleeps:.0f} wake-ups a poll"
     met = share < 0.001 and sleeps < 20

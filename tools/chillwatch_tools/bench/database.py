@@ -1,42 +1,85 @@
-"""Everyday commands on a year's database, unthinned, against an empty one. Best wall times."""
+"""Everyday commands and a chiller's page on a year's database, against one of three hours.
+
+The daemon itself writes the year, with a fault every other month. Times are the best of five.
+"""
 
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 
-from chillwatch_tools.bench.figures import Figure, at_most
-from chillwatch_tools.bench.rig import GATEWAY, Broker, open_rig, wait_until
-from chillwatch_tools.bench.site import Site
+from chillwatch_tools.bench.figures import Figure, at_most, within
+from chillwatch_tools.bench.rig import GATEWAY, HOST, Broker, Rig, open_rig, wait_until
+from chillwatch_tools.bench.site import Site, troubled
 from chillwatch_tools.simulate import Recording, Scenario, Server
 
-_ROUNDS = 5  # and as many chillers, each with a data alarm to acknowledge
+_ROUNDS = 5  # and as many further chillers, each with a data alarm to acknowledge
+_INTERVAL = 300.0  # what old samples are thinned to
+_PAGE_MEGABYTES = 100
+_MEMORY = "Peak memory of `web`"
+
+
+def _commands(rig: Rig, site: Site, chiller: str) -> Iterator[tuple[str, float]]:
+    started = time.monotonic()
+    site.start()
+    yield "Start to ready", time.monotonic() - started
+    wait_until(site.is_warm)
+    for name, *words in (["status"], ["ack", chiller, "--all"]):
+        yield f"`{name}`", rig.run(*GATEWAY, name, *words, "--config", site.config).wall_seconds
+    site.daemon.stop()
+
+
+def _page(rig: Rig, site: Site) -> Iterator[tuple[str, float]]:
+    port, opener = rig.reserve_port(), build_opener(ProxyHandler({}))
+
+    def seconds_to_get(period: str) -> float:
+        asked = time.monotonic()
+        with opener.open(f"http://{HOST}:{port}/chiller/ch1?period={period}") as page:
+            page.read()
+        return time.monotonic() - asked
+
+    started = time.monotonic()
+    web = rig.start(*GATEWAY, "web", "--config", site.config, "--port", port, "--no-broker")
+    wait_until(partial(web.listens_on, port))
+    seconds_to_get("30d")
+    yield "`web`, from its start to a chiller's page", time.monotonic() - started
+    yield "A page of 30 days, drawn afresh", seconds_to_get("721h")
+    yield "A page of the year, drawn afresh", seconds_to_get("365d")
+    yield "That page again", seconds_to_get("365d")
+    yield _MEMORY, web.megabytes("VmHWM")
+    web.end()
 
 
 def run(quick: bool) -> list[Figure]:
-    days, scenario = 20 if quick else 365, Scenario()
+    days, scenario = 30 if quick else 365, Scenario()
     times, values = scenario.arrays(60)
     values[:, -1] = np.nan
-    chillers = [Recording(scenario.signals, times, values)] * _ROUNDS
-    seconds: dict[str, dict[Site, list[float]]] = defaultdict(lambda: defaultdict(list))
+    chillers: list[Scenario | Recording] = [scenario]
+    chillers += [Recording(scenario.signals, times, values)] * _ROUNDS
+    taken: dict[str, dict[Site, list[float]]] = defaultdict(lambda: defaultdict(list))
     with open_rig() as rig:
         broker = Broker(rig)
         full, empty = sites = Site(rig, broker.port), Site(rig, broker.port)
-        full.fill(days, delivered=True)
+        full.poll(full.follow([troubled(0, days, _INTERVAL, 30)], _INTERVAL, days), _INTERVAL)
+        full.start("flat-out").wait()
+        full.unplug()
         for site in sites:
-            site.poll(Server(chillers, time.time), 10.0)
-        for number in range(1, _ROUNDS + 1):
+            site.warm_up()
+            site.poll(Server(chillers, site.now), 10.0)
+        for number in range(_ROUNDS):
             for site in sites:
-                started = time.monotonic()
-                site.start()
-                seconds["Start to ready"][site].append(time.monotonic() - started)
-                wait_until(site.is_warm)
-                for name, *words in (["status"], ["ack", f"ch{number}", "data"]):
-                    done = rig.run(*GATEWAY, name, *words, "--config", site.config)
-                    seconds[f"`{name}`"][site].append(done.wall_seconds)
-                site.daemon.stop()
-        size = f"{days} days ({full.database.stat().st_size / 1e6:.0f} MB) against none"
+                for what, cost in (*_commands(rig, site, f"ch{number + 2}"), *_page(rig, site)):
+                    taken[what][site].append(cost)
+        size = full.database.stat().st_size / 1e6
+    peak = max(taken.pop(_MEMORY)[full])
     return [
-        at_most(f"{what}, {size}", min(taken[full]), min(taken[empty]), "{:.2f} s", 2)
-        for what, taken in seconds.items()
+        Figure(f"A database of {days} days", f"{size:.0f} MB"),
+        *(
+            at_most(what, 1000 * min(costs[full]), 1000 * min(costs[empty]), "{:.0f} ms", 2)
+            for what, costs in taken.items()
+        ),
+        within(_MEMORY, peak, _PAGE_MEGABYTES, "MB"),
     ]

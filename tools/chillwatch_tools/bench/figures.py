@@ -25,5 +25,9 @@ def at_most(what: str, ours: float, rival: float, form: str, limit: float | None
     return Figure(what, form.format(ours), form.format(rival), f"{ours / rival:.3g}x", target, met)
 
 
+def within(what: str, ours: float, limit: float, unit: str) -> Figure:
+    return Figure(what, f"{ours:.1f} {unit}", target=f"at most {limit} {unit}", met=ours <= limit)
+
+
 def never(what: str, count: int) -> Figure:
     return Figure(what, f"{count:,}", target="0", met=not count)

@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -61,6 +62,12 @@ class Process(subprocess.Popen[bytes]):
         if self.poll():
             raise RuntimeError(f"{self.args!r} failed:\n{self._errors.read_text()[-2000:]}")
         return self.returncode is None
+
+    def listens_on(self, port: int) -> bool:
+        self.check()
+        with suppress(OSError), socket.create_connection((HOST, port)):
+            return True
+        return False
 
     def end(self) -> None:
         self.kill()
@@ -183,14 +190,8 @@ class Broker:
         else:
             command = (self._program, "-c", "mosquitto.conf")
             self._process = self._rig.start(*command, folder=self._folder)
-            wait_until(self._listening)
+            wait_until(partial(self._process.listens_on, self.port))
         return True
-
-    def _listening(self) -> bool:
-        assert self._process and self._process.check()
-        with suppress(OSError), socket.create_connection((HOST, self.port)):
-            return True
-        return False
 
     def subscribe(self, topic: str, receive: Callable[[str, bytes], None]) -> None:
         """At QoS 1 in a lasting session, so that the broker's own outages lose nothing."""

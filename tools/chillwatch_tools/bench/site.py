@@ -61,11 +61,19 @@ class Site:
         self.name = f"site{self.folder.name}"
         self.config, self.state = self.folder / "gateway.toml", self.folder / "state"
         self.database = self.state / DATABASE_NAME
-        warm_up = (MIDSUMMER, 0, _WARM_UP_STEP, MIDSUMMER + _WARM_UP_SECONDS)
-        (self.folder / "dial").write_bytes(array("d", warm_up))
+        (self.folder / "dial").write_bytes(array("d", (MIDSUMMER, 0, 0, 0)))
         (self.folder / "baseline.json").write_bytes(healthy_baseline())
         self.dial = hurried.open_dial(self.folder / "dial")
         self._serving = rig.stack.enter_context(ExitStack())
+        self.warm_up()
+
+    def now(self) -> float:
+        return self.dial[hurried.NOW]
+
+    def warm_up(self) -> None:
+        """Have the next daemon hurry through its first hours."""
+        self.dial[hurried.STEP] = _WARM_UP_STEP
+        self.dial[hurried.UNTIL] = self.now() + _WARM_UP_SECONDS
 
     def poll(self, server: Server, interval: float, rest: str = "", learners: int = 0) -> None:
         """Write the config. The last `learners` chillers are given no baseline."""
@@ -81,7 +89,7 @@ class Site:
         """Set the dial, and return a server that shows the sources at the dial's time."""
         self.dial[hurried.NOW], self.dial[hurried.STEP] = MIDSUMMER - step, step
         self.dial[hurried.UNTIL] = MIDSUMMER + days * DAY - step
-        return Server(sources, lambda: self.dial[hurried.NOW], self._rig.reserve_port())
+        return Server(sources, self.now, self._rig.reserve_port())
 
     def plug(self) -> None:
         self.server.addresses.clear()
@@ -110,7 +118,7 @@ class Site:
         return self.daemon
 
     def is_warm(self) -> bool:
-        return self.daemon.check() and self.dial[hurried.NOW] >= self.dial[hurried.UNTIL]
+        return self.daemon.check() and self.now() >= self.dial[hurried.UNTIL]
 
     def is_assessed(self) -> bool:
         """Whether every chiller is steady, and so has each sample put through the network."""

@@ -14,7 +14,7 @@ import msgspec
 from chillwatch.core.records import AlarmEvent
 from chillwatch.store.reader import read_alarms, read_overview
 from chillwatch_tools.bench.figures import Figure, never
-from chillwatch_tools.bench.hurried import NOW, WALL_ERROR
+from chillwatch_tools.bench.hurried import WALL_ERROR
 from chillwatch_tools.bench.kills import raised_twice
 from chillwatch_tools.bench.rig import Broker, open_rig, query, wait_until
 from chillwatch_tools.bench.site import Site, troubled
@@ -43,7 +43,7 @@ def run(quick: bool) -> list[Figure]:
 
         def watch_until(day: float) -> None:
             nonlocal disk
-            while site.dial[NOW] < MIDSUMMER + day * DAY and daemon.check():
+            while site.now() < MIDSUMMER + day * DAY and daemon.check():
                 with suppress(FileNotFoundError):
                     disk = max(disk, sum(file.stat().st_size for file in site.state.iterdir()))
                 time.sleep(0.02)

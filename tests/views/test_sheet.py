@@ -103,6 +103,7 @@ def test_months_are_summed_and_without_a_price_there_is_no_money(page_of):
 def test_notes_are_on_every_chart_with_their_savings(page_of):
     entries = [note(20, HOSTILE), note(0, "looked at it")]
     page = page_of(Chiller(entries=entries, excess=lambda age: 8 * (age > 20)))
+    assert re.search(r"Saved 7\.\d%, or [\d,]+ EUR a year, since 12 May", page.text("verdict"))
     assert page.html.count('class="pin"') == 2 * page.html.count('class="plot') >= 8
     assert re.search(
         rf"2 looked at it .*Too little data.* 1 {re.escape(HOSTILE)} by ann "

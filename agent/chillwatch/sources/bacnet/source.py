@@ -4,7 +4,6 @@ import logging
 import math
 from collections.abc import Sequence
 
-import numpy as np
 from msgspec import structs
 
 from chillwatch.core.signals import Reading
@@ -63,8 +62,9 @@ class _Point:
             return "not_a_number"
         if self.point.on:
             return float(number in self.point.on)
-        # By way of its shortest digits, or the REAL 1234.7 would be published as 1234.699951.
-        return self._convert(float(str(np.float32(number)) if type(number) is float else number))
+        # A REAL holds seven digits, and 1234.7 would otherwise be published as 1234.699951.
+        has_noise = type(number) is float and abs(number) < 1e6
+        return self._convert(float(f"{number:.7g}" if has_noise else number))
 
     def _flagged(self, flags: list[object] | Refusal) -> str | None:
         if isinstance(flags, Refusal):

@@ -11,7 +11,7 @@ from chillwatch.core.errors import InputError
 from chillwatch.notify.spool import Notice
 from chillwatch.publish.settings import NotifySettings, read_secret
 
-MOST_URLS = 50
+MOST_URLS = 20
 MOST_IN_FULL = 20  # notices in one message; the rest get a line each
 
 

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct, structs
 from chillwatch.core.errors import InputError
 from chillwatch.strict_toml import read_limited, read_text
 
-MAX_SECRET_BYTES = 32_768
+MAX_SECRET_BYTES = 8192
 MAX_PEM_BYTES = 2_000_000
 _HOST = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|([0-9a-fA-F]{0,4}:){2,7}[\w.%]*")
 _PREFIX = re.compile(r"[^+#/]+(/[^+#/]+)*")

@@ -87,10 +87,11 @@ def test_whatever_keeps_an_alarm_from_being_raised_is_shown(board):
 
 def test_an_old_alarms_probability_is_not_shown(board):
     candidates = {"candidates": [{"fault": "excess_oil", "probability": 0.88}]}
+    newer = alarm("uncertainty") | {"since": rfc3339(NOW)}
     for name, days in (("g/new", 1), ("g/old", 30)):
         since = {"since": rfc3339(NOW - days * 86_400)}
-        tell(board, name, assessment("fault", alarm("fault") | since) | candidates)
-    assert [row.news for row in board.chillers()] == [["excess_oil 88%"], ["excess_oil"]]
+        tell(board, name, assessment("fault", alarm("fault") | since, newer) | candidates)
+    assert [row.note for row in board.chillers()] == ["excess_oil 88%", ""]
 
 
 def test_topics_may_have_a_prefix():

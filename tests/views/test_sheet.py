@@ -80,7 +80,11 @@ def test_an_event_of_the_first_release_is_told_by_its_message(page_of):
     ("excess", "tone", "words"),
     [
         (lambda age: 10, "wasteful", "is using 10% more power"),
-        (lambda age: 10 * (age > 12), "wasteful", "used 6% more power"),
+        (
+            lambda age: 10 * (age > 12),
+            "wasteful",
+            "used 6% more power than when it was healthy No fault has been named. In its last week",
+        ),
         (lambda age: 2, "healthy", "No fault found"),
     ],
 )

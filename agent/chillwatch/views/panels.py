@@ -18,6 +18,7 @@ from chillwatch.views.wording import DAY, capital, in_circuit, percent
 
 _WORTH_A_CHART = 0.2  # a fault's highest probability
 _DAILY_FROM_SECONDS = 10 * DAY  # a shorter period is drawn hour by hour
+_LEAST_DAYS = 3  # energy is counted by the day, so fewer make no curve
 _PERCENT = (0.0, 100.0)
 
 
@@ -74,7 +75,7 @@ class Panels:
     def cumulative(self) -> Panel | None:
         history = self._history
         days = [day for day in history.period_days if day.excess_kwh is not None]
-        if not days:
+        if len(days) < _LEAST_DAYS:
             return None
         times = np.concatenate([self._at(days[:1], "00:00"), self._at(days, "23:59")])
         amounts = [(day.excess_low, day.excess_kwh, day.excess_high) for day in days]

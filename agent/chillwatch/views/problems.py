@@ -119,7 +119,7 @@ def _name_fault(card: Card, told: AlarmEvent, history: History) -> None:
     card.advice = card.advice or CHECK_FIRST[told.fault]
     own = next((each for each in told.candidates if each.fault == told.fault), None)
     if own and own.probability > _WORTH_NAMING and _is_fresh(told, history):
-        spread = f"probability on {day}, ± {counted(round(own.std * 100), 'point')}"
+        spread = f"probability as of {day}, ± {counted(round(own.std * 100), 'point')}"
         card.figures.append(Figure("How sure", percent(own.probability), spread))
         if rivals := guesses(told.candidates, but=told.fault):
             card.sentences.append(f"It could also be {rivals}.")

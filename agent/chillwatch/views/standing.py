@@ -98,7 +98,9 @@ class Seen(Payload, kw_only=True):
     @property
     def likeliest(self) -> list[_Candidate]:
         """Under an alarm the candidates are the alarm's own, and as old."""
-        since = [each.since for each in self.alarms if each.kind != "data" and each.since]
+        faults = [each.fault for each in self.candidates[:1]]
+        owners = [each for each in self.alarms if each.fault in faults] or self.alarms
+        since = [each.since for each in owners if each.kind != "data" and each.since]
         if since and (self.time - max(since)).total_seconds() > FRESH_SECONDS:
             return []
         return [each for each in self.candidates[:3] if each.probability > LEAST_PROBABILITY]

@@ -116,7 +116,13 @@ def _weigh_power(card: Card, history: History, *, explained: bool) -> None:
         if card.tone == "healthy"
         else [f"{card.headline}.", *card.sentences]
     )
-    card.tone, card.advice = "wasteful", CHECK_FIRST["excess_power"]
+    card.tone = "wasteful"
+    if week and not energy.is_high(week):
+        card.sentences.append(
+            f"In its last week of running the excess was {energy.tell_percent(week)}."
+        )
+    else:
+        card.advice = CHECK_FIRST["excess_power"]
     card.headline = f"It {verb} {basis.excess_percent:.0f}% more power than when it was healthy"
     if whole.excess_kwh is not None:
         cost, amount = energy.tell_cost(whole.excess_kwh, history.tariff), kwh(whole.excess_kwh)

@@ -173,7 +173,7 @@ class WatchedChiller:
         store, state = self._store, self.state
         step = self._monitor.step(poll)
         sample = store.add_sample(state.id, rfc3339(poll.wall), step.values, step.quality)
-        if len(step.quality) == len(step.values):
+        if len(step.quality) == len(step.values) and "pending" not in step.quality.values():
             store.progress.counters.failed_polls += 1
         if step.day:
             store.put_day(state.id, step.day)

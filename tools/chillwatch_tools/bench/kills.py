@@ -39,7 +39,9 @@ def raised_twice(events: Iterable[AlarmEvent]) -> int:
 
 
 def _sorted(record: object) -> bytes:
-    return msgspec.json.encode(msgspec.to_builtins(record), order="sorted")
+    """To JSON, 1 and 1.0 are the same number."""
+    plain = json.loads(msgspec.json.encode(record), parse_int=float)
+    return msgspec.json.encode(plain, order="sorted")
 
 
 def _inspect(rig: Rig, site: Site) -> tuple[bool, set[tuple[Any, ...]]]:

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 
@@ -17,8 +18,7 @@ from chillwatch_tools.bench.figures import Figure, Unavailable, at_most, never
 from chillwatch_tools.bench.rig import Broker, open_rig, wait_until
 from chillwatch_tools.bench.rival_env import calling, rival_python
 from chillwatch_tools.bench.site import Site
-from chillwatch_tools.simulate import Scenario
-from chillwatch_tools.simulate.bacnet import BacnetServer
+from chillwatch_tools.simulate import Scenario, Server
 from chillwatch_tools.simulate.scenario import MIDSUMMER
 
 BAC0 = "BAC0==2026.7.25"
@@ -27,6 +27,8 @@ MOST_MEGABYTES = 100
 
 
 def run(quick: bool) -> list[Figure]:
+    if not find_spec("bacpypes3"):
+        raise Unavailable("it needs the extra chillwatch[bacnet]")
     ip = shutil.which("ip") or shutil.which("ip", path="/usr/sbin:/sbin")
     if not (ip and shutil.which("unshare")):
         raise Unavailable("it needs unshare and ip, for a network namespace")
@@ -40,8 +42,10 @@ def run(quick: bool) -> list[Figure]:
     return json.decode(output, type=list[Figure])
 
 
-def _server() -> BacnetServer:
+def _server() -> Server:
     """Healthy chillers at a nearly constant load, with fresh noise in every reply."""
+    from chillwatch_tools.simulate.bacnet import BacnetServer
+
     scenario, replies = Scenario(interval=0.001), count()
     return BacnetServer(
         [scenario] * CHILLERS, lambda: MIDSUMMER + next(replies) * scenario.interval

@@ -206,7 +206,7 @@ def _parse_apdu(apdu: Any, station: Station) -> Reply | IAm | None:
 def results_of(question: Question, data: bytes) -> Results:
     """Each result is filed under the object and property that the reply itself names.
 
-    This walks the tags, because bacpypes3 takes ten times as long to build its sequences of them.
+    This walks the tags, which is far cheaper than having bacpypes3 build its sequences of them.
     """
     try:
         return _walk(TagList.decode(PDUData(data)), single=question.service == READS[0])

@@ -108,7 +108,7 @@ def test_the_window_is_no_wider_than_the_broker_allows(site, settings):
 def test_a_frozen_broker_is_noticed_and_does_not_hold_up_polling_or_shutdown(site):
     site.configure(mqtt="keepalive = 2")
     subscriber = site.broker.start().subscribe()
-    daemon = site.start()
+    daemon = site.start(**BRISK)
     subscriber.wait("/sample")
     site.broker.process.send_signal(signal.SIGSTOP)
     site.wait_for_problem("the broker stopped")

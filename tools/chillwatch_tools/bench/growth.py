@@ -10,7 +10,7 @@ import numpy as np
 
 from chillwatch.core.records import FAULTS, Fault
 from chillwatch_tools.bench.figures import Figure, Unavailable, at_most
-from chillwatch_tools.bench.rig import GATEWAY, TOOLS, Rig, open_rig
+from chillwatch_tools.bench.rig import GATEWAY, TOOLS, Broker, Rig, open_rig, wait_until
 from chillwatch_tools.bench.site import Site, healthy_baseline, steady_server
 from chillwatch_tools.fbl.synthetic import downtime_sample, example_text
 from chillwatch_tools.network.runs import LEVELS, SEVERITY_PER_LEVEL
@@ -22,21 +22,24 @@ Preparation = Callable[[Rig, int], Sequence[object]]
 
 
 def tenfold(what: str, prepare: Preparation) -> Figure:
-    with open_rig() as rig:
-        try:
-            usual, large = (rig.run(*prepare(rig, size)).cpu_seconds for size in (1, 10))
-        except Unavailable as reason:
-            return Figure(what, f"skipped: {reason}")
+    def seconds(size: int) -> float:
+        with open_rig() as rig:
+            return rig.run(*prepare(rig, size)).cpu_seconds
+
+    try:
+        usual, large = seconds(1), seconds(10)
+    except Unavailable as reason:
+        return Figure(what, f"skipped: {reason}")
     return at_most(f"{what}: ten times that against it", large, usual, "{:.1f} s", 10)
 
 
-def labelled_runs(rig: Rig, size: int, faults: Sequence[Fault] = FAULTS) -> tuple[object, ...]:
+def _train(rig: Rig, size: int) -> Sequence[object]:
     """Runs of 14 hours at 2 minutes, as in the laboratory, or `size` times as long."""
     _require_keras()
     folder = rig.folder()
     runs: list[tuple[Fault | None, int, str]] = [
         *((None, 0, role) for role in ("baseline", "baseline", "baseline", "test")),
-        *product(faults, LEVELS, ["fault"]),
+        *product(FAULTS[:7], LEVELS, ["fault"]),
     ]
     with (folder / "runs.csv").open("w") as file:
         file.write("file,condition,level,role\n")
@@ -46,7 +49,7 @@ def labelled_runs(rig: Rig, size: int, faults: Sequence[Fault] = FAULTS) -> tupl
             )
             columns = scenario.write_log(folder / f"{number}.csv", size * 14 * 3600)
             file.write(f"{number}.csv,{fault or 'healthy'},{level},{role}\n")
-    return folder / "runs.csv", "--columns", columns, "--out", "out"
+    return *TOOLS, "train", folder / "runs.csv", "--columns", columns, "--out", "out"
 
 
 def _require_keras() -> None:
@@ -64,10 +67,32 @@ def _baseline(rig: Rig, size: int) -> Sequence[object]:
     return *TOOLS, "baseline", *_log(rig, size), "--out", "baseline.json"
 
 
-def _report(rig: Rig, size: int) -> Sequence[object]:
-    baseline = rig.root / "baseline.json"
-    baseline.write_bytes(healthy_baseline())
-    return *TOOLS, "report", *_log(rig, size), "--baseline", baseline, "--out", "report.html"
+def _columns(rig: Rig, size: int) -> Sequence[object]:
+    return *TOOLS, "columns", _log(rig, size)[0]
+
+
+def _simulate(rig: Rig, size: int) -> Sequence[object]:
+    return *TOOLS, "simulate", "--write-log", "log.csv", "--interval", 60, "--days", 14 * size
+
+
+def _judging(*command: str) -> Preparation:
+    def prepare(rig: Rig, size: int) -> Sequence[object]:
+        baseline = rig.root / "baseline.json"
+        baseline.write_bytes(healthy_baseline())
+        return *TOOLS, *command, *_log(rig, size), "--baseline", baseline
+
+    return prepare
+
+
+def _on_a_plant(*command: str) -> Preparation:
+    def prepare(rig: Rig, size: int) -> Sequence[object]:
+        site = Site(rig, Broker(rig).port)
+        site.poll(steady_server(5 * size), 10.0)
+        site.start()
+        wait_until(site.is_assessed, pause=0.5)
+        return *GATEWAY, *command, "--config", site.config
+
+    return prepare
 
 
 def _export(rig: Rig, size: int) -> Sequence[object]:
@@ -105,14 +130,17 @@ def save_network(path: str, depth: int) -> None:
     keras.Sequential([*layers, keras.layers.Dense(8, "softmax")]).save(path)
 
 
-def _train(rig: Rig, size: int) -> Sequence[object]:
-    return *TOOLS, "train", *labelled_runs(rig, size)
-
-
 def run(quick: bool) -> list[Figure]:
     commands: dict[str, Preparation] = {
+        "`columns`, 14 days at 1 min": _columns,
         "`baseline`, 14 days at 1 min": _baseline,
-        "`report`, 14 days at 1 min": _report,
+        "`replay`, 14 days at 1 min": _judging("replay"),
+        "`report`, 14 days at 1 min": _judging("report", "--out", "report.html"),
+        "`simulate`, 14 days at 1 min": _simulate,
+        "`check`, 5 chillers": _on_a_plant("check"),
+        "`probe`, 5 chillers": _on_a_plant("probe"),
+        "`status`, 5 chillers": _on_a_plant("status"),
+        "`note`, 5 chillers": _on_a_plant("note", "ch1", "tubes cleaned"),
         "`export`, 7 days at 10 s": _export,
     }
     if not quick:

@@ -45,7 +45,7 @@ def run(quick: bool) -> list[Figure]:
             nonlocal disk
             while site.now() < MIDSUMMER + day * DAY and daemon.check():
                 with suppress(FileNotFoundError):
-                    disk = max(disk, sum(file.stat().st_size for file in site.state.iterdir()))
+                    disk = max(disk, sum(file.stat().st_size for file in site.state.rglob("*")))
                 time.sleep(0.02)
 
         for week in range(0, days - 7, 7):

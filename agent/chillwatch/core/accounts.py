@@ -80,12 +80,11 @@ class Accounts:
                 if self._load == "power":
                     self._spell = math.exp(point[2]), excess
 
-    def add_finding(self, finding: Finding, flow_episode: bool) -> None:
+    def add_finding(self, finding: Finding) -> None:
         """One of the whole chiller's."""
         self._finding = finding
         if self.model:
-            unmetered = flow_episode and not self.model.metered
-            self.misled = unmetered or self.model.is_misled(finding.probabilities)
+            self.misled = self.model.is_misled(finding.probabilities)
 
     def energy(self) -> Energy:
         if self._energy is None:

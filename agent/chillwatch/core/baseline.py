@@ -20,7 +20,8 @@ from chillwatch.core.table import Table
 
 FORMAT = 2
 MOST_ZONES = 40
-FOUNDED_HOURS = 100.0  # a zone with fewer is still being learned, and is judged more leniently
+FOUNDED_HOURS = 240.0  # a later zone with fewer is still being learned, and is judged leniently
+_THIN_HOURS = 100.0
 
 # Steps along AXES that matter about equally.
 SCALES = (3.0, 5.0, 0.3, 0.3)
@@ -83,7 +84,7 @@ class Part(msgspec.Struct, frozen=True, kw_only=True):
                 spans[axis] = min(low, span.low), max(high, span.high)
         first = self.zones[0].hours
         grown = f", and {self.hours - first:.0f} more since" * (len(self.zones) > 1)
-        thin = " That is thin, so it is judged more leniently." * (first < FOUNDED_HOURS)
+        thin = " That is thin, so it is judged more leniently." * (first < _THIN_HOURS)
         return [
             f"Fitted on {first:.0f} steady hours{grown}.{thin}",
             f"Range: {describe_range(spans, self.basis.load)}.",

@@ -19,7 +19,6 @@ from msgspec.structs import replace
 from chillwatch.core.alarms import Alarms, Key, key_of
 from chillwatch.core.decision import Thresholds
 from chillwatch.core.evidence import (
-    FLOW_FAULTS,
     Finding,
     Pattern,
     View,
@@ -33,6 +32,7 @@ from chillwatch.core.features import CLUES, INDEX, NAMES, RUNNING, Floats
 from chillwatch.core.messages import Detail
 from chillwatch.core.quality import DAY, HOUR
 from chillwatch.core.records import Fault, Saving, Waste
+from chillwatch.core.staging import FLOW_FAULTS, Staging
 from chillwatch.core.window import Onset
 
 SEVERITY_STEP = 10
@@ -42,20 +42,18 @@ _UPDATE_SECONDS = 2 * HOUR
 # Symptoms come and go with the daily load, so a fault must ease for this long before we say so.
 _EASING_SECONDS = DAY
 _MOST_QUIET_SECONDS = HOUR / 2  # one sample of an hourly log is weak grounds for clearing
-_STANDING_SECONDS = 2 * DAY  # without growing
+# Without growing. A slow change with no name yet keeps the attention for longer.
+_STANDING_SECONDS = {False: 2 * DAY, True: 6 * DAY}
 _FORMED_SECONDS = 6 * HOUR  # before that its pattern is still taking shape
 # These are shares of an episode's pattern.
 _GONE, _GROWN, _MOVED, _OUTGROWN = 0.35, 1.1, 0.25, 1.5
 _SAME, _ANOTHER = 3.5, 6.0  # how far a window lies from an episode's pattern, at any size
 _SHAPE_SLACK = 0.35
 _LOAD_EXPONENT = 1.5  # refrigerant-side symptoms fade at least as fast as the load
-_WORSE = 1.6  # an unexplained change that has grown by this much is told again
-_STAGING_PERCENT, _VARIABLE_FLOW_PERCENT = 20.0, 8.0
+_WORSE = 2.0  # an unexplained change that has grown by this much is told again
+_BESIDE_A_RAMP = 5.0
+_ALIGNED = 0.75  # the cosine above which a new change is more of a standing one
 _MOST_EXCUSED = 6
-_FLOW_CLUES = [
-    INDEX[name]
-    for name in ("evaporator_delta", "condenser_delta", "chilled_flow", "condenser_flow")
-]
 
 
 class Teller(Protocol):
@@ -114,8 +112,8 @@ class Tally(Struct):
         elif finding.verdict != "suspect":
             most = limits.uncertainty_delay * HOUR
             self.abnormal_seconds = min(self.abnormal_seconds + seconds, most)
-        odd = finding.verdict != "healthy" and finding.view.novelty > limits.noticeable
-        self.lingering_seconds = max(self.lingering_seconds + (seconds if odd else -seconds), 0.0)
+        lingered = self.lingering_seconds + (seconds if finding.lingers else -seconds)
+        self.lingering_seconds = min(max(lingered, 0.0), limits.suspect_delay * HOUR)
 
     def holds(self, hours: float) -> bool:
         return _over(self.suspect_seconds, hours) and self.suspect_findings >= _LEAST_FINDINGS
@@ -127,7 +125,8 @@ class Tally(Struct):
 
 class EpisodeMemory(Struct):
     episodes: list[Episode] = []
-    excused: list[Pattern] = []  # marked as false, or learned as the staging of pumps
+    excused: list[Pattern] = []  # marked as false
+    staged: dict[Fault, float] = {}
     tally: Tally = field(default_factory=Tally)
 
 
@@ -135,11 +134,24 @@ class Episodes:
     def __init__(self, alarms: Alarms, limits: Thresholds, memory: EpisodeMemory) -> None:
         self._alarms, self._limits, self.memory = alarms, limits, memory
         self.all = memory.episodes
+        self.staging: Staging | None = None  # there is one once there is a baseline
         self._shares: dict[Key, float] = {}  # of each episode's pattern, in the latest window
 
     @property
     def open(self) -> Episode | None:
         return next((each for each in self.all if each.standing is None), None)
+
+    @property
+    def onset(self) -> Onset | None:
+        return episode.onset if (episode := self.open) else None
+
+    @property
+    def faults(self) -> list[Fault | None]:
+        return [each.fault for each in self.all]
+
+    def staged(self, centre: Floats, sigma: Floats, seconds: float) -> Floats:
+        assert self.staging
+        return self.staging.usual(centre, sigma, seconds, self.faults)
 
     def background(self, centre: Floats, sigma: Floats) -> Floats:
         """The part of a window's centre that standing episodes and excused patterns account for."""
@@ -176,11 +188,15 @@ class Episodes:
         if not (fault and tally.holds(self._limits.fault_delay)):
             if finding.verdict == "healthy" or not tally.is_abnormal(self._limits):
                 return
+            # Taking out a change that still grows leaves traces, so another must be plain.
+            if finding.view.novelty < _BESIDE_A_RAMP and any(e.onset == "ramp" for e in self.all):
+                return
             if fault and finding.view.onset != "ramp":
                 return  # its name is a few spells away
             fault = None
         detail = teller.detail(finding, fault)
-        if same := next((each for each in self.all if each.key == key_of(detail)), None):
+        alike = (e for e in self.all if e.key == key_of(detail) or _is_aligned(e, finding.view))
+        if same := next(alike, None):
             same.standing, same.still_seconds, same.load = None, 0.0, None  # it has grown
             return
         episode = Episode(key_of(detail), onset=finding.view.onset)
@@ -219,7 +235,12 @@ class Episodes:
                 self._alarms.end(wall, episode.key, f"{why} the {detail.cause} alarm.")
                 self.all[:] = [each for each in self.all if each.key != key_of(detail)]
             self._tell(wall, episode, detail, waste)
-        elif episode.still_seconds >= _STANDING_SECONDS and share and not episode.quiet_seconds:
+        elif (
+            share
+            and not episode.quiet_seconds
+            and episode.still_seconds
+            >= _STANDING_SECONDS[episode.onset == "ramp" and not episode.fault]
+        ):
             episode.standing, self.memory.tally = share, Tally()
 
     def _news(self, episode: Episode, finding: Finding, teller: Teller) -> Detail | None:
@@ -282,12 +303,19 @@ class Episodes:
         elif finding.verdict != "suspect" or episode.standing is not None:
             episode.quiet_seconds = episode.gone_seconds = 0.0
         if _over(episode.quiet_seconds, self._limits.clear_delay):
-            if _was_staging(episode, view) and not self._alarms.is_confirmed(episode.key):
-                self._excuse(episode)
+            if self._was_staging(episode, view):
                 self.end(wall, episode, "The flow is back, and that much is now taken as staging.")
             else:
                 why = "Its symptoms have gone." if self.all[1:] else "Back within the baseline."
                 self.end(wall, episode, why, teller.saving(episode, finding))
+
+    def _was_staging(self, episode: Episode, view: View) -> bool:
+        if episode.fault not in (None, *FLOW_FAULTS) or self._alarms.is_confirmed(episode.key):
+            return False
+        assert self.staging
+        pattern = as_vector(episode.pattern)
+        lead = int(np.abs(scores_of(pattern, view.sigma)).argmax())
+        return self.staging.came_and_went(pattern, lead, episode.onset == "step")
 
     def end(self, wall: float, episode: Episode, why: str, saving: Saving | None = None) -> None:
         self._alarms.end(wall, episode.key, why, saving)
@@ -297,11 +325,9 @@ class Episodes:
     def dismiss(self, key: Key) -> None:
         """Its alarm was false. The same pattern raises nothing until it has outgrown this size."""
         for episode in [each for each in self.all if each.key == key]:
-            self._excuse(episode)
-            self.end(0.0, episode, "")
-
-    def _excuse(self, episode: Episode) -> None:
-        self.memory.excused = [*self.memory.excused[1 - _MOST_EXCUSED :], episode.pattern]
+            self.all.remove(episode)
+            self.memory.tally = Tally()
+            self.memory.excused = [*self.memory.excused[1 - _MOST_EXCUSED :], episode.pattern]
 
     def take_out(self, wall: float, projection: Floats, sigma: Floats, why: str) -> None:
         """Remove what this matrix picks out from each pattern, and end those with little left."""
@@ -355,11 +381,8 @@ def _shares(patterns: list[Floats], centre: Floats, sigma: Floats) -> list[float
     return shares
 
 
-def _was_staging(episode: Episode, view: View) -> bool:
-    """A blocked strainer comes slowly. A pump or a neighbour comes and goes at a stroke."""
-    pattern = as_vector(episode.pattern)
-    lead = int(np.abs(scores_of(pattern, view.sigma)).argmax())
-    if lead not in _FLOW_CLUES or episode.fault not in (None, *FLOW_FAULTS):
-        return False
-    modest = episode.fault and abs(pattern[lead]) <= _STAGING_PERCENT
-    return episode.onset == "step" and bool(modest or view.sigma[lead] > _VARIABLE_FLOW_PERCENT)
+def _is_aligned(episode: Episode, view: View) -> bool:
+    own = scores_of(as_vector(episode.pattern), view.sigma)
+    return bool(
+        own.dot(scores_of(view.focus, view.sigma)) > _ALIGNED * view.novelty * np.linalg.norm(own)
+    )

@@ -5,8 +5,9 @@ dropout masks. At the end of each spell, the spell's outputs are averaged into o
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from msgspec import Struct
@@ -30,9 +31,9 @@ from chillwatch.core.predictor import Predictor, Surface
 from chillwatch.core.quality import HOUR
 from chillwatch.core.records import Candidate, Fault, Severity, Symptom
 from chillwatch.core.scope import AXES, Scope
+from chillwatch.core.staging import FLOW_FAULTS
 from chillwatch.core.window import History, Onset, Window
 
-FLOW_FAULTS = ("low_condenser_flow", "low_evaporator_flow")
 LIKELY = 0.2
 _LEAST_LISTED = 0.01
 # Samples this far apart slip transients past the steady gate, and too few of them share a spell to
@@ -42,8 +43,14 @@ _AGREEMENT = 3.0  # standard deviations: a longer window must agree with the sho
 _LOAD_DEPENDENCE = 0.3  # of a symptom: it comes and goes by this much with the day's load
 _BACKGROUND_SLACK = 0.15  # of a standing change: what taking it out may leave behind
 _PREFERENCE = 1.15  # for each longer window, whose loads tell causes apart better
-_STEP_NOVELTY, _BEFORE_A_STEP = 4.5, 0.3
+_STEP_NOVELTY, _BEFORE_A_STEP = 5.5, 0.3
+_SAME_STEP = 0.6  # of its size: a window that lies farther from a step shows something else
+_HOURLY_SCATTER = 3.0  # an interquartile range, in a long window's standard deviations
 _RAMP_HOURS = 30  # of history without a step, before a change counts as gradual
+# A summary of the history costs twenty samples' time, so it is kept while it holds: by whether the
+# chiller is this surely healthy, and until two spells in a row lie this far from it.
+_PATIENCE = {True: 6 * HOUR, False: 2 * HOUR}
+_CALM, _SURPRISE = 0.9, 5.0
 _OWN = INDEPENDENT[RUNNING]
 
 Pattern = dict[str, float]  # by the name of the clue
@@ -112,14 +119,35 @@ class Finding:
     severity: Severity | None = None  # of the first candidate, where the verdict is "fault"
     severity_inputs: tuple[float, ...] = ()
     support: float = 0.0
+    lingers: bool = False
 
     @property
     def named(self) -> Fault | None:
         return self.candidates[0].fault if self.verdict == "fault" else None
 
 
+class Known(Protocol):
+    """What is known already, and is not to be found again."""
+
+    @property
+    def onset(self) -> Onset | None:
+        """How the change under way began, if there is one."""
+
+    def staged(self, centre: Floats, sigma: Floats, seconds: float) -> Floats: ...
+    def background(self, centre: Floats, sigma: Floats) -> Floats: ...
+
+
+class _Look(NamedTuple):
+    window: Window
+    centre: Floats
+    staged: Floats
+    sigma: Floats
+    expected: Floats
+
+
 class Recalled(Struct):
     draw: int = 0
+    seasoned: bool = False  # it has been watched for long enough to tell a ramp
     step: Pattern = {}  # the latest change that came suddenly
 
 
@@ -152,8 +180,10 @@ class Evidence:
         self._moments = np.zeros((2, len(model.classes)), np.float32)
         self._inferences = 0
         self._sparse = False
-        self._background = np.zeros(len(CLUES))
-        self._seen: dict[int, tuple[Window, Floats, Floats, Floats]] = {}
+        self._nameable: dict[bytes, tuple[Fault, ...]] = {}
+        self._stale_seconds, self._surprises = 0.0, 0
+        self._background = self._standing = np.zeros(len(CLUES))
+        self._seen: dict[int, _Look] = {}
         self.view: View | None = None
 
     def take(self, seconds: float, row: Floats, surface: Surface) -> None:
@@ -169,22 +199,37 @@ class Evidence:
         self._inferences += 1
         self.memory.draw += 1
 
-    def refresh(self, background: Callable[[Floats, Floats], Floats], known: Onset | None) -> None:
-        """Summarise the history, so that a sample costs a few array operations.
+    def is_stale(self, finding: Finding) -> bool:
+        """Whether the spell just judged makes it worth summarising the history again."""
+        view, newest = finding.view, self._history.spells[-1]
+        self._stale_seconds += finding.seconds
+        odd = distance(newest[window.RESIDUAL] - view.centre[RUNNING], view.sigma) > _SURPRISE
+        self._surprises = self._surprises + 1 if odd else 0
+        calm = finding.verdict == "healthy" and finding.probabilities[0] > _CALM
+        patience = min(_PATIENCE[calm], len(self._history.hours) * HOUR / 8)
+        if not (calm or view.window.long) or view.window.seconds < window.WINDOW_SECONDS:
+            patience = 0
+        return self._surprises > 1 or self._stale_seconds >= patience
 
-        `background` gives the part of a window's centre that is known already. `known` is how the
-        change under way began, if there is one.
-        """
-        windows = self._history.windows()
+    def refresh(self, known: Known) -> None:
+        """Summarise the history, so that a sample costs a few array operations."""
+        windows, self._stale_seconds = self._history.windows(), 0.0
+        self._shapes: dict[Fault | None, tuple[float, float]] = {}
         if not windows:
             self.view = None
             return
-        self._seen = {id(each): self._seen.get(id(each)) or self._look(each) for each in windows}
-        chosen, centre, sigma, expected = self._choose(list(self._seen.values()))
-        level = self._background = background(centre, sigma)
+        self._seen = {
+            id(each): self._seen.get(id(each)) or self._look(each, known) for each in windows
+        }
+        looks = list(self._seen.values())
+        chosen, centre, staged, sigma, expected = self._choose(looks)
+        centre = centre.copy()
+        centre[RUNNING] += 0 * looks[0].centre[RUNNING]  # a lost sensor is lost in every window
+        self._standing = known.background(centre - staged, sigma)
+        level = self._background = self._standing + staged
         focus, sigma = centre - level, np.hypot(sigma, _BACKGROUND_SLACK * level)
         novelty = distance(focus, sigma)
-        onset = self._onset(chosen, focus, sigma, novelty, known)
+        onset = self._onset(chosen, focus, sigma, novelty, known.onset)
         self.view = View(chosen, centre, focus, sigma, expected, novelty, onset)
 
         timing = np.array([onset == "step", onset == "ramp", weeks_of(chosen.seconds)])
@@ -196,7 +241,7 @@ class Evidence:
         self._gain = np.where(present, share / sigma[RUNNING], 0)
         self._offset = np.where(present, ((focus - share * centre) / sigma)[RUNNING], 0)
 
-    def _look(self, each: Window) -> tuple[Window, Floats, Floats, Floats]:
+    def _look(self, each: Window, known: Known) -> _Look:
         rows, noise = each.rows, self._model.noise
         expected = rows[:, window.EXPECTED].sum(axis=0) / len(rows)
         expected = np.where(expected == expected, expected, rows[-1, window.EXPECTED])
@@ -207,23 +252,20 @@ class Evidence:
             error = window.standard_error(rows[:, window.RESIDUAL])
             sigma = np.fmax(sigma, np.hypot(noise.drift[RUNNING], error))
         sigma = noise.of_clues(sigma, each.load_range, self._offset_spread, each.stops)
-        return each, each.centre + self._mask + 0 * sigma, sigma, expected
+        centre = each.centre + self._mask + 0 * sigma
+        return _Look(each, centre, known.staged(centre, sigma, each.seconds), sigma, expected)
 
-    def _choose(
-        self, seen: Sequence[tuple[Window, Floats, Floats, Floats]]
-    ) -> tuple[Window, Floats, Floats, Floats]:
+    def _choose(self, looks: Sequence[_Look]) -> _Look:
         """Of the windows that agree with all shorter ones, the one that shows the most."""
-        best, most, newest = seen[0], -1.0, 0 * seen[0][1][RUNNING]
-        for rank, (_, centre, sigma, _) in enumerate(seen):
-            slack = _LOAD_DEPENDENCE * (centre - self._background)
-            for _, shorter, spread, _ in seen[:rank]:
-                if np.abs(scores_of(shorter - centre, np.hypot(spread, slack))).max() > _AGREEMENT:
+        best, most = looks[0], -1.0
+        news = [look.centre - look.staged - self._standing for look in looks]
+        for rank, (look, new) in enumerate(zip(looks, news, strict=True)):
+            for shorter, newer in zip(looks[:rank], news, strict=False):
+                slack = np.hypot(shorter.sigma, _LOAD_DEPENDENCE * (new + shorter.staged))
+                if np.abs(scores_of(newer - new, slack)).max() > _AGREEMENT:
                     return best
-            shown = distance(centre - self._background, sigma) * _PREFERENCE**rank
-            if shown > most:
-                centre = centre.copy()
-                centre[RUNNING] += newest  # a sensor that is lost now is lost in every window
-                best, most = (seen[rank][0], centre, *seen[rank][2:]), shown
+            if (shown := distance(new, look.sigma) * _PREFERENCE**rank) > most:
+                best, most = look, shown
         return best
 
     def _onset(
@@ -238,11 +280,12 @@ class Evidence:
                 return "step"
         if self.memory.step:
             step = as_vector(self.memory.step)
-            if distance(focus - step, sigma) < 0.75 * max(novelty, distance(step, sigma)):
+            if distance(focus - step, sigma) < _SAME_STEP * max(novelty, distance(step, sigma)):
                 return "step"
-            if novelty < self._model.thresholds.noticeable:
+            if novelty < distance(step, sigma) / 2:
                 self.memory.step = {}
-        return "ramp" if len(hours) >= _RAMP_HOURS and known != "unknown" else "unknown"
+        self.memory.seasoned |= len(hours) >= _RAMP_HOURS
+        return "ramp" if self.memory.seasoned and known != "unknown" else "unknown"
 
     def _along(self, rows: Floats, focus: Floats, sigma: Floats, novelty: float) -> Floats:
         """Each row's size in the window's direction, where the window's own is 1."""
@@ -261,39 +304,43 @@ class Evidence:
         mean, std = (self._moments / self._inferences).tolist()
         self.discard()
         healthy = sum([mean[index] for index in self._benign])
-        facts = Facts(healthy, view.novelty, healthy > 2 * mean[0], view.onset)
+        facts = Facts(
+            healthy, view.novelty, healthy > 2 * mean[0], view.onset, view.window.seconds / HOUR
+        )
         if is_healthy(facts, limits):
             doubt = round(min(max(1 - healthy, 0) + std[0], 1), 3)
             return Finding(seconds, "healthy", view, tuple(mean), doubt)
 
-        unsorted = self._along(view.window.rows, view.focus, view.sigma, view.novelty)
-        along = np.sort(unsorted)
-        newest, quarter = np.sort(unsorted[-max(len(along) // 3, 1) :]), len(along) // 4
+        newest, scatter = self._shape(None)
         facts = facts._replace(
-            whole=view.window.filled.max() > 0.99,
-            newest=float(newest[len(newest) // 2]),
-            scatter=float(along[-1 - quarter] - along[quarter]),
+            whole=view.window.filled.max() > 0.99, newest=newest, scatter=scatter
         )
-        if view.window.long:  # single hours scatter by themselves, however steady the flow
-            facts = facts._replace(scatter=max(facts.scatter - 3 / view.novelty, 0))
-        faults = self._model.nameable(self._scope, np.isfinite(view.focus[RUNNING]))
-        candidates = list_candidates(faults, self._model.classes, mean, std)
+        present = np.isfinite(view.focus[RUNNING])
+        if (key := present.tobytes()) not in self._nameable:
+            self._nameable[key] = self._model.nameable(self._scope, present)
+        candidates = list_candidates(self._nameable[key], self._model.classes, mean, std)
+        wear = (self._model.classes.index(f) for f in self._nameable[key] if f not in FLOW_FAULTS)
+        facts = facts._replace(
+            wear=sum(mean[index] for index in wear),
+            sensor=sum(mean[index] for index, _ in self._sensors),
+        )
         inputs: tuple[float, ...] = ()
         confidence = 0.0
         if candidates:
             best = candidates[0]
-            misfit, size = self._model.signatures.match(best.fault, view.focus, view.sigma)
+            misfit, size = self._shape(best.fault)
             facts = facts._replace(
                 belief=best.probability - best.std,
                 misfit=misfit,
                 size=size,
                 alike=best.fault in self._alike,
+                power=best.fault == "excess_power",
                 flow=best.fault in FLOW_FAULTS,
             )
             inputs = (size, best.probability, best.std)
             # Dropout can be confident far from the training data, where the misfit is not.
             confidence = max(facts.belief, 0) / (1 + (misfit / limits.misfit / 1.5) ** 6)
-        verdict, support = decide(facts, limits)
+        verdict, support, lingers = decide(facts, limits)
         sensors = sorted(((name, mean[i]) for i, name in self._sensors), key=lambda s: -s[1])
         return Finding(
             seconds,
@@ -306,7 +353,26 @@ class Evidence:
             self._severity(inputs) if verdict == "fault" else None,
             inputs,
             support,
+            lingers,
         )
+
+    def _shape(self, fault: Fault | None) -> tuple[float, float]:
+        """The view's misfit and size as this fault or, with none, its `newest` and `scatter`."""
+        view = self.view
+        assert view
+        if fault and fault not in self._shapes:
+            self._shapes[fault] = self._model.signatures.match(
+                fault, view.focus, view.sigma, view.onset == "ramp"
+            )
+        elif fault not in self._shapes:
+            along = self._along(view.window.rows, view.focus, view.sigma, view.novelty).tolist()
+            newest, quarter = sorted(along[-max(len(along) // 3, 1) :]), len(along) // 4
+            along.sort()
+            scatter = along[-1 - quarter] - along[quarter]
+            if view.window.long:  # single hours scatter by themselves, however steady the flow
+                scatter = max(scatter - _HOURLY_SCATTER / max(view.novelty, 1), 0)
+            self._shapes[fault] = newest[len(newest) // 2], scatter
+        return self._shapes[fault]
 
     def _severity(self, inputs: tuple[float, ...]) -> Severity:
         lookup = self._model.severity

@@ -25,12 +25,13 @@ from chillwatch.core.spells import COLUMNS, MEASURED, NEIGHBOURHOOD, POINT
 from chillwatch.core.table import Table
 from chillwatch.core.window import WINDOW_SECONDS, WINDOW_SPELLS, robust_centre
 
-LEAST_SECONDS, LEAST_SPELLS = 6 * HOUR, 24
+LEAST_SECONDS, LEAST_SPELLS = 5 * HOUR, 20
 LEAST_NEW_SECONDS, LEAST_NEW_SPELLS = 3 * HOUR, 6
 LEAST_STOPS = 4
+_VISITED_SECONDS, _VISITED_NEW_SECONDS = 3 * HOUR, 2.5 * HOUR
 _FITTED_SPELLS = 1500
 _KEPT_SPELLS = {True: 400, False: 60}  # by whether the zone is the first, or may yet be refitted
-_OLD_GROUND_WEIGHT = 0.05  # lends a new zone its shape, without pulling at its level
+_OLD_GROUND_WEIGHT = 0.3  # against the new spells' 1: it lends a new zone its shape
 # Flattens what the data does not pin down. Leaving water hardly moves under its controller, and
 # what movement there is comes from transients.
 _RIDGE = np.diag([0.0, 2e-3, 2e-4, 1e-4] + [4e-3] * 6 + [2e-4, 4e-3, 4e-3])
@@ -41,7 +42,7 @@ _RANGE_ALLOWANCE = 1.7  # over the leverage that 99% of the spells stay under
 def fit_part(spells: Floats, stops: Floats, basis: Basis) -> Part:
     """`spells` are running spells' rows in order of time, and `stops` standing ones'."""
     fitted = thinned(spells, _FITTED_SPELLS)
-    fitted = fitted[_well_visited(fitted)]
+    fitted = fitted[_well_visited(fitted, min(0.01 * fitted[:, 0].sum(), _VISITED_SECONDS))]
     seconds = float(spells[:, 0].sum())
     if len(fitted) < LEAST_SPELLS or seconds < LEAST_SECONDS:
         raise InputError(
@@ -68,7 +69,7 @@ def grown(part: Part, spells: Floats) -> Part:
         earlier[:, 0] *= young.hours * HOUR / earlier[:, 0].sum()
         spells, seconds = np.vstack([earlier, spells]), seconds + young.hours * HOUR
     fitted = thinned(spells, _FITTED_SPELLS)
-    fitted = fitted[_well_visited(fitted)]
+    fitted = fitted[_well_visited(fitted, _VISITED_NEW_SECONDS)]
     if len(fitted) < LEAST_NEW_SPELLS or fitted[:, 0].sum() < LEAST_NEW_SECONDS:
         raise InputError("under 3 steady hours lie outside the baseline's range: nothing to add")
     if len(zones) >= MOST_ZONES:
@@ -77,7 +78,7 @@ def grown(part: Part, spells: Floats) -> Part:
     zone = fit_zone(fitted, old, seconds, _KEPT_SPELLS[seconds < FOUNDED_HOURS * HOUR])
     seen = _spreads(zone, spells)
     # Another season may be rougher than the first, but a few hours cannot show it to be calmer.
-    share = seconds / (seconds + part.hours * HOUR)
+    share = seconds / (seconds + part.hours * HOUR) * (seconds >= FOUNDED_HOURS * HOUR)
     spread = seen | {
         name: max(known, math.sqrt(share * seen.get(name, 0) ** 2 + (1 - share) * known**2))
         for name, known in part.spread.items()
@@ -141,11 +142,11 @@ def _design(spells: Floats, middle: Floats) -> Floats:
     return np.column_stack(terms(*centred.T))
 
 
-def _well_visited(spells: Floats) -> Flags:
+def _well_visited(spells: Floats, least: float) -> Flags:
     """A pull-down or a trip passes through points that must not count as known ground."""
     seconds, places = spells[:, 0], np.nan_to_num(spells[:, POINT] / NEIGHBOURHOOD).T
     nearby = [seconds @ (np.abs(places - at[:, None]).max(axis=0) <= 1) for at in places.T]
-    return np.array(nearby) > min(0.01 * float(seconds.sum()), 3 * HOUR)
+    return np.array(nearby) > least
 
 
 def _robust_fit(design: Floats, values: Floats, weights: Floats) -> Floats:
@@ -163,7 +164,7 @@ def _spreads(zone: Zone, spells: Floats) -> dict[str, float]:
     part = Part(basis=Basis("", None), zones=(zone,), spread=dict.fromkeys(zone.curves, 0.0))
     predictor = Predictor(part, np.ones(len(NAMES), bool))
     found = ((row, predictor.expect(row[POINT].tolist())) for row in spells)
-    inside = [(row[0], row[MEASURED] - at.features) for row, at in found if at and not at.doubt]
+    inside = [(row[0], row[MEASURED] - at.features) for row, at in found if at and at.doubt < 1]
     seconds, residuals = (np.array(column) for column in zip(*inside, strict=True))
     spreads = {}
     for name, column in zip(NAMES, residuals.T, strict=True):

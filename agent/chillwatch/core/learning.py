@@ -27,6 +27,7 @@ LEARN_STEADY_SECONDS = 100 * HOUR
 _STOP_COLUMNS = ("seconds", *STANDSTILL_NAMES)
 _MOST_SPELLS, _MOST_PENDING, _MOST_STOPS = 2000, 400, 30
 _GROWTH_SECONDS = 6 * HOUR  # of new ground, before it is worth an extension
+_EDGE_DOUBT = 0.3  # over its own, where a young zone does not reach
 _NEW_SENSOR_SECONDS = 48 * HOUR  # its spread has to be learned too
 
 
@@ -113,7 +114,7 @@ class Learner:
         self.elapsed = 0.0
         if len(part.zones) > 1 and last.hours < FOUNDED_HOURS and seconds < last.hours * HOUR:
             found = [predictor.expect(point) for point in spells[:, POINT].tolist()]
-            edge = [at is None or at.doubt > at.surface.doubt for at in found]
+            edge = [at is None or at.doubt > at.surface.doubt + _EDGE_DOUBT for at in found]
             if (
                 spells[edge, 0].sum() < _GROWTH_SECONDS
                 and last.hours + seconds / HOUR < FOUNDED_HOURS

@@ -28,6 +28,10 @@ SATURATION = {
 }
 
 
+def altitude_convention(altitude: float | None) -> str:
+    return f"read at an altitude of {altitude or 0:.0f} m"
+
+
 class Machine(Struct, frozen=True):
     """Raises ValueError if the description and the signals contradict each other."""
 
@@ -99,5 +103,5 @@ class Machine(Struct, frozen=True):
             if signal_named(name).quantity == "current":
                 conventions[name] = f"in {unit}"
             elif name in self.pressures and unit in GAUGE_UNITS:
-                conventions[name] = f"read at an altitude of {self.altitude or 0:.0f} m"
+                conventions[name] = altitude_convention(self.altitude)
         return conventions

@@ -31,7 +31,7 @@ _AIR_COOLED: dict[Fault, str] = {
 }
 # The observation that confirms each fault, and so parts it from any look-alike.
 _TELLTALE: dict[Fault, str] = {
-    "low_condenser_flow": "a lower pressure drop across the condenser, or a stopped fan",
+    "low_condenser_flow": "less water or air through the condenser",
     "low_evaporator_flow": "a lower water pressure drop across the evaporator",
     "refrigerant_leak": "low subcooling or a low level in the sight glass",
     "refrigerant_overcharge": "high subcooling with a cool liquid line",
@@ -94,11 +94,13 @@ def ending(why: str, saving: Saving | None) -> str:
         return why
     if saving.percent is None or saving.low is None or saving.high is None:
         return f"{why} There is too little running to state a saving yet."
+    if saving.low <= 0:
+        return why  # the event's data has the figure, which is too unsure for words
     text = f"{why} Saving at like conditions: {saving.percent:.1f}% of its power"
     text += f" (90% interval {saving.low:.1f} to {saving.high:.1f}%)"
-    if saving.low > 0 and saving.cost_a_year is not None:
+    if saving.cost_a_year is not None:
         text += f", about {_rough(saving.cost_a_year)} {saving.currency} a year"
-    elif saving.low > 0 and saving.kwh_a_year is not None:
+    elif saving.kwh_a_year is not None:
         text += f", about {_rough(saving.kwh_a_year)} kWh a year"
     return f"{text}."
 
@@ -189,7 +191,7 @@ def _unexplained(finding: Finding, scope: Scope, signals: Sequence[str]) -> tupl
     summary = "The chiller has left its baseline and it may be " + " or ".join(c[1] for c in causes)
     if len(causes) == 1:
         return summary, f"{causes[0][2]}; then any recent service or control change"
-    return summary, "which it is: " + "; ".join(f"{c[3]} means {c[1]}" for c in causes)
+    return summary, "for " + "; or for ".join(f"{c[3]}, which means {c[1]}" for c in causes)
 
 
 _DATA_ADVICE = {
@@ -197,7 +199,12 @@ _DATA_ADVICE = {
     "frozen": "whether the sensor, or a converter on the way, still passes on new values",
     "reads_zero": "whether that sensor is fitted and wired; it reads exactly 0 degF",
     "no_rise": "the sensor and its register; it reads no warmer than the entering water",
-    "too_old": "how often its source updates it",
+    **dict.fromkeys(("too_old", "stale", "retained"), "whatever publishes it, and its max_age"),
+    **dict.fromkeys(("no_such_path", "bad_time", "too_large"), "its path against the messages"),
+    **dict.fromkeys(("fault_flag", "out_of_service", "overridden"), "why its device flags it"),
+    **dict.fromkeys(("late", "no_route"), "the link that it is read over"),
+    "wrong_unit": "its unit against the BACnet object's; `chillwatch status` names both",
+    "unknown_object": "its object, with `chillwatch discover`",
 }
 
 

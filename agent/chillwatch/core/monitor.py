@@ -14,7 +14,7 @@ from chillwatch.core.accounts import Accounts
 from chillwatch.core.alarms import Alarms, key_of
 from chillwatch.core.baseline import Baseline, Part
 from chillwatch.core.errors import InputError, suggestion
-from chillwatch.core.evidence import FLOW_FAULTS, Finding
+from chillwatch.core.evidence import Finding
 from chillwatch.core.features import FEATURES
 from chillwatch.core.intake import Intake
 from chillwatch.core.machine import CHILLED, Machine
@@ -36,6 +36,7 @@ from chillwatch.core.records import (
 from chillwatch.core.rezero import Rezero
 from chillwatch.core.sample import Sample
 from chillwatch.core.scope import scopes_of
+from chillwatch.core.staging import FLOW_FAULTS
 from chillwatch.core.state import Saved
 from chillwatch.core.version1 import decode_state
 from chillwatch.core.watch import Against, Watch, WatchMemory

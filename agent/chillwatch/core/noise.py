@@ -10,9 +10,9 @@ from chillwatch.core.window import TILT_STEP
 
 # A baseline's few weeks show only part of how a healthy chiller wanders through a year.
 _SEASONAL_ALLOWANCE = 1.8
-_AVERAGING = 0.3  # the wander of a window's centre falls as this power of its length
+_AVERAGING = 0.38  # the wander of a window's centre falls as this power of its length
 _DAYS = (3.0, 6.0)  # in whole windows: from one day's drift to that of weeks
-_EDGE_DOUBT = 0.8  # extra standard deviations for each unit of doubt about the ground
+_EDGE_DRIFTS = 3.5  # a curve's error, in slow drifts, for each unit of doubt about the ground
 # An air coil's 15 K is known less well than a flooded condenser's 1 K.
 _RELATIVE_DRIFT = 0.025 * np.array(
     [feature.unit == "K" and not feature.relative for feature in FEATURES]
@@ -38,8 +38,10 @@ class Noise:
     def of_features(
         self, spread: Floats, windows: ArrayLike, expected: Floats, doubt: ArrayLike = 0.0
     ) -> Floats:
-        sigma: Floats = np.hypot(self.floor(windows, expected), wander(spread, windows))
-        sigma = sigma * np.hypot(1, _EDGE_DOUBT * np.asarray(doubt))
+        usual = np.hypot(self.floor(windows, expected), wander(spread, windows))
+        sigma: Floats = np.hypot(
+            usual, _EDGE_DRIFTS * np.asarray(doubt) * self.floor(np.inf, expected)
+        )
         return sigma
 
     def of_clues(

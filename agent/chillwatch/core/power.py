@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from chillwatch.core.energy import Excess
+from chillwatch.core.episodes import Episodes
 from chillwatch.core.features import INDEX, Floats
 from chillwatch.core.model import SENSOR, Model
 from chillwatch.core.noise import wander
@@ -27,8 +28,8 @@ _THERMOMETERS = (f"{SENSOR}chilled_water_entering_temp", f"{SENSOR}chilled_water
 
 
 class PowerModel:
-    def __init__(self, predictor: Predictor, model: Model) -> None:
-        self._predictor = predictor
+    def __init__(self, predictor: Predictor, model: Model, episodes: Episodes) -> None:
+        self._predictor, self._episodes = predictor, episodes
         self.metered = bool(predictor.watched[INDEX["capacity"]])
         self._witnesses = [
             INDEX[name]
@@ -42,12 +43,16 @@ class PowerModel:
         self._misleading = [index for index, name in enumerate(model.classes) if name in names]
 
     def is_misled(self, probabilities: Sequence[float]) -> bool:
+        if not self.metered and "low_evaporator_flow" in self._episodes.faults:
+            return True
         return sum([probabilities[index] for index in self._misleading]) > 0.5
 
     def excess(
         self, residuals: Floats, slopes: Floats, doubt: float = 0.0, misled: bool = False
     ) -> Excess | None:
         """Where the chilled water misleads, the condenser's bears witness, or else nothing does."""
+        if self.metered and (staging := self._episodes.staging):
+            residuals = residuals - staging.metered_effect(residuals, self._episodes.faults)
         for index in self._witnesses:
             residual = float(residuals[index])
             chilled = index in (INDEX["capacity"], INDEX["evaporator_delta"])

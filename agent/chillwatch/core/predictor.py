@@ -14,7 +14,12 @@ from chillwatch.core.scope import AXES
 MARGINS = (0.5, 1.5, 0.12, 0.1)
 # A point's stretch is at most 1 inside a zone. Up to here it is still judged, more leniently.
 REACH = 3.0
-_YOUNG_DOUBT = 0.7  # counts as this much stretch, in a zone that has only just been founded
+_YOUNG_DOUBT = 1.0  # in a zone that has only just been founded
+
+_USUAL_LEVERAGE = 25.0  # squared; its mean over a zone's spells is the number of terms
+_SHIFT_HOURS, _LEAST_SHIFTS = 12.0, 14.0  # a chiller's wander gives one fresh look in this long
+_LOOSE_DOUBT = 0.5
+_SETTLED_DOUBT = 0.2
 
 _Number = TypeVar("_Number", float, Floats)
 
@@ -28,12 +33,13 @@ class Surface:
     """One zone's arrays."""
 
     def __init__(self, zone: Zone, first: bool = True) -> None:
-        self.young = not first and zone.hours < FOUNDED_HOURS
-        self.doubt = _YOUNG_DOUBT * (1 - zone.hours / FOUNDED_HOURS) * self.young
+        self.doubt = 0.0 if first else _YOUNG_DOUBT * max(1 - zone.hours / FOUNDED_HOURS, 0)
         self._spans = [zone.axes.get(axis) for axis in AXES]
         columns = [TERMS.index(term) for term in zone.terms]
         self.matrix = np.zeros((len(NAMES) + len(zone.leverage), len(TERMS)))
         self.matrix[len(NAMES) :, columns] = zone.leverage
+        self._leverage_scale = self.matrix[len(NAMES), 0] ** -2  # the constant term's is 1
+        self._shifts = max(zone.hours / _SHIFT_HOURS, _LEAST_SHIFTS)
         self.curves = self.matrix[: len(NAMES)]
         for row, name in zip(self.curves, NAMES, strict=True):
             row[columns] = zone.curves.get(name, np.nan)
@@ -57,15 +63,19 @@ class Surface:
         stretches[-1] = min(stretches[-1], REACH)
         return stretches
 
-    def expect(self, point: Sequence[float]) -> tuple[float, Floats | None]:
-        """The point's stretch and, if that is within reach, the features."""
+    def expect(self, point: Sequence[float]) -> tuple[float, Floats] | None:
+        """The doubt about this ground and the features, unless the point is out of reach."""
         stretch = max(self.beyond(point))
         if stretch > REACH:
-            return stretch, None
+            return None
         row = self.matrix.dot(self.terms(point))
-        leverage = row[len(NAMES) :]
-        stretch = max(stretch, math.sqrt(leverage.dot(leverage)))
-        return stretch, row[: len(NAMES)] if stretch <= REACH else None
+        squared = float(row[len(NAMES) :].dot(row[len(NAMES) :]))
+        if squared > REACH**2:
+            return None
+        # Inside its range too, a curve is loose where few spells held it.
+        loose = max(squared * self._leverage_scale - _USUAL_LEVERAGE, 0.0) / self._shifts
+        doubt = max(stretch - 1, math.sqrt(squared) - 1, _LOOSE_DOUBT * math.sqrt(loose))
+        return min(doubt, REACH - 1) + self.doubt, row[: len(NAMES)]
 
     def load_slopes(self, point: Sequence[float]) -> Floats:
         """Of each feature, for one unit of ln(load)."""
@@ -92,30 +102,25 @@ class Predictor:
             [(each.usual, each.spread) if each else (np.nan, np.nan) for each in offsets]
         ).T
         self._gaps = [bool((np.isnan(s.curves[:, 0]) & self.watched).any()) for s in self.surfaces]
+        self.has_gaps = self._gaps[0] or bool((provided & ~self.watched).any())
         self._nothing = np.zeros(len(NAMES), bool)
 
     def expect(self, point: Sequence[float]) -> Expectation | None:
-        """None if the point is out of reach."""
-        found = edge = None
+        """From the zone that knows the point best, and of equals the oldest. None out of reach."""
+        best = None
         for surface, has_gaps in zip(self.surfaces, self._gaps, strict=True):
-            stretch, features = surface.expect(point)
-            if features is None:
+            if (found := surface.expect(point)) is None:
                 continue
-            if stretch > 1:
-                if edge is None or stretch - 1 + surface.doubt < edge.doubt:
-                    edge = Expectation(
-                        features, stretch - 1 + surface.doubt, surface, self._nothing
-                    )
-                continue
-            settled = self._nothing if surface.young else features == features
-            if found is None:
-                found = Expectation(features, surface.doubt, surface, settled)
-            else:
-                np.copyto(found.features, features, where=np.isnan(found.features))
-                found = found._replace(settled=found.settled | settled)
-            if not has_gaps:
+            doubt, features = found
+            settled = self._nothing if doubt > _SETTLED_DOUBT else features == features
+            if best is None or (doubt < best.doubt and best.doubt > _SETTLED_DOUBT):
+                best = Expectation(features, doubt, surface, settled)
+            elif doubt <= 1:  # it may have a sensor that was mapped later
+                np.copyto(best.features, features, where=np.isnan(best.features))
+                best = best._replace(settled=best.settled | settled)
+            if doubt <= _SETTLED_DOUBT and not has_gaps:
                 break
-        return found or edge
+        return best
 
     def farthest_axis(self, point: Sequence[float]) -> Literal["leaving", "sink", "load"]:
         """The one that keeps an operating point out of the nearest zone."""

@@ -37,6 +37,7 @@ class Signature(msgspec.Struct, frozen=True):
     residuals: dict[str, float]
     scatter: dict[str, float]  # how far they move with the operating point and the machine
     family: str = ""
+    simulated: bool = False
 
 
 class Match(NamedTuple):
@@ -48,6 +49,7 @@ class _Family(NamedTuple):
     severities: Floats  # from 0
     shapes: Floats  # NaN for the features that it does not have
     scatters: Floats
+    simulated: bool
 
 
 def visible(fault: Fault, present: Flags) -> Flags:
@@ -70,6 +72,7 @@ class Signatures:
                         np.array([0, *(s.severity for s in own)]),
                         np.array([[s.residuals.get(n, np.nan) for n in NAMES] for s in own]),
                         np.array([[s.scatter.get(n, np.nan) for n in NAMES] for s in own]),
+                        own[0].simulated,
                     )
                 )
 
@@ -81,11 +84,21 @@ class Signatures:
             family for family, count in zip(families, shared, strict=True) if count == max(shared)
         ]
 
-    def match(self, fault: Fault, centre: Floats, sigma: Floats) -> Match:
-        """Compare a window's centre, NaN where a feature is absent, with a fault's signatures."""
+    def match(self, fault: Fault, centre: Floats, sigma: Floats, slow: bool = False) -> Match:
+        """Compare a window's centre, NaN where a feature is absent, with a fault's signatures.
+
+        A `slow` fault is graded by physics where possible: a laboratory makes its faults in a day,
+        and by other means, such as plugging tubes for fouling.
+        """
         centre, sigma = centre[RUNNING], sigma[RUNNING]
-        found = [_fit(family, centre, sigma) for family in self._nearest(fault, centre == centre)]
-        return Match(min(match.misfit for _, match in found), min(found)[1].size)
+        families = self._nearest(fault, centre == centre)
+        found = [(slow and not each.simulated, *_fit(each, centre, sigma)) for each in families]
+        return Match(min(match.misfit for *_, match in found), min(found)[-1].size)
+
+    def typical(self, fault: Fault, present: Flags) -> Floats:
+        """The features' direction under a fault, at no particular size."""
+        shape: Floats = np.nan_to_num(self._nearest(fault, present)[0].shapes.sum(axis=0))
+        return shape
 
     def alike(
         self, faults: tuple[Fault, ...], present: Flags, drift: Floats
@@ -93,9 +106,7 @@ class Signatures:
         """The pairs that these features hardly tell apart."""
         units = {}
         for fault in faults:
-            shape = (
-                np.nan_to_num(self._nearest(fault, present)[0].shapes.sum(axis=0)) / drift[RUNNING]
-            )
+            shape = self.typical(fault, present) / drift[RUNNING]
             units[fault] = shape[present] / (np.linalg.norm(shape[present]) + 1e-9)
         return [
             (a, b)

@@ -17,6 +17,7 @@ UNWATCHED_SECONDS = DAY
 _WATCHED_SECONDS = 2 * HOUR  # of verdicts, before the alarm is over
 _LONGEST_GAP_SECONDS = 6 * HOUR  # no more of a gap counts as running
 _WORKING_LIFT_K = 10.0
+_LEAST_FLOW_LITRE_K = 0.2  # a second, for each unit of the usual load: standing water carries none
 # Sensor offsets of over 2 K are common at standstill, so a delta-T alone proves little.
 _WORKING_DELTA_K, _SURELY_WORKING_DELTA_K = 1.5, 3.5
 
@@ -134,6 +135,10 @@ class Unwatched(Struct):
 def _works(gate: Gate) -> bool:
     get = gate.readings.get
     rise = get(CONDENSER_WATER[1], math.nan) - get(CONDENSER_WATER[0], math.nan)
+    if get("chilled_water_flow", math.inf) * gate.delta < _LEAST_FLOW_LITRE_K * max(
+        gate.usual_load, 1
+    ):
+        return False
     pumped = lift(gate.readings)
     if math.isnan(pumped):
         return gate.delta > _SURELY_WORKING_DELTA_K and not rise < _SURELY_WORKING_DELTA_K - 1

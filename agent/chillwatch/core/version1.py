@@ -12,7 +12,7 @@ from chillwatch.core.alarms import Alarm, Shelving
 from chillwatch.core.baseline import TERMS, Baseline, Part, Span, Zone
 from chillwatch.core.episodes import Episode, Tally
 from chillwatch.core.errors import InputError
-from chillwatch.core.machine import CONDENSER_WATER
+from chillwatch.core.machine import CONDENSER_WATER, SATURATION, altitude_convention
 from chillwatch.core.messages import Detail
 from chillwatch.core.records import AlarmKind, Candidate, Fault, Severity
 from chillwatch.core.scope import Basis
@@ -75,8 +75,12 @@ def baseline(content: bytes) -> Baseline:
     spread = {name: curve.spread for name, curve in old.curves.items()}
     part = Part(basis=Basis(old.drive, CONDENSER_WATER[0]), zones=(zone,), spread=spread)
     lineage = hashlib.sha256(msgspec.json.encode(old)).hexdigest()[:12]
+    at_sea_level = dict.fromkeys(SATURATION, altitude_convention(0))
     # Once more through the decoder, which checks the ranges of numbers.
-    return msgspec.json.decode(Baseline(lineage=lineage, parts={"": part}).encode(), type=Baseline)
+    return msgspec.json.decode(
+        Baseline(lineage=lineage, conventions=at_sea_level, parts={"": part}).encode(),
+        type=Baseline,
+    )
 
 
 def _spells(cells: bytes) -> Table:

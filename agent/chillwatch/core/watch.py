@@ -11,7 +11,7 @@ from chillwatch.core.alarms import Alarms
 from chillwatch.core.baseline import Part
 from chillwatch.core.checks import Checks
 from chillwatch.core.episodes import Episode, EpisodeMemory, Episodes
-from chillwatch.core.evidence import FLOW_FAULTS, Evidence, Finding, Recalled, View
+from chillwatch.core.evidence import Evidence, Finding, Recalled, View, scores_of
 from chillwatch.core.features import FEATURES, NAMES, Floats
 from chillwatch.core.intake import Gate
 from chillwatch.core.learning import Collected, Learner
@@ -22,11 +22,12 @@ from chillwatch.core.predictor import Predictor, Surface
 from chillwatch.core.records import Fault, Saving, Status, Waste
 from chillwatch.core.rezero import Rezero
 from chillwatch.core.spells import POINT, Spell
+from chillwatch.core.staging import FLOW_FAULTS, Staging
 from chillwatch.core.unwatched import Reason, Unwatched
 from chillwatch.core.window import History, Remembered
 
-_CALM = 0.9  # a chiller that is this surely healthy has its window summarised only hourly
 _KNOWN_GROUND = 0.5  # the most doubt about a window's ground at which it can vouch for other hours
+_PLAUSIBLE = 3.0  # standard deviations
 _LEVEL_HOURS = 6  # of founded ground, before its level is worth taking out of new ground
 
 
@@ -79,17 +80,21 @@ class Watch:
 
     def use(self, part: Part) -> None:
         predictor = self.predictor = Predictor(part, self.scope.provided)
+        self.episodes.staging = Staging(
+            predictor, self._model.signatures, self.memory.episodes.staged
+        )
         recalled = self.memory.against.recalled
         self._evidence = Evidence(self.scope, predictor, self._model, self._history, recalled)
         self._surface = self._surface or predictor.surfaces[0]
         self.gate.needs_sink = bool(part.basis.sink)
         self.gate.usual_load = float(np.exp(part.zones[0].axes["load"].middle))
         if self.scope.has_water and self.scope.load in ("power", "motor_current"):
-            self._accounts.model = PowerModel(predictor, self._model)
+            self._accounts.model = PowerModel(predictor, self._model, self.episodes)
         unlearned = self.scope.provided & ~predictor.watched
         used = {
             s for f, on in zip(FEATURES, predictor.watched, strict=True) if on for s in f.signals
         }
+        used |= {self.scope.basis.sink or "", "sink"}
         wanted = (s for f, on in zip(FEATURES, unlearned, strict=True) if on for s in f.signals)
         self.unlearned = tuple(
             dict.fromkeys(self.scope.signal_for[s] for s in wanted if s not in used)
@@ -104,8 +109,7 @@ class Watch:
 
     def refresh(self) -> None:
         if self._evidence:
-            episode = self.episodes.open
-            self._evidence.refresh(self.episodes.background, episode.onset if episode else None)
+            self._evidence.refresh(self.episodes)
 
     def forget_evidence(self) -> None:
         self._history.forget_the_past()
@@ -153,8 +157,8 @@ class Watch:
         point = spell.row[POINT].tolist()
         found = predictor.expect(point)
         self.memory.running_seconds += seconds
-        self.learner.add_new_ground(spell, found, self._level)
         if found is None:
+            self.learner.add_new_ground(spell, found, self._level)
             self.memory.outside_seconds += seconds
             self._spoilt = predictor.farthest_axis(point)
             evidence.discard()
@@ -164,6 +168,12 @@ class Watch:
         residuals = row[window.RESIDUAL]
         if self._offsets.settling and self.gate.state == "steady":
             self._rezero(wall, residuals, seconds, values)
+        if found.doubt or predictor.has_gaps:
+            sigma = self._model.noise.of_features(
+                predictor.spread, 1.0, found.features, found.doubt
+            )
+            if self._is_plausible(residuals - self._level, sigma):
+                self.learner.add_new_ground(spell, found, self._level)
         self._new_hour = self._history.add(row)
         if self.scope.has_water:
             self._accounts.add_spell(spell, found, residuals)
@@ -173,25 +183,23 @@ class Watch:
             return None
         self.finding = finding
         if self.scope.has_water:
-            starved = any(each.fault == "low_evaporator_flow" for each in self.episodes.all)
-            self._accounts.add_finding(finding, starved)
+            self._accounts.add_finding(finding)
         self._say_watched(wall, seconds)
         return finding
 
+    def _is_plausible(self, residuals: Floats, sigma: Floats) -> bool:
+        """Whether a spell is near enough to what the curves suggest to be learned from."""
+        assert self.episodes.staging
+        unstaged = residuals - self.episodes.staging.metered_effect(residuals, ())
+        return bool(np.abs(scores_of(unstaged, sigma)).max() < _PLAUSIBLE)
+
     def follow(self, wall: float, finding: Finding, held: bool) -> None:
         """`held` says that another scope explains this finding, so that it begins nothing."""
-        episodes = self.episodes
-        if (episodes.all or not held) and episodes.follow(wall, finding, self):
+        episodes, evidence, before = self.episodes, self._evidence, self.episodes.open
+        assert evidence
+        if ended := (episodes.all or not held) and episodes.follow(wall, finding, self):
             self._history.forget_the_past()
-        view = finding.view
-        calm = finding.verdict == "healthy" and finding.probabilities[0] > _CALM
-        if (
-            self._new_hour
-            or episodes.all
-            or not calm
-            or view.window.seconds < window.WINDOW_SECONDS
-        ):
-            self._history.restless = bool(episodes.all) or not calm
+        if ended or episodes.open is not before or evidence.is_stale(finding):
             self.refresh()
         if self._new_hour:
             self._grow(finding)

@@ -25,11 +25,11 @@ from chillwatch.core.table import Table
 WINDOW_SECONDS = 4 * HOUR
 WINDOW_SPELLS = 6  # an hourly log needs a longer window, to outvote a start or a dip
 LEAST_SECONDS, LEAST_SPELLS = HOUR / 2, 2
-LONG_HOURS = (24, 96)
+LONG_HOURS = (30, 96)
 LEAST_LOAD_RANGE = 0.06  # the standard deviation of ln(load) that a slope needs
 TILT_STEP = 0.3  # a tilt is the change of a residual over this much ln(load)
 _MOST_STOPS = 10
-_CALM_HOURS = 6
+_STALE_SHARE = 0.06  # of the history: the long windows are summarised again after this much
 
 Onset = Literal["unknown", "step", "ramp"]
 
@@ -67,7 +67,6 @@ class History:
         self._hour = Mean()
         self._long: list[Window] | None = None
         self._stale_hours = 0
-        self.restless = True  # otherwise the long windows can wait
 
     def save(self) -> Remembered:
         stops = Table.of(_STOP_COLUMNS, self._stops)
@@ -86,8 +85,6 @@ class History:
             return False
         self.hours = np.concatenate((self.hours[1 - LONG_HOURS[-1] :], self._hour.close()[None]))
         self._stale_hours += 1
-        if self.restless or self._stale_hours >= _CALM_HOURS or len(self.hours) < LONG_HOURS[0]:
-            self._long = None
         return True
 
     def add_stop(self, residuals: Floats) -> None:
@@ -107,7 +104,7 @@ class History:
         """Shortest first. None until there is enough; the sample under way counts as the rest."""
         if len(self.spells) < LEAST_SPELLS or self.spells[:, 0].sum() < LEAST_SECONDS - 3:
             return []
-        if self._long is None:
+        if self._long is None or self._stale_hours > _STALE_SHARE * len(self.hours):
             self._stale_hours = 0
             counts = {min(hours, len(self.hours)) for hours in LONG_HOURS}
             self._long = [

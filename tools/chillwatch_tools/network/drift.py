@@ -46,7 +46,7 @@ WAYS: Floats = np.array([
 _SLOW = {
     "evaporator_delta": 2.0, "condenser_delta": 2.5, "delta_ratio": 2.5, "capacity": 1.5,
     "heat_rejected": 1.5, "chilled_flow": 1.8, "condenser_flow": 2.0, "evaporator_approach": 0.09,
-    "condenser_approach": 0.08, "discharge_temp": 0.35, "discharge_superheat": 0.25,
+    "condenser_approach": 0.07, "discharge_temp": 0.35, "discharge_superheat": 0.25,
     "oil_sump_temp": 0.6, "oil_feed_temp": 0.8, "suction_superheat": 0.2, "subcooling": 0.16,
     "liquid_approach": 0.15,
 }

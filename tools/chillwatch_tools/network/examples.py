@@ -39,7 +39,7 @@ from chillwatch_tools.network.subject import FLOWS, SENSORS, Subject, Windows
 
 CLASSES = ("healthy", *FAULTS, *MORE_FLOW, *(SENSOR + name for name in SENSORS), "unexplained")
 _FAINTEST = 2.3  # a change under this many standard deviations teaches nothing
-_VISIBLE_STEP = 4.5  # a fainter step passes for a ramp
+_VISIBLE_STEP = 5.5  # a fainter step passes for a ramp
 _MIXES = 24
 _LOAD = SENSORS.index("load")
 _POWER, _UNEXPLAINED = CLASSES.index("excess_power"), len(CLASSES) - 1
@@ -118,15 +118,20 @@ class _Draw:
         }.items():
             rows = kind[name]
             change[rows], labels[rows], ramp_share[rows] = moved[rows], label[rows], share
-        # A flow that is a little off, or a stop that was unusual, must not sway the verdict.
+        # One unusual stop must not sway the verdict.
         change[self._chance(0.06), STANDING] *= -0.3
-        centres = np.where(present, change + noise, np.nan)
 
         def strength(clues: Floats) -> Floats:
             norm: Floats = np.linalg.norm(clues / sigmas * (present & INDEPENDENT), axis=1)
             return norm
 
         shown = strength(change)
+        # No real chiller is quite free of everything else.
+        beside = self._chance(0.35) & ~self._itself & (kind["fault"] | kind["sensor"])
+        size = np.minimum(random.uniform(0, 3, count), shown / 2) / (strength(second.change) + 1)
+        centres = np.where(
+            present, change + noise + second.change * (beside * size)[:, None], np.nan
+        )
         keep = kind["healthy"] | (shown > _FAINTEST * (1 + kind["odd"]))
         weaker = np.minimum(strength(first.change), strength(second.change))
         keep &= ~kind["pair"] | (weaker > 3 * _FAINTEST)
@@ -154,7 +159,7 @@ class _Draw:
         """Each window's length, and the range of loads in it."""
         longest = window.LONG_HOURS[-1] * 3600 / window.WINDOW_SECONDS
         early = self._random.choice([0.15, 0.3, 0.6, 1, 1, 1, 1.7, 2.5, 4, 6], self._count)
-        later = self._random.choice([1, 1, 1, 6, 6, 12, longest, longest], self._count)
+        later = self._random.choice([1, 1, 1, 7.5, 7.5, 7.5, 12, longest, longest], self._count)
         lengths = np.where(self._cold, faults.lengths if self._subject.real else early, later)
         # Real loads are often narrower than a window's own, and a short window's always are.
         narrowed = faults.load_ranges * self._random.uniform(0.4, 1.1, self._count)
@@ -221,22 +226,27 @@ class _Draw:
         drift = (np.sqrt(1 - mixing**2) * days + mixing * apart) * floor / NOISE.drift[RUNNING]
 
         doubt = random.uniform(0, 2, (count, 1)) * self._chance(0.12)[:, None]
-        plain = NOISE.of_features(spread, length, subject.expected)
-        features = NOISE.of_features(
-            spread * np.exp(random.normal(0, 0.1, spread.shape)), length, subject.expected, doubt
-        )
+        reckoned = spread * np.exp(random.normal(0, 0.1, spread.shape))
+        plain = NOISE.of_features(reckoned, length, subject.expected)
+        features = NOISE.of_features(reckoned, length, subject.expected, doubt)
         offset_spread = self._between(0.04, 0.7) * np.exp(
             random.normal(0, 0.6, (count, len(STANDSTILL)))
         )
         sigmas = NOISE.of_clues(features, ranges[:, None], offset_spread, np.maximum(length / 3, 1))
-        noise = sigmas * random.standard_t(5, sigmas.shape) * 0.75
-        noise[:, TILTS] *= np.where(building, 1, 0.5)
-        noise[:, RUNNING] = (site + drift) * np.hypot(1, (features / plain - 1) * 1.2)
+        noise = sigmas * random.standard_t(4, sigmas.shape) * 0.8
+        noise[:, TILTS] *= np.where(building, 0.7, 0.4)
+        noise[:, RUNNING] = site + drift + self._off_ground(features, plain)
         if subject.healthy:
             # A real faulty window brings its own share of the baseline's error; this tops it up.
             rest = np.sqrt(1 - np.minimum(own, 1) ** 2)[:, None]
             noise += _healthy_windows(subject.healthy, lengths, random) * rest
         return sigmas, noise
+
+    def _off_ground(self, sigmas: Floats, plain: Floats) -> Floats:
+        """A curve's errors beyond its ground, which move together as a day's drifts do."""
+        together = self._random.normal(size=(self._count, len(WAYS))) @ WAYS / NOISE.drift[RUNNING]
+        errors: Floats = 0.8 * together * np.sqrt(np.maximum(sigmas**2 - plain**2, 0))
+        return errors
 
     def _sensor_errors(self, has_sensor: Flags) -> tuple[Floats, Indexes, float]:
         errors, random = self._subject.errors, self._random

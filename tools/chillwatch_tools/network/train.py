@@ -62,17 +62,17 @@ def signatures_of(material: Material) -> dict[Fault, list[Signature]]:
             runs = [(s, w) for s in members for w in s.faulty if w.condition == fault]
             for level in sorted({run.level for _, run in runs}):
                 rows = [w.longest[:, RUNNING] + 0 * s.expected for s, w in runs if w.level == level]
-                signature = _signature(np.vstack(rows), SEVERITY_PER_LEVEL * level, family)
+                signature = _signature(np.vstack(rows), SEVERITY_PER_LEVEL * level, runs[0][0])
                 by_fault.setdefault(fault, []).append(signature)
     return by_fault
 
 
-def _signature(centres: Floats, severity: float, family: str) -> Signature:
+def _signature(centres: Floats, severity: float, subject: Subject) -> Signature:
     columns = {n: c[np.isfinite(c)] for n, c in zip(NAMES, centres.T, strict=True)}
     columns = {name: column for name, column in columns.items() if len(column) > len(centres) / 3}
     residuals = {name: round(float(np.mean(column)), 3) for name, column in columns.items()}
     scatter = {name: round(float(np.std(column)), 3) for name, column in columns.items()}
-    return Signature(severity, residuals, scatter, family)
+    return Signature(severity, residuals, scatter, subject.family, not subject.real)
 
 
 def _telling(subject: Subject) -> Subject:

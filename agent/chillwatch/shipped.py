@@ -13,4 +13,4 @@ def shipped(folder: Literal["firmware_models", "systemd"]) -> Path:
 
 
 def default_bundle() -> Path:
-    return shipped("firmware_models") / "rp1043"
+    return shipped("firmware_models") / "buildings"

@@ -6,8 +6,8 @@ import pytest
 from chillwatch.core.errors import InputError
 from chillwatch.core.records import Assessment, Symptom, rfc3339
 from chillwatch.store import schema
-from chillwatch.store.reader import read_alarms, read_samples
-from chillwatch.store.records import Limits, PastAssessment
+from chillwatch.store.reader import read_alarms, read_baselines, read_samples
+from chillwatch.store.records import ChillerState, Limits, PastAssessment, StoredBaseline
 from chillwatch.store.writer import Store
 from tests.support.stored import VALUES, alarm, fill
 
@@ -155,3 +155,15 @@ def test_someone_elses_database_is_refused(tmp_path):
         other.execute("CREATE TABLE recipes (name)")
     with pytest.raises(InputError, match="not a chillwatch database"):
         Store(tmp_path, Limits(), 10)
+
+
+def test_the_cap_counts_baselines_and_their_copies_and_spares_the_one_in_use(store, tmp_path):
+    store.configure(Limits(max_megabytes=1), 100)
+    for number in range(12):
+        grown = StoredBaseline.of("ch1", bytes([number]) * 80_000, rfc3339(number), "grown")
+        store.chillers.add_baseline(grown)
+        store.chillers.put(ChillerState(id="ch1", baseline=grown.id, revision=number), b"evidence")
+        fill(store, 500)
+        assert sum(file.stat().st_size for file in tmp_path.iterdir()) <= 1e6
+    assert read_baselines(tmp_path, "ch1")[-1] == grown
+    assert len(seqs(tmp_path)) > 1000

@@ -103,11 +103,14 @@ class Chillers:
                 restored.add(name)
         return sorted(restored)
 
-    def keep_spares(self) -> None:
-        """Once what was staged is committed."""
+    def keep_spares(self) -> int:
+        """Once what was staged is committed. Returns about how many bytes that took."""
+        written = 0
         for name in list(self._unspared):
             (state, monitor), uptime = self._known[name], self._progress.uptime
             if self._recovery.is_due(state, uptime):
                 baseline = self.baseline(name, state.baseline) if state.baseline else None
                 self._recovery.keep(Spare(state, monitor, baseline), uptime)
+                written += len(monitor) + len(baseline.content if baseline else b"")
             self._unspared.discard(name)
+        return written

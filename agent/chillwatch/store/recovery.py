@@ -38,6 +38,11 @@ class Recovery:
         self._folder = state_dir
         self._kept: dict[str, tuple[int, float]] = {}  # each chiller's revision, and when
         self._progress_at = -math.inf
+        self._sizes = {path: path.stat().st_size for path in state_dir.glob("recovery*")}
+
+    @property
+    def used_bytes(self) -> int:
+        return sum(self._sizes.values())
 
     def progress(self) -> Progress | None:
         return self._read(self._folder / _PROGRESS_NAME, Progress)
@@ -63,6 +68,7 @@ class Recovery:
 
     def forget(self, chiller: str) -> None:
         self._kept.pop(chiller, None)
+        self._sizes.pop(self._path(chiller), None)
         with suppress(OSError):
             self._path(chiller).unlink()
 
@@ -97,6 +103,7 @@ class Recovery:
             file.flush()
             os.fsync(file)
         draft.replace(path)
+        self._sizes[path] = len(content)
 
 
 def _sealed(body: bytes) -> bytes:

@@ -15,6 +15,7 @@ from typing import Any
 
 from chillwatch.store.database_file import RESERVE_NAME, DatabaseFile
 from chillwatch.store.records import MOST_GROWN, Disk, Limits, Progress, Table
+from chillwatch.store.recovery import Recovery
 from chillwatch.store.schema import PAGE_BYTES
 
 SPAN_ROWS = 1000
@@ -28,11 +29,18 @@ DROP_OLD_GROWN = (
     "DELETE FROM baselines WHERE rowid IN (SELECT rowid FROM baselines WHERE chiller = ? "
     f"AND origin = 'grown' ORDER BY rowid DESC LIMIT -1 OFFSET {MOST_GROWN})"
 )
+BASELINES_SHARE = 0.25  # of a full database, beyond which extensions go before samples
+_DROP_OLDEST_GROWN = (
+    "DELETE FROM baselines WHERE rowid = (SELECT min(rowid) FROM baselines AS old "
+    "WHERE origin = 'grown' AND id != (SELECT coalesce(json_extract(state, '$.baseline'), '') "
+    "FROM chillers WHERE chillers.id = old.chiller AND json_valid(state)))"
+)
 _DAY = 86_400.0
 
 
 class Retention:
-    def __init__(self, file: DatabaseFile, progress: Progress) -> None:
+    def __init__(self, file: DatabaseFile, progress: Progress, recovery: Recovery) -> None:
+        self._recovery = recovery
         self._file, self._path, self._progress = file, file.path, progress
         self._reserve = file.path.with_name(RESERVE_NAME)
         self._wal_bytes = 0
@@ -48,7 +56,7 @@ class Retention:
         self._wal_bytes = 0
 
     def disk(self) -> Disk:
-        used = 0
+        used = self._recovery.used_bytes
         for suffix in ("", "-wal", "-shm"):
             with suppress(OSError):
                 used += Path(f"{self._path}{suffix}").stat().st_size
@@ -100,7 +108,7 @@ class Retention:
         """Thin and drop what is due, a few spans at a time. True if anything was."""
         budget = self._budget()
         for step in range(MOST_STEPS):
-            if not (self._shed() if self._live_bytes() > budget else self._age()):
+            if not (self._shed(budget) if self._live_bytes() > budget else self._age()):
                 return step > 0
         return True
 
@@ -117,7 +125,8 @@ class Retention:
             self._sql(f"PRAGMA journal_size_limit = {wal_bytes * 5 // 4}").fetchall()
             self._wal_bytes = wal_bytes
         self._keep_reserve(min(RESERVE_BYTES, disk.cap_bytes // 20, disk.free_bytes // 8))
-        budget = 0.9 * room - 2 * wal_bytes  # the tenth holds the reserve and the newest rows
+        # The tenth holds the reserve and the newest rows.
+        budget = 0.9 * room - 2 * wal_bytes - self._recovery.used_bytes
         self.short_of_disk = room < disk.cap_bytes and self._live_bytes() > budget / 2
         return budget
 
@@ -158,7 +167,10 @@ class Retention:
                     return True
         return False
 
-    def _shed(self) -> bool:
+    def _shed(self, budget: float) -> bool:
+        (in_baselines,) = self._sql("SELECT total(length(content)) FROM baselines").fetchone()
+        if in_baselines > BASELINES_SHARE * budget and self._sql(_DROP_OLDEST_GROWN).rowcount:
+            return True
         rows = dict(self._sql("SELECT thinned, sum(rows) FROM spans GROUP BY thinned").fetchall())
         # Half the room stays with recent samples at their full rate.
         if rows.get(0, 0) > rows.get(1, 0) and (span := self._oldest(thinned=False)):

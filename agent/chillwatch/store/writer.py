@@ -86,7 +86,7 @@ class Store:
             self.progress = spare
             file.damage = file.damage or "the database was deleted, emptied or put back in time"
         self.progress.forgetful |= bool(file.damage) and not spare
-        self._retention = Retention(file, self.progress)
+        self._retention = Retention(file, self.progress, self._recovery)
         self.chillers = Chillers(
             file.database, self._query, self._staged, self._recovery, self.progress
         )
@@ -272,7 +272,7 @@ class Store:
                 self._write(now)  # the counts of what went; and more may be due at the next commit
             else:
                 self._untended_bytes = 0
-        self.chillers.keep_spares()
+        self._untended_bytes += self.chillers.keep_spares()
         self._recovery.keep_progress(progress, now)
 
     def _recover(self, error: Exception) -> None:

@@ -85,9 +85,12 @@ def demo(
         )
         config, timeline = folder / "demo.toml", Timeline()
         show = _print_alarm if as_json else timeline.show
-        plant.play(story, config, state_dir or folder / "state", broker, show)
+        state = state_dir or folder / "state"
+        plant.play(story, config, state, broker, show)
         if not as_json:
             timeline.finish()
+            if saving := story.saving(state):
+                click.echo(saving)
             out = out or _PAGE
         if state_dir:
             click.echo(f"The database is {state_dir / DATABASE_NAME}.", err=True)

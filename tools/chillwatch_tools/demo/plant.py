@@ -52,8 +52,8 @@ def play(
     def moments() -> Iterator[tuple[float, float]]:
         for time in times:
             yield time, time
-            if story.request and story.request[0] == time:
-                submit(state_dir, story.request[1], wait_seconds=0)
+            if story.repair and story.repair[0] == time:
+                submit(state_dir, story.repair[1], wait_seconds=0)
                 gateway.attend()
 
     clock = SimulatedClock(moments())

@@ -38,7 +38,7 @@ class Timeline:
         self._counts = {"sample": 0, "assessment": 0, "alarm": 0}
         self._latest: dict[str, Assessment] = {}
         self._shown: defaultdict[str, set[Status]] = defaultdict(set)
-        self._raised: list[str] = []
+        self._raised: dict[str, str] = {}  # each problem's latest name
 
     def show(self, chiller: str, kind: str, payload: bytes) -> None:
         self._counts[kind] += 1
@@ -55,18 +55,18 @@ class Timeline:
         self._latest[chiller] = assessment
         if status in (*VERDICTS, "learning") and status not in self._shown[chiller]:
             self._shown[chiller].add(status)
-            detail = "" if status == "healthy" else _listed(assessment.candidates)
+            detail = _listed(assessment.candidates[:1]) if status == "suspect" else ""
             _line(assessment.time, chiller, "assessment", f"{_status(status)}  {detail}".rstrip())
 
     def _alarm(self, event: AlarmEvent) -> None:
         name = in_circuit(event.fault or event.kind, event.circuit)
         colour = "green" if event.state == "cleared" else "red"
         headline = click.style(f"{event.state.upper()} {name}", fg=colour, bold=True)
-        if severity := event.severity:
+        if (severity := event.severity) and event.state != "cleared":
             headline += f", severity {severity.mean} of 100 ({severity.low} to {severity.high})"
         _line(event.time, event.chiller, "alarm", headline)
         if event.state == "raised":
-            self._raised.append(name)
+            self._raised[event.episode or event.alarm] = f"{event.chiller} {name}"
             if event.candidates:
                 _paragraph(f"Candidates: {_listed(event.candidates)}.")
         if event.state == "cleared":
@@ -76,7 +76,8 @@ class Timeline:
 
     def finish(self) -> None:
         counts = ", ".join(counted(n, f"{kind} message") for kind, n in self._counts.items())
-        click.echo(f"\nReceived {counts}.\nAlarms raised: {', '.join(self._raised) or 'none'}.")
+        raised = ", ".join(self._raised.values()) or "none"
+        click.echo(f"\nReceived {counts}.\nProblems found: {raised}.")
         for chiller, assessment in sorted(self._latest.items()):
             for alarm in assessment.alarms:
                 standing = f"{chiller} still has {alarm.fault or f'its {alarm.kind} alarm'}"

@@ -6,8 +6,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from chillwatch.core.actions import Note
-from chillwatch.core.records import Fault, Tariff
+from chillwatch.core.energy import saving_across
+from chillwatch.core.records import Fault, Tariff, rfc3339
+from chillwatch.store.reader import read_days
 from chillwatch.store.requests import Request
+from chillwatch.views.wording import priced
 from chillwatch_tools.simulate.scenario import DAY, Scenario
 from chillwatch_tools.simulate.server import Recording
 
@@ -23,7 +26,21 @@ class Story:
     chillers: list[Recording]
     baselines: list[Path]  # none, to have them learned
     tariff: Tariff | None
-    request: tuple[float, Request] | None = None  # what an operator asks, and when
+    repair: tuple[float, Request] | None = None  # when a repair is noted, and the note
+
+    def saving(self, state_dir: Path) -> str | None:
+        """Across the operator's note, from the days that the gateway stored."""
+        if self.repair is None:
+            return None
+        time, request = self.repair
+        saved = saving_across(read_days(state_dir, request.chiller), rfc3339(time), self.tariff)
+        if saved.kwh_a_year is None:
+            return None
+        return (
+            f"{request.chiller}'s repair saved {saved.percent}% of its power "
+            f"({saved.low} to {saved.high}%), or "
+            f"{priced(saved.kwh_a_year, saved.cost_a_year, saved.currency)} a year."
+        )
 
 
 def users_log(path: Path, columns: Path, baseline: Path | None) -> Story:

@@ -91,7 +91,7 @@ class Panels:
             joined=True,
         )
         caption = "With its 90% interval. Below zero is a saving"
-        if price := energy.tell_cost(float(excess[-1]), history.tariff, signed=True):
+        if price := energy.tell_cost(round(float(excess[-1]), 2), history.tariff, signed=True):
             caption = f"{price} in all. {caption}"
         return Panel("Cumulative excess energy", "kWh", caption, chart)
 

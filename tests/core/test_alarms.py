@@ -1,154 +1,169 @@
-from itertools import pairwise
+"""The table of transitions, and shelves."""
+
+import contextlib
+from typing import get_args
 
 import msgspec
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chillwatch.core.alarms import AlarmMemory, Alarms, Detail
-from chillwatch.core.data_watch import DataWatch
-from chillwatch.core.evidence import Finding
-from chillwatch.core.model import Thresholds
-from chillwatch.core.records import Candidate, Severity
+from chillwatch.core.actions import Acknowledge
+from chillwatch.core.alarms import TRANSITIONS, AlarmMemory, Alarms, Phase
+from chillwatch.core.errors import InputError
+from chillwatch.core.messages import Detail
+from tests.support.simulated import check_life_cycle
 
-LIMITS = Thresholds()
-BLOCK = 900.0
-FEATURES = frozenset({"condenser_approach"})
-LEAK, OIL = "refrigerant_leak", "excess_oil"
+KEYS = [("link", None), ("sensor:power", None), ("sensor:power", "A")]
+KEY = KEYS[0]
 
 
-class Script:
+class Desk:
+    """Pulls each trigger as its caller would."""
+
     def __init__(self):
-        self.alarms, self.wall, self.events = Alarms("ch1", "", LIMITS, AlarmMemory()), 0.0, []
+        self.alarms, self.wall, self.events = Alarms("ch1", "", AlarmMemory()), 0.0, []
+        self.ids, self.size = {}, 20.0
 
-    def hold(self, hours, what, severity=50, novelty=None):
-        verdict = "fault" if what in (LEAK, OIL) else what
-        candidate = Candidate(what if verdict == "fault" else "condenser_fouling", 0.9, 0.0)
-        grade = Severity(severity, 0, 100, "") if verdict == "fault" else None
-        novelty = novelty or (1 if verdict == "healthy" else 10)
-        support = float(verdict == "fault")
-        finding = Finding(
-            BLOCK, verdict, (candidate,), 0.1, grade, FEATURES, (), novelty, (), support
-        )
-        detail = Detail("", (), (candidate,), severity=grade)
-        for _ in range(round(hours * 3600 / BLOCK)):
-            self.wall += BLOCK
-            self.alarms.expire_shelves(self.wall)
-            self.alarms.judge(self.wall, finding, FEATURES, lambda _: detail)
-        return self.drain()
-
-    def drain(self):
-        new, self.alarms.events = self.alarms.events, []
+    def pull(self, trigger, key=KEY):
+        alarms, wall = self.alarms, self.wall
+        self.size *= 2 if trigger == "worsen" else 1
+        match trigger:
+            case "report" | "worsen":
+                detail = Detail(
+                    kind="data", cause=key[0], circuit=key[1], summary="", size=self.size
+                )
+                self.ids[key] = alarms.report(wall, detail)
+            case "end":
+                alarms.end(wall, key, "Over.")
+            case "acknowledge" | "dismiss":
+                getattr(alarms, trigger)(wall, self.ids.get(key, ""))
+            case "shelve":
+                alarms.shelve(wall, self.ids.get(key, ""), wall + 10)
+            case "unshelve":
+                alarms.unshelve(wall, key)
+            case "wait":
+                self.wall += 6
+                alarms.expire_shelves(self.wall)
+            case "restart":
+                saved = msgspec.msgpack.encode(alarms.save())
+                self.alarms = Alarms("ch1", "", msgspec.msgpack.decode(saved, type=AlarmMemory))
+        new, alarms.events = alarms.events, []
         self.events += new
-        return [(event.kind, event.state) for event in new]
+        return [event.state for event in new]
 
-    def restart(self):
-        saved = msgspec.msgpack.encode(self.alarms.memory)
-        self.alarms = Alarms("ch1", "", LIMITS, msgspec.msgpack.decode(saved, type=AlarmMemory))
+    def play(self, triggers):
+        return [state for trigger in triggers.split() for state in self.pull(trigger)]
 
-    def play(self, steps, restarting):
-        for what, blocks, severity in steps:
-            if what in ("acknowledge", "shelve"):
-                for alarm in self.alarms.active():
-                    extra = [blocks * BLOCK] if what == "shelve" else []
-                    getattr(self.alarms, what)(self.wall, alarm.alarm, *extra)
-                self.drain()
-            else:
-                self.hold(blocks / 4, what, severity)
-            if restarting:
-                self.restart()
-        return self.events
+    @property
+    def phase(self):
+        return next((alarm.phase for alarm in self.alarms.save().alarms), "absent")
 
 
-ACTIONS = ["healthy", "suspect", "uncertain", LEAK, OIL, "acknowledge", "shelve"]
+LEFTOVER = "report shelve end"
+HIDDEN = f"{LEFTOVER} report"
+# What went before, the trigger, what is published, and the phase that follows.
+CASES = [
+    ("", "report", "raised", "active"),
+    (LEFTOVER, "worsen", "raised", "active"),
+    (LEFTOVER, "report", None, "hidden"),
+    ("report", "report", "updated", "active"),
+    ("report", "end", "cleared", "absent"),
+    ("report", "acknowledge", "acknowledged", "active"),
+    ("report", "shelve", "shelved", "shelved"),
+    ("report shelve", "report", None, "shelved"),
+    ("report shelve", "worsen", "updated", "active"),
+    ("report shelve", "end", "cleared", "absent"),
+    ("report shelve", "acknowledge", "acknowledged", "shelved"),
+    ("report shelve", "shelve", "shelved", "shelved"),
+    ("report shelve", "unshelve", "updated", "active"),
+    (HIDDEN, "report", None, "hidden"),
+    (HIDDEN, "worsen", "raised", "active"),
+    (HIDDEN, "end", None, "absent"),
+    (HIDDEN, "unshelve", "raised", "active"),
+]
+
+
+@pytest.mark.parametrize(("before", "trigger", "state", "phase"), CASES)
+def test_each_transition(before, trigger, state, phase):
+    desk = Desk()
+    desk.play(before)
+    assert desk.pull(trigger) == ([state] if state else [])
+    assert desk.phase == phase
+    assert len(desk.alarms.active()) == (phase in ("active", "shelved"))
+
+
+def test_the_cases_cover_the_table():
+    assert len(CASES) == len(TRANSITIONS)
+    assert {phase for phase, _ in TRANSITIONS} == set(get_args(Phase))
+
+
+TRIGGERS = "report report worsen end acknowledge dismiss shelve shelve unshelve wait restart"
 SCRIPTS = st.lists(
-    st.tuples(st.sampled_from(ACTIONS), st.integers(1, 24), st.integers(0, 100)),
-    min_size=5,
-    max_size=40,
+    st.tuples(st.sampled_from(TRIGGERS.split()), st.sampled_from(KEYS)), min_size=20, max_size=80
 )
 
 
 @given(SCRIPTS)
-def test_every_alarm_is_raised_first_cleared_last_and_alone_of_its_kind(steps):
-    events = Script().play(steps, restarting=False)
-    assert len({event.id for event in events}) == len(events)
-    active, seen = {}, set()
-    for event in events:
-        if event.state == "raised":
-            assert event.kind not in active and event.alarm not in seen
-            active[event.kind] = event.alarm
-            seen.add(event.alarm)
-        assert active[event.kind] == event.alarm
-        assert (event.fault is None) == (event.kind != "fault")
-        assert not (event.state in ("raised", "updated") and event.shelved_until)
-        if event.state == "cleared":
-            del active[event.kind]
+def test_any_script_gives_whole_life_cycles_and_restarts_change_nothing(script):
+    restarted, steady = Desk(), Desk()
+    for trigger, key in script:
+        for desk in (restarted,) if trigger == "restart" else (restarted, steady):
+            with contextlib.suppress(InputError):
+                desk.pull(trigger, key)
+        assert restarted.alarms.active() == steady.alarms.active()
+        assert check_life_cycle(steady.events) == {each.alarm for each in steady.alarms.active()}
+    assert restarted.events == steady.events
+    steady.play("wait wait")
+    assert len(steady.alarms.active()) == len(steady.alarms.details())  # nothing stays hidden
 
 
-@given(SCRIPTS)
-def test_restarts_change_no_event(steps):
-    assert Script().play(steps, restarting=True) == Script().play(steps, restarting=False)
+@pytest.mark.parametrize("other", KEYS[:2])
+def test_a_shelf_covers_only_its_own_cause_and_circuit(other):
+    desk = Desk()
+    for trigger in ("report", "shelve"):
+        desk.pull(trigger, KEYS[2])
+    assert desk.pull("report", other) == ["raised"]
 
 
-def test_raise_and_clear_have_their_own_delays():
-    script = Script()
-    assert script.hold(LIMITS.fault_delay - 0.25, LEAK) == []
-    assert script.hold(0.25, LEAK) == [("fault", "raised")]
-    assert script.hold(LIMITS.clear_delay - 0.25, "healthy") == []
-    assert script.hold(12, "suspect") == []
-    assert script.hold(0.25, "healthy") == [("fault", "cleared")]
+def test_a_leftover_shelf_is_listed_until_it_is_ended_or_expires():
+    for ending in ("unshelve", "wait wait"):
+        desk = Desk()
+        desk.play(f"{LEFTOVER} wait")
+        assert [(s.cause, s.until) for s in desk.alarms.shelves()] == [
+            ("link", "1970-01-01T00:00:10Z")
+        ]
+        assert desk.play(ending) == [] and desk.alarms.shelves() == ()
+        assert desk.pull("report") == ["raised"]
 
 
-def test_a_named_fault_takes_over_from_uncertainty():
-    script = Script()
-    assert script.hold(LIMITS.uncertainty_delay, "uncertain") == [("uncertainty", "raised")]
-    assert script.hold(2, LEAK) == [("fault", "raised"), ("uncertainty", "cleared")]
+@pytest.mark.parametrize(
+    ("shelved_at", "size", "told"),
+    [(20, 29, False), (20, 31, True), (60, 74, False), (60, 76, True)],
+)
+def test_worse_means_by_a_quarter_and_by_ten_points(shelved_at, size, told):
+    desk = Desk()
+    desk.size = shelved_at
+    desk.play("report acknowledge shelve")
+    desk.size = size
+    assert desk.pull("report") == ["updated"] * told
+    assert desk.alarms.active()[0].acknowledged != told
 
 
-def test_a_day_of_suspicion_is_worth_an_alarm():
-    script = Script()
-    assert script.hold(LIMITS.suspect_delay - 1, "suspect") == []
-    assert script.hold(1, "suspect") == [("uncertainty", "raised")]
+def test_an_acknowledgement_records_who_and_why():
+    desk = Desk()
+    desk.pull("report")
+    name = desk.ids[KEY]
+    desk.alarms.acknowledge(0, name, action=Acknowledge(name, by="ana", note="on my way"))
+    assert [(event.by, event.note) for event in desk.alarms.events] == [("ana", "on my way")]
 
 
-def test_severity_that_swings_with_load_is_not_news():
-    script = Script()
-    script.hold(2, LEAK, 50)
-    assert [script.hold(3, LEAK, severity) for severity in (58, 35, 57)] == [[], [], []]
-    assert script.hold(3, LEAK, 62) == [("fault", "updated")]
-    assert script.hold(23, LEAK, 40) == []
-    assert script.hold(1, LEAK, 40) == [("fault", "updated")]
-
-
-def test_a_borderline_fault_that_fades_each_night_stays_raised():
-    script = Script()
-    script.hold(2, LEAK, novelty=5)
-    for _ in range(5):
-        assert script.hold(20, "healthy", novelty=3) + script.hold(4, LEAK, novelty=5) == []
-    assert script.hold(24, "healthy", novelty=3) == [("fault", "cleared")]
-
-
-def test_a_shelf_hides_a_recurring_alarm_until_it_expires():
-    script = Script()
-    script.hold(2, LEAK)
-    script.alarms.shelve(script.wall, script.events[0].alarm, 24 * 3600)
-    assert script.hold(6, "healthy") == [("fault", "shelved"), ("fault", "cleared")]
-    assert script.hold(17, LEAK) == []
-    assert script.hold(2, LEAK) == [("fault", "raised")]
-
-
-@given(st.lists(st.booleans(), max_size=60))
-def test_a_signal_is_distrusted_only_after_three_bad_polls_in_a_row(polls):
-    watch = DataWatch()
-    for index, bad in enumerate(polls):
-        changed = watch.observe({"power": "timeout"} if bad else {}, stopped=False)
-        three_bad = index >= 2 and all(polls[index - 2 : index + 1])
-        assert three_bad <= bool(watch.distrusted)
-        assert (changed and bool(watch.distrusted)) <= three_bad
-
-
-def test_a_flaky_bus_settles_into_one_alarm():
-    watch, states = DataWatch(), []
-    for poll in range(2000):
-        watch.observe({"power": "timeout"} if poll % 20 < 4 else {}, stopped=False)
-        states.append(bool(watch.distrusted))
-    assert sum(after and not before for before, after in pairwise(states)) <= 4
+@pytest.mark.parametrize(
+    ("before", "trigger"),
+    [("", "acknowledge"), (HIDDEN, "acknowledge"), (HIDDEN, "shelve"), ("report", "unshelve")],
+)
+def test_what_is_not_there_is_refused(before, trigger):
+    desk = Desk()
+    desk.play(before)
+    with pytest.raises(InputError, match="ch1 has no"):
+        desk.pull(trigger)

@@ -2,7 +2,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from chillwatch.core.baseline import Baseline
+from chillwatch.core.baseline import FORMAT, Baseline
 from chillwatch.core.errors import InputError
 from chillwatch.core.learning import fit_baseline
 from chillwatch.core.machine import Machine
@@ -16,8 +16,7 @@ WINTER = Scenario().start + 180 * DAY
 
 
 def fit(times, columns, extending=None):
-    rows = np.column_stack(list(columns.values())).tolist()
-    return fit_baseline(MACHINE, [zip(times.tolist(), rows, strict=True)], extending)
+    return fit_baseline(MACHINE, [sim.samples(times, columns)], extending)
 
 
 def watch(baseline, *data):
@@ -30,10 +29,14 @@ def test_a_baseline_survives_its_file():
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"format": 2}, "newer"), ({"curves": {}}, "curves"), ({"leverage": []}, "leverage")],
+    [
+        (lambda whole, _: whole.update(format=FORMAT + 1), "newer"),
+        (lambda _, zone: zone.update(curves={}), "curves"),
+    ],
 )
 def test_a_newer_or_damaged_baseline_is_refused(change, cause):
-    document = msgspec.json.decode(sim.baseline().encode()) | change
+    document = msgspec.json.decode(sim.baseline().encode())
+    change(document, document["parts"][""]["zones"][0])
     with pytest.raises(InputError, match=cause):
         Baseline.decode(msgspec.json.encode(document))
 
@@ -77,12 +80,14 @@ def test_variable_flow_in_the_baseline_is_healthy_afterwards():
 
 
 def test_extending_covers_a_new_season_and_keeps_the_old():
-    winter = series(10 * 24, 600, start=WINTER)
-    before = statuses(watch(sim.baseline(), *winter))
-    extended = fit(*winter, extending=sim.baseline())
-    after = watch(extended, *winter)
+    times, columns = series(6 * 24, 1800, start=WINTER)
+    for name in (*SIGNALS[2:4], "condenser_saturation_temp"):
+        columns[name] -= 4
+    before = statuses(watch(sim.baseline(), times, columns))
+    extended = fit(times, columns, extending=sim.baseline())
+    after = watch(extended, times, columns)
     assert before.count("out_of_range") > 5 * statuses(after).count("out_of_range")
-    assert events(after) == events(watch(extended, *series(48))) == []
+    assert events(after) == events(watch(extended, *series(48, 900))) == []
 
 
 def test_extending_learns_nothing_inside_the_known_range():

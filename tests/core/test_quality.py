@@ -5,16 +5,22 @@ import pytest
 
 from chillwatch.core.intake import Intake
 from chillwatch.core.machine import Machine
+from chillwatch.core.sample import Sample
+from chillwatch.core.scope import scopes_of
 from chillwatch.core.signals import conversion
-from tests.support.simulated import HOUR, SIGNALS, series
+from tests.support.simulated import HOUR, SIGNALS, samples, series
+
+
+def taken(times, columns):
+    machine = Machine(SIGNALS)
+    intake = Intake(machine, scopes_of(machine))
+    for sample in samples(times, columns):
+        intake.take(sample)
+        yield intake
 
 
 def reasons(times, columns):
-    intake, found = Intake(Machine(SIGNALS)), []
-    for time, row in zip(times, np.column_stack(list(columns.values())).tolist(), strict=True):
-        intake.take(time, row)
-        found.append(intake.reasons)
-    return found
+    return [intake.reasons for intake in taken(times, columns)]
 
 
 @pytest.mark.parametrize(
@@ -22,8 +28,9 @@ def reasons(times, columns):
     [(math.nan, "not_a_number"), (math.inf, "not_a_number"), (4e13, "implausible"), ("x", "x")],
 )
 def test_a_bad_reading_has_a_reason_and_no_value(reading, reason):
-    intake = Intake(Machine(("power", "subcooling")))
-    intake.take(0, [reading, -1.0])
+    machine = Machine(("power", "subcooling"))
+    intake = Intake(machine, ())
+    intake.take(Sample.of(0, 0, machine.signals, [reading, -1.0]))
     assert (intake.good, intake.reasons) == ({"subcooling": -1.0}, {"power": reason})
 
 
@@ -54,9 +61,8 @@ def test_coarse_sensors_and_a_stopped_chiller_are_not_frozen():
 def test_a_gap_in_the_log_counts_as_a_start():
     times, columns = series(8)
     kept = (times < times[0] + 2 * HOUR) | (times >= times[0] + 5 * HOUR)
-    intake = Intake(Machine(SIGNALS))
-    rows = np.column_stack(list(columns.values()))[kept].tolist()
-    gates = [intake.take(*sample) for sample in zip(times[kept], rows, strict=True)]
+    rest = {name: column[kept] for name, column in columns.items()}
+    gates = [intake.gates[0].state for intake in taken(times[kept], rest)]
     assert gates[59] == gates[80] == "steady" and set(gates[60:75]) == {"unsteady"}
 
 

@@ -5,7 +5,8 @@ import pytest
 
 from chillwatch.core.errors import InputError
 from chillwatch.core.machine import Machine
-from chillwatch.model.bundle import LOOKUP, MANIFEST, NETWORK, load_bundle
+from chillwatch.model.bundle import LOOKUP, NETWORK, load_bundle
+from chillwatch.model.manifest import FORMAT, MANIFEST
 from chillwatch.shipped import default_bundle
 from chillwatch_tools.simulate.scenario import Scenario
 
@@ -22,7 +23,7 @@ def test_the_shipped_bundle_is_small():
 def test_it_says_what_each_sensor_mix_cannot_do():
     model = load_bundle(default_bundle())
     basic, full = (model.coverage(Machine(Scenario(sensors=s).signals)) for s in ("basic", "full"))
-    assert basic.invisible == ("excess_oil",) and full.invisible == ()
+    assert basic.noticed == ("excess_oil",) and full.noticed == full.invisible == ()
     assert ("refrigerant_overcharge", "condenser_fouling") in set(basic.alike) - set(full.alike)
     assert model.coverage(Machine(("power",))).diagnosable == ()
 
@@ -38,9 +39,11 @@ def test_a_truncated_file_is_refused_by_name(bundle, name):
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
-        (lambda m: m.update(format=2, novelty=1), "needs a newer chillwatch"),
-        (lambda m: m["features"].reverse(), "features"),
-        (lambda m: m["self_test"].update(mean=[0.5] * 9), "self-test failed"),
+        (lambda m: m.update(format=FORMAT + 1, novelty=1), "needs a newer chillwatch"),
+        (lambda m: m["inputs"].append("score:novel"), "no network input 'score:novel'"),
+        (lambda m: m["inputs"].pop(), "network takes"),
+        (lambda m: m["classes"].reverse(), "first class"),
+        (lambda m: m["self_test"].update(mean=[0.5] * len(m["classes"])), "self-test failed"),
         (lambda m: m["self_test"].update(input=[0.5]), "self-test cannot run"),
         (lambda m: m["thresholds"].update(fault=7), "thresholds.fault"),
     ],

@@ -6,7 +6,7 @@ import numpy as np
 
 from chillwatch.core.machine import Machine
 from chillwatch.core.monitor import Monitor
-from chillwatch.core.sample import Sample
+from chillwatch.core.sample import Sample, samples_of
 from chillwatch.model.bundle import load_bundle
 from chillwatch.shipped import default_bundle
 from chillwatch_tools.simulate.scenario import Scenario
@@ -37,6 +37,10 @@ def monitor(names=SIGNALS, **options):
     return Monitor("ch1", Machine(tuple(names)), model(), baseline(), **options)
 
 
+def samples(times, columns):
+    return samples_of(tuple(columns), times, np.column_stack(list(columns.values())))
+
+
 def feed(watcher, times, columns, wall=None):
     rows = np.column_stack([columns[name] for name in watcher.machine.signals]).tolist()
     walls = (times if wall is None else wall).tolist()
@@ -63,3 +67,22 @@ def story(steps):
 
 def statuses(steps):
     return [step.assessment.status for step in steps if step.assessment]
+
+
+def check_life_cycle(told):
+    """Assert what subscribers rely on. Returns the ids of the alarms that are left active."""
+    assert len({event.id for event in told}) == len(told)
+    active, seen = {}, set()
+    for event in told:
+        key = event.cause, event.circuit
+        if event.state == "raised":
+            assert key not in active and event.alarm not in seen
+            active[key] = event.alarm
+            seen.add(event.alarm)
+        assert active[key] == event.alarm
+        assert (event.fault is None) == (event.severity is None) == (event.kind != "fault")
+        assert not (event.state in ("raised", "updated") and event.shelved_until)
+        assert all(candidate.probability >= 0.005 for candidate in event.candidates)
+        if event.state == "cleared":
+            del active[key]
+    return set(active.values())

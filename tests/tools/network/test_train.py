@@ -1,120 +1,108 @@
-"""Training and evaluation from end to end, on simulated runs and with few examples."""
+"""Training from end to end, with little effort."""
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from chillwatch.core.machine import Machine
+from chillwatch.core.monitor import Monitor
+from chillwatch.core.records import FAULTS
 from chillwatch.model.bundle import load_bundle
-from chillwatch.shipped import default_bundle
+from chillwatch.model.manifest import read_manifest
 from chillwatch_tools.cli import main
-from chillwatch_tools.evaluate import grading, protocol, stress
-from chillwatch_tools.evaluate.folds import Fold, holding_out, train_fold
-from chillwatch_tools.evaluate.outcome import outcome_of
 from chillwatch_tools.network import train
-from chillwatch_tools.network.runs import baseline_of, read_runs
+from chillwatch_tools.network.examples import draw_examples
+from chillwatch_tools.network.runs import read_runs
 from chillwatch_tools.simulate.scenario import DAY, MIDSUMMER, Scenario
+from tests.support import simulated as sim
 
-FAULTS = ("low_condenser_flow", "non_condensables")
+TAUGHT = {"north": "low_condenser_flow", "south": "non_condensables"}
 
 
 def run(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
-@pytest.fixture(autouse=True)
-def few_examples(monkeypatch):
-    monkeypatch.setattr(train, "EXAMPLES", 30_000)
-
-
 @pytest.fixture(scope="module")
 def listed(tmp_path_factory):
-    """A list of runs on panel sensors, saved as a spreadsheet would, and its column map."""
+    """Runs of two chillers with different sensors, listed as a spreadsheet would save them."""
     folder = tmp_path_factory.mktemp("runs")
-    entries = [(None, 0, "Baseline", 14), (None, 0, "test", 1)]
-    entries += [(fault, level, "fault", 1) for fault in FAULTS for level in (1, 2, 3, 4)]
-    lines = ["Laboratory runs", "File;Condition;Level;Role"]
-    for number, (fault, level, role, days) in enumerate(entries):
-        scenario = Scenario(
-            fault=fault,
-            severity=25 * level,
-            sensors="panel",
-            interval=300,
-            start=MIDSUMMER + number * DAY,
-        )
-        columns = scenario.write_log(folder / f"{number}.csv", days * DAY)
-        lines.append(f"{number}.csv;{fault or 'healthy'};{level};{role}")
+    lines = ["Our runs", "File;Condition;Level;Role;Chiller;Columns"]
+    for (chiller, fault), sensors in zip(TAUGHT.items(), ("panel", "full"), strict=True):
+        entries = [(None, 0, "Baseline", 7), (None, 0, "test", 1)]
+        entries += [(fault, level, "fault", 1) for level in (2, 4)]
+        for number, (condition, level, role, days) in enumerate(entries):
+            scenario = Scenario(
+                fault=condition,
+                severity=25 * level,
+                sensors=sensors,
+                interval=900,
+                start=MIDSUMMER + number * DAY,
+            )
+            name = f"{chiller}{number}.csv"
+            columns = scenario.write_log(folder / name, days * DAY).name
+            lines.append(f"{name};{condition or 'healthy'};{level};{role};{chiller};{columns}")
     (folder / "runs.csv").write_text("\n".join(lines))
-    return folder / "runs.csv", columns
+    return folder / "runs.csv"
 
 
-def test_a_seed_repeats_and_the_bundle_claims_only_what_it_was_taught(listed, tmp_path):
-    folders = [tmp_path / name / "bundle" for name in "ab"]
-    for folder in folders:
-        result = run("train", listed[0], "--columns", listed[1], "--out", folder, "--passes", 40)
-        assert result.exit_code == 0, result.stderr
-    first, second = map(load_bundle, folders)
-    assert first.digest == second.digest
-    assert first.coverage(Machine(Scenario().signals)).diagnosable == FAULTS
-    runs = read_runs(*listed)
-    assert outcome_of(runs[-1], first, baseline_of(runs)).named
+def trained(folder, *runs):
+    pytest.importorskip("keras")
+    result = run("train", *runs, "--out", folder, "--passes", 40, "--effort", 0.06)
+    assert result.exit_code == 0, result.stderr
+    return load_bundle(folder)
 
 
-def test_a_fold_holds_no_trace_of_what_it_leaves_out(listed, tmp_path):
-    material = train.material_of(read_runs(*listed))
-    model = train_fold(material, Fold((2, 4), without=FAULTS[0]), 0, tmp_path).ours
-    assert {f: [s.severity for s in each] for f, each in model.signatures.by_fault.items()} == {
-        FAULTS[1]: [50, 100]
+def named_by(model, fault):
+    watcher = Monitor("ch1", Scenario().machine, model, sim.baseline())
+    steps = sim.feed(watcher, *sim.series(12, 900, fault=fault))
+    return {event.candidates[0].fault for event in sim.events(steps)}
+
+
+def test_it_trains_from_no_data_at_all(tmp_path):
+    model = trained(tmp_path / "bundle")
+    assert model.coverage(Scenario().machine).diagnosable == FAULTS
+    assert read_manifest(tmp_path / "bundle").network.passes == 40
+    assert named_by(model, "low_condenser_flow") == {"low_condenser_flow"}
+    assert named_by(model, None) == set()
+
+
+def test_labelled_logs_of_two_chillers_are_trained_on_as_well(listed, tmp_path):
+    model = trained(tmp_path / "bundle", listed)
+    signatures = read_manifest(tmp_path / "bundle").signatures
+    for chiller, fault in TAUGHT.items():
+        assert [s.severity for s in signatures[fault] if chiller in s.family] == [50, 100]
+        assert named_by(model, fault) == {fault}
+
+
+def test_a_seed_repeats_and_another_differs():
+    def drawn(seed):
+        subjects = train.gather([], seed, plants=1).subjects
+        return draw_examples(subjects, 200, np.random.default_rng(seed)).inputs
+
+    first = drawn(1)
+    assert np.array_equal(first, drawn(1)) and not np.array_equal(first, drawn(2))
+
+
+def test_a_fold_holds_no_trace_of_what_it_leaves_out(listed):
+    material = train.gather(read_runs(listed, None), 0, plants=0)
+    left = train.signatures_of(material.without(levels=(2,), fault=TAUGHT["north"]))
+    assert {fault: [s.severity for s in each] for fault, each in left.items()} == {
+        TAUGHT["south"]: [100]
     }
-
-
-def test_the_protocol_scores_every_rival_on_the_same_runs(listed, tmp_path):
-    runs = [run for run in read_runs(*listed) if run.level in (0, 3, 4)]
-    material = train.material_of([run for run in runs if run.role != "test"])
-    scores = protocol.score({"panel": runs}, material, [0], tmp_path)
-    scored = {
-        tuple(case.run.name for case in scores.cases[method, protocol.HELD_OUT, "panel", 0])
-        for method in protocol.METHODS
-    }
-    assert scored == {("1", "4", "8", "1", "5", "9")}
-    assert (0, holding_out(3)) in scores.models
-    rows = [line.split("|")[1:3] for line in protocol.rivals_table(scores).splitlines()]
-    cells = {label.strip(): ours.strip() for label, ours in rows}
-    assert cells["Named, panel sensors"] == "4 of 4"
-    assert cells["False alarms, panel sensors"] == "0 of 2"
-    assert "linear GLM" in grading.severity_table(scores)
-    grading.write_plots(scores, tmp_path)
-    assert (tmp_path / "held-out.png").read_bytes().startswith(b"\x89PNG")
-
-
-def test_disturbances_use_only_the_faults_that_the_runs_can_supply(listed):
-    runs = [r for r in read_runs(*listed) if (r.condition, r.level) != (FAULTS[0], stress.LEVEL)]
-    model = load_bundle(default_bundle())
-    signatures = train.signatures_of(train.material_of(runs))
-    results = stress.Stress(runs, model, signatures).results()
-    assert results["Half-hour flow dip: any alarm"] == "0 of 0"
-    assert results["A fault grows over three days: named"].endswith(" of 1")
-
-
-def test_evaluate_asks_for_a_second_fault(listed):
-    path = listed[0].with_name("one-fault.csv")
-    lines = listed[0].read_text().splitlines()
-    path.write_text("\n".join(line for line in lines if FAULTS[0] not in line))
-    options = ("--columns", listed[1], "--only", "protocol", "--out", path.with_suffix(""))
-    result = run("evaluate", path, *options)
-    assert result.exit_code == 2 and "at least two" in result.stderr
 
 
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        ("0.csv,refrigerent_leak,1,fault", "did you mean 'refrigerant_leak'"),
-        ("0.csv,excess_oil,7,fault", "level is 1, 2, 3 or 4"),
-        ("0.csv,excess_oil,1,baseline", "cannot have role"),
-        ("gone.csv,healthy,0,baseline", "there is no file"),
+        ("runs.csv,refrigerent_leak,1,fault", "line 2: 'refrigerent_leak'; did you mean"),
+        ("runs.csv,excess_oil,7,fault", "line 2: a fault's level is 1, 2, 3 or 4"),
+        ("runs.csv,excess_oil,1,baseline", "run cannot have role baseline"),
+        ("gone.csv,healthy,0,baseline", "line 2: there is no file"),
+        ("runs.csv,excess_oil,1,fault", "no run has the role baseline"),
     ],
 )
-def test_a_mistake_in_the_list_is_told_by_line(listed, tmp_path, row, cause):
+def test_a_mistake_in_the_list_is_told_with_its_place(tmp_path, row, cause):
     path = tmp_path / "runs.csv"
     path.write_text(f"file,condition,level,role\n{row}\n")
-    result = run("train", path, "--columns", listed[1], "--out", tmp_path / "out")
-    assert result.exit_code == 2 and "line 2" in result.stderr and cause in result.stderr
+    result = run("train", path, "--out", tmp_path / "out")
+    assert result.exit_code == 2 and cause in result.stderr

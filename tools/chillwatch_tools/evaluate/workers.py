@@ -36,4 +36,4 @@ class Workers:
         if not arguments:
             return []
         results = (self._pool.map if self._pool else map)(job, *zip(*arguments, strict=True))
-        return list(tqdm(results, label, len(arguments), leave=False, disable=None))
+        return list(tqdm(results, label, len(arguments), mininterval=2))

@@ -4,7 +4,7 @@ import click
 
 from chillwatch_tools.commands import _options
 
-_LABORATORY = ("paper", "protocol", "population")
+_LABORATORY = ("protocol", "severe", "population", "paper")
 
 
 @click.command()
@@ -37,7 +37,8 @@ _LABORATORY = ("paper", "protocol", "population")
     help="Run only this part. It can be given several times.",
 )
 @click.option("--seeds", type=click.IntRange(1, 20), help="To train with.  [default: 3]")
-@click.option("--quick", is_flag=True, help="Fewer cases, one seed, short training, no paper.")
+@click.option("--effort", type=click.FloatRange(0.02, 10), help="As for `train`.  [default: 0.4]")
+@click.option("--quick", is_flag=True, help="Fewer cases, one seed and short training.")
 @click.option("--out", default="out/evaluation", show_default=True, type=_options.OUT_FOLDER)
 def evaluate(
     runs: Path | None,
@@ -47,6 +48,7 @@ def evaluate(
     model: Path,
     only: tuple[str, ...],
     seeds: int | None,
+    effort: float | None,
     quick: bool,
     out: Path,
 ) -> None:
@@ -59,6 +61,7 @@ def evaluate(
     field       the model on buildings' logs, unedited and with faults added
     simulated   the model on simulated machines that training never draws
     protocol    RUNS, each by a model that was trained without its level
+    severe      RUNS, by a model that was trained on level 4; the protocol includes it
     population  RUNS, by a model that was trained on simulated machines alone
     paper       the MC-dropout paper, reproduced on RUNS
     """
@@ -69,7 +72,9 @@ def evaluate(
 
     parts = set(only or ("field", "simulated", *(_LABORATORY if runs else ())))
     if quick and not only:
-        parts -= {"paper", "population"}
+        parts -= set(_LABORATORY[1:])
+    elif "protocol" in parts and not quick:
+        parts.add("severe")
     if not runs and parts & set(_LABORATORY):
         raise click.UsageError(f"--only {min(parts & set(_LABORATORY))} needs RUNS")
     folder = buildings or (runs.resolve().parent.with_name("field") if runs else None)
@@ -84,12 +89,16 @@ def evaluate(
             from chillwatch_tools.evaluate.sensor_sets import read_sets
 
             usual = [runs.with_name(f"columns-{name}.toml") for name in ("full", "panel", "basic")]
-            sets = read_sets(runs, columns or usual[: 3 if "protocol" in parts else 1], workers)
+            sets = read_sets(
+                runs, columns or usual[: 3 if "protocol" in parts and not quick else 1], workers
+            )
         if logs:
             evaluation.score_buildings(logs, model, quick, workers, sheets)
         if "simulated" in parts:
             evaluation.score_simulated(model, quick, workers, sheets)
-        evaluation.score_laboratory(sets, parts, trained, quick, workers, sheets)
+        evaluation.score_laboratory(
+            sets, parts, trained, effort or (0.1 if quick else 0.4), workers, sheets
+        )
         if "paper" in parts:
             from chillwatch_tools.evaluate.paper import reproduce
 

@@ -13,6 +13,8 @@ from chillwatch_tools.evaluate.trials import results_of
 from chillwatch_tools.evaluate.workers import Workers
 from chillwatch_tools.network.runs import Run
 
+_PARTS = {HELD_OUT: "protocol", SEVERE: "severe", POPULATION: "population"}
+
 
 class Sheets:
     def __init__(self, folder: Path) -> None:
@@ -53,17 +55,15 @@ def score_laboratory(
     sets: Mapping[str, Sequence[Run]],
     parts: Collection[str],
     seeds: Sequence[int],
-    quick: bool,
+    effort: float,
     workers: Workers,
     sheets: Sheets,
 ) -> None:
-    settings = [POPULATION] * ("population" in parts)
-    if "protocol" in parts:
-        settings = [HELD_OUT, *[SEVERE] * (not quick), *settings]
+    settings = [setting for setting, part in _PARTS.items() if part in parts]
     if not settings:
         return
     folds = protocol.folds_of(settings, seeds)
-    scores = protocol.score(sets, folds, sheets.folder / "models", workers, quick)
+    scores = protocol.score(sets, folds, sheets.folder / "models", workers, effort)
     sheets.tell("Whole runs that the model never saw", protocol_tables.scores_table(scores))
     sheets.tell("The runs that are not named", protocol_tables.misses_table(scores))
     sheets.list(protocol_tables.cases(scores))

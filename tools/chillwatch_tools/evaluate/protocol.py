@@ -2,23 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import redirect_stderr
 from dataclasses import dataclass, replace
+from io import StringIO
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from chillwatch.core.errors import InputError
 from chillwatch_tools.evaluate import added
 from chillwatch_tools.evaluate.outcome import Outcome, outcome_of
 from chillwatch_tools.evaluate.workers import Workers
 from chillwatch_tools.network.runs import LEVELS, Run, baseline_of
-
-if TYPE_CHECKING:
-    from chillwatch_tools.network.train import Material
+from chillwatch_tools.network.train import PLANTS, Material, gather, train_bundle
 
 HELD_OUT, SEVERE, POPULATION = "level held out", "severe only", "population alone"
 FAINT = "fainter than level 1"
-_QUICK_EFFORT = 0.3
 
 
 @dataclass(frozen=True)
@@ -51,21 +49,9 @@ def folds_of(settings: Sequence[str], seeds: Sequence[int]) -> list[Fold]:
     return [Fold(s, levels, seed) for seed, s in product(seeds, settings) for levels in unseen[s]]
 
 
-def _gather(runs: Sequence[Run], seed: int) -> "Material":
-    from chillwatch_tools.network.train import gather
-
-    return gather(runs, seed)
-
-
-def _train(material: "Material", fold: Fold, folder: Path, effort: float) -> None:
-    from chillwatch_tools.network.train import train_bundle
-
-    train_bundle(
-        material.without(levels=fold.unseen),
-        fold.bundle(folder),
-        fold.seed,
-        effort=effort,
-    )
+def _train(material: Material, fold: Fold, folder: Path, effort: float) -> None:
+    with redirect_stderr(StringIO()):  # the workers' progress bars would overwrite each other
+        train_bundle(material.without(fold.unseen), fold.bundle(folder), fold.seed, effort=effort)
 
 
 def _cases(fold: Fold, sets: Mapping[str, Sequence[Run]]) -> Iterator[tuple[str, str, Run]]:
@@ -87,20 +73,20 @@ def score(
     folds: Sequence[Fold],
     folder: Path,
     workers: Workers,
-    quick: bool = False,
+    effort: float,
 ) -> Scores:
     """The first sensor set is trained on. Every model is written as a bundle and loaded back."""
     fullest = next(iter(sets.values()))
     if {run.level for run in fullest} != {0, *LEVELS} or all(r.role != "test" for r in fullest):
         raise InputError("the protocol needs healthy runs with the role test, and all four levels")
     taught = [run for run in fullest if run.role != "test"]
-    alone = sorted({fold.setting == POPULATION for fold in folds})
-    jobs = [([] if each else taught, folds[0].seed) for each in alone]
-    materials = dict(zip(alone, workers.map("gathering", _gather, jobs), strict=True))
-    effort = _QUICK_EFFORT if quick else 1.0
-    workers.map(
-        "training", _train, [(materials[f.setting == POPULATION], f, folder, effort) for f in folds]
-    )
+    jobs = [(taught, 0, 0), ([], 0, round(PLANTS * min(3 * effort, 1)))]  # plants are cheap
+    recorded, population = workers.map("gathering", gather, jobs)
+    both = Material([*recorded.subjects, *population.subjects])
+    trainings = [
+        (population if f.setting == POPULATION else both, f, folder, effort) for f in folds
+    ]
+    workers.map("training", _train, trainings)
 
     fitted = workers.map("baselines", baseline_of, [(runs,) for runs in sets.values()])
     baselines = dict(zip(sets, fitted, strict=True))

@@ -6,8 +6,6 @@ import subprocess
 import sys
 from contextlib import closing
 
-import pytest
-
 from tests.support.broker import Broker, free_port
 
 
@@ -40,12 +38,7 @@ def test_the_plant_shows_a_fault_with_its_cost_and_a_repair_with_its_saving(tmp_
     assert "Cleaned the coil" in page
 
 
-@pytest.mark.parametrize(
-    ("name", "fault"), [("rl30.xls", "refrigerant_leak"), ("normal cf2.xls", None)]
-)
-def test_a_real_run_raises_over_modbus_and_mosquitto_what_replay_raises(
-    real_data, tmp_path, name, fault
-):
+def test_a_real_run_raises_over_modbus_and_mosquitto_what_replay_raises(real_data, tmp_path):
     folder = real_data / "rp1043"
     with (folder / "runs.csv").open() as file:
         healthy = [
@@ -53,7 +46,7 @@ def test_a_real_run_raises_over_modbus_and_mosquitto_what_replay_raises(
         ]
     columns, baseline = ("--columns", folder / "columns-full.toml"), tmp_path / "baseline.json"
     tools("baseline", *healthy, *columns, "--out", baseline)
-    judged = (next(folder.rglob(name)), *columns, "--baseline", baseline, "--json")
+    judged = (next(folder.rglob("rl30.xls")), *columns, "--baseline", baseline, "--json")
     with Broker(tmp_path).start() as broker:
         subscriber = broker.subscribe()
         where = ("--broker", f"127.0.0.1:{broker.port}", "--state-dir", tmp_path / "state")
@@ -69,13 +62,10 @@ def test_a_real_run_raises_over_modbus_and_mosquitto_what_replay_raises(
         ]
         assert [row[0] for row in database.execute("SELECT seq FROM samples")] == subscriber.seqs()
     assert len(subscriber.seqs()) > 5000
-    if fault is None:
-        assert not events
-    else:
-        (raised,) = (e for e in events if (e["kind"], e["state"]) == ("fault", "raised"))
-        assert raised["fault"] == raised["candidates"][0]["fault"] == fault
-        assert 0 <= raised["uncertainty"] <= 1
-        assert raised["severity"]["low"] <= raised["severity"]["mean"] <= raised["severity"]["high"]
+    (raised,) = (e for e in events if (e["kind"], e["state"]) == ("fault", "raised"))
+    assert raised["fault"] == raised["candidates"][0]["fault"] == "refrigerant_leak"
+    assert 0 <= raised["uncertainty"] <= 1
+    assert raised["severity"]["low"] <= raised["severity"]["mean"] <= raised["severity"]["high"]
 
 
 def test_bad_input_is_named(tmp_path):

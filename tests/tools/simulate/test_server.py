@@ -111,3 +111,11 @@ def test_a_users_file_is_never_replaced(tmp_path, option):
     (tmp_path / "mine").write_text("precious")
     result = CliRunner().invoke(tools, ["simulate", "--port", "0", option, str(tmp_path / "mine")])
     assert (result.exit_code, (tmp_path / "mine").read_text()) == (2, "precious")
+
+
+def test_a_port_that_is_taken_is_named():
+    with Server([Scenario()], lambda: 0) as server:
+        port = server.addresses[0][0]
+        result = CliRunner().invoke(tools, ["simulate", "--port", str(port)])
+    assert result.exit_code == 2
+    assert f"cannot serve on port {port}" in result.output

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from chillwatch.core.errors import InputError
 from chillwatch.core.machine import Machine
 from chillwatch_tools.physics.fluids import Array
 from chillwatch_tools.simulate.scenario import Scenario
@@ -102,7 +103,11 @@ class Server:
             for index, first in enumerate(range(0, len(self._sources), self._units_per_port)):
                 sources = self._sources[first : first + self._units_per_port]
                 units = {unit: panels[id(source)] for unit, source in enumerate(sources, 1)}
-                port = self._listen(self._port and self._port + index, units)
+                port = self._port and self._port + index
+                try:
+                    port = self._listen(port, units)
+                except OSError as error:
+                    raise InputError(f"cannot serve on port {port}: {error.strerror}") from None
                 self.addresses += [(port, unit) for unit in units]
             alarm, bell = socket.socketpair()
             self._watch(bell, None)

@@ -1,9 +1,11 @@
 """A simulated chiller for scenario tests of the core: series in, alarms out."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
+from chillwatch.core.learning import fit_baseline
 from chillwatch.core.machine import Machine
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.sample import Sample, samples_of
@@ -24,6 +26,14 @@ def model():
 @cache
 def baseline(**scenario):
     return Scenario(**scenario).baseline()
+
+
+@cache
+def fitted(scenario, machine):
+    """As `Scenario.baseline`, on only these of its signals."""
+    times, values = replace(scenario, start=scenario.start - 14 * DAY).arrays(14 * DAY)
+    mapped = [scenario.signals.index(name) for name in machine.signals]
+    return fit_baseline(machine, [samples_of(machine.signals, times, values[:, mapped])])
 
 
 def series(hours, interval=120, **scenario):
@@ -69,10 +79,10 @@ def statuses(steps):
     return [step.assessment.status for step in steps if step.assessment]
 
 
-def check_life_cycle(told):
+def check_life_cycle(told, active=()):
     """Assert what subscribers rely on. Returns the ids of the alarms that are left active."""
     assert len({event.id for event in told}) == len(told)
-    active, seen = {}, set()
+    active, seen = dict(active), set()
     for event in told:
         key = event.cause, event.circuit
         if event.state == "raised":

@@ -1,0 +1,88 @@
+"""What a window means, as a table. It uses the default thresholds."""
+
+import pytest
+from msgspec.structs import replace
+
+from chillwatch.core.decision import Decision, Facts, Thresholds, decide
+
+LIMITS = Thresholds()
+HEALTHY, SUSPECT, UNCERTAIN = Decision("healthy"), Decision("suspect"), Decision("uncertain")
+LINGERS = Decision("suspect", lingers=True)
+FAULT, SLOWLY = Decision("fault", 1.0), Decision("fault", 1 / 12)
+
+VAGUE = Facts(healthy=0.3, novelty=4)
+ODD = Facts(healthy=0.05, novelty=7)
+PLAIN = ODD._replace(onset="step", belief=0.6, misfit=1, size=40)
+GROWING = PLAIN._replace(onset="ramp", belief=0.8)
+POWER = GROWING._replace(power=True, hours=30)
+
+CASES = {
+    "healthy enough": (VAGUE, {"healthy": 0.61}, HEALTHY),
+    "not quite healthy": (VAGUE, {"healthy": 0.59}, SUSPECT),
+    "confident and near": (VAGUE, {"healthy": 0.99, "novelty": 7.9}, HEALTHY),
+    "confident but far": (VAGUE, {"healthy": 0.99, "novelty": 8.1}, UNCERTAIN),
+    "far by more flow": (VAGUE, {"healthy": 0.99, "novelty": 20, "more_flow": True}, HEALTHY),
+    "abnormal": (ODD, {"healthy": 0.09}, UNCERTAIN),
+    "not surely abnormal": (ODD, {"healthy": 0.11}, SUSPECT),
+    "just noticeable": (ODD, {"novelty": 3.1}, UNCERTAIN),
+    "too small to notice": (ODD, {"novelty": 2.9}, SUSPECT),
+    "wear lingers": (VAGUE, {"wear": 0.41}, LINGERS),
+    "little wear": (VAGUE, {"wear": 0.39}, SUSPECT),
+    "a sensor lingers": (VAGUE, {"sensor": 0.71}, LINGERS),
+    "a sensor may not": (VAGUE, {"sensor": 0.69}, SUSPECT),
+    "believed": (PLAIN, {"belief": 0.51}, FAULT),
+    "not believed": (PLAIN, {"belief": 0.49}, UNCERTAIN),
+    "sure counts double": (PLAIN, {"belief": 0.81}, Decision("fault", 2.0)),
+    "not quite sure": (PLAIN, {"belief": 0.79}, FAULT),
+    "a look-alike halves": (PLAIN, {"alike": True}, Decision("fault", 0.5)),
+    "sure of a look-alike": (PLAIN, {"alike": True, "belief": 0.9}, FAULT),
+    "hardly a sensor": (PLAIN, {"sensor": 0.19}, FAULT),
+    "could be a sensor": (PLAIN, {"sensor": 0.21}, UNCERTAIN),
+    "there from the start": (PLAIN, {"sensor": 0.3, "onset": "unknown"}, FAULT),
+    "fits": (PLAIN, {"misfit": 4.9}, FAULT),
+    "does not fit": (PLAIN, {"misfit": 5.1}, UNCERTAIN),
+    "large enough": (PLAIN, {"size": 12.1}, FAULT),
+    "too slight": (PLAIN, {"size": 11.9}, UNCERTAIN),
+    "still there": (PLAIN, {"newest": 0.36}, FAULT),
+    "over already": (PLAIN, {"newest": 0.34}, SUSPECT),
+    "arrived": (PLAIN, {"newest": 1.8}, FAULT),
+    "arriving": (PLAIN, {"newest": 2.0}, Decision("suspect", 1.0)),
+    "arriving unexplained": (ODD, {"newest": 2.0}, SUSPECT),
+    "a steady loss of flow": (PLAIN, {"flow": True, "scatter": 0.44}, FAULT),
+    "a wandering flow": (PLAIN, {"flow": True, "scatter": 0.46}, UNCERTAIN),
+    "other faults may wander": (PLAIN, {"scatter": 0.9}, FAULT),
+    "faint in part of a window": (PLAIN, {"whole": False}, SUSPECT),
+    "gross in part of a window": (PLAIN, {"whole": False, "novelty": 9}, FAULT),
+    "gross but alike": (PLAIN, {"whole": False, "novelty": 9, "alike": True}, SUSPECT),
+    "growing": (GROWING, {"belief": 0.72}, SLOWLY),
+    "growing, cause open": (GROWING, {"belief": 0.70}, UNCERTAIN),
+    "growing, among the unhealthy": (GROWING, {"healthy": 0.4, "belief": 0.61}, SLOWLY),
+    "growing, but may be healthy": (GROWING, {"healthy": 0.4, "belief": 0.59}, SUSPECT),
+    "grown": (GROWING, {"novelty": 6.1}, SLOWLY),
+    "not grown yet": (GROWING, {"novelty": 5.9}, UNCERTAIN),
+    "a small step": (PLAIN, {"novelty": 4}, FAULT),
+    "power is named sooner": (POWER, {"novelty": 3.9}, SLOWLY),
+    "too little power": (POWER, {"novelty": 3.7}, UNCERTAIN),
+    "a day of power": (POWER, {"hours": 21}, SLOWLY),
+    "hours of power": (POWER, {"hours": 19}, SUSPECT),
+    "power from the start": (POWER, {"hours": 4, "onset": "unknown", "belief": 0.6}, FAULT),
+}
+# These are counted by the episodes.
+DELAYS = {"uncertainty_delay", "suspect_delay", "clear_delay"}
+
+
+def decided(name, limits):
+    facts, changes, _ = CASES[name]
+    return decide(facts._replace(**changes), limits)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_case(name):
+    assert decided(name, LIMITS) == CASES[name][2]
+
+
+@pytest.mark.parametrize("threshold", sorted(set(Thresholds.__struct_fields__) - DELAYS))
+def test_moving_a_threshold_either_way_changes_a_case(threshold):
+    for factor in (0.9, 1.1):
+        moved = replace(LIMITS, **{threshold: getattr(LIMITS, threshold) * factor})
+        assert any(decided(name, moved) != decided(name, LIMITS) for name in CASES)

@@ -1,0 +1,125 @@
+from datetime import date, timedelta
+from zoneinfo import ZoneInfo
+
+import msgspec
+import numpy as np
+import pytest
+
+from chillwatch.core.energy import saving_across, total
+from chillwatch.core.errors import InputError
+from chillwatch.core.learning import fit_baseline
+from chillwatch.core.machine import CHILLED, CONDENSER_WATER, Machine
+from chillwatch.core.monitor import Monitor
+from chillwatch.core.records import Day, Tariff
+from tests.support import simulated as sim
+from tests.support.simulated import HOUR, feed, series
+from tests.support.site import Site, scaled
+
+TARIFF = Tariff(0.2, "EUR")
+WATER = (*CHILLED, *CONDENSER_WATER, "power")
+HUNGRY = scaled(power=1.15)
+
+
+def days_of(steps):
+    return {step.day.date: step.day for step in steps if step.day}
+
+
+def test_a_days_totals_are_the_integrals_of_its_samples():
+    times, columns = series(49, 900, nightly_stop=6 * HOUR)
+    day = days_of(feed(sim.monitor(), times, columns))["2026-07-02"]
+    second = slice(96, 192)
+    delta = columns[CHILLED[0]] - columns[CHILLED[1]]
+    cooling = (4.19 * columns["chilled_water_flow"] * delta)[second][24:].sum() / 4
+    assert day.running_hours == 18 and 16 < day.assessed_hours < 18
+    assert day.kwh == pytest.approx(columns["power"][second].sum() / 4, abs=0.1)
+    assert day.cooling_kwh == pytest.approx(cooling, abs=0.1)
+    assert day.cop == pytest.approx(cooling / day.kwh, rel=0.02)
+    assert day.kw_per_ton == pytest.approx(3.517 / day.cop, rel=0.01)
+    assert day.excess_low < 0 < day.excess_high
+
+
+def test_days_are_local_and_one_with_a_clock_change_has_25_hours():
+    watcher = sim.monitor(zone=ZoneInfo("Europe/Berlin"))
+    steps = feed(watcher, *series(72, 1800, start=1792800000.0))
+    assert days_of(steps)["2026-10-25"].running_hours == 25
+
+
+def test_a_restart_keeps_the_days_totals():
+    site, steady = Site(), Site()
+    site.run(12)
+    site.restart()
+    site.run(12)
+    steady.run(24)
+    assert site.days["2026-07-01"].kwh == pytest.approx(steady.days["2026-07-01"].kwh, rel=0.04)
+
+
+@pytest.mark.parametrize("signals", [None, WATER], ids=["metered", "water only"])
+def test_more_power_for_the_same_cooling_is_counted(signals):
+    site = Site(signals=signals)
+    site.run(72, HUNGRY)
+    whole = total(site.days.values())
+    assert whole.excess_kwh == pytest.approx(whole.kwh * 0.15 / 1.15, rel=0.2)
+    assert 0 < whole.excess_low < whole.excess_kwh < whole.excess_high
+    energy = site.assessment.energy
+    assert energy.kw / energy.expected_kw == pytest.approx(1.15, abs=0.05)
+    assert energy.cv_rmse < 5 and abs(energy.nmbe) < 1
+    assert (energy.assumed is None) == (signals is None)
+
+
+def test_no_price_no_money():
+    site = Site()
+    site.run(24, fault="non_condensables")
+    waste = site.monitor.active()[0].waste
+    assert waste.kwh > 0 and (waste.cost, waste.cost_a_year, waste.currency) == (None,) * 3
+
+
+def by_current(hours, unit, factor=1.0):
+    times, columns = series(hours, 1800, sensors="panel")
+    columns["motor_current"] = columns.pop("power") * factor / 2
+    return Machine(tuple(columns), units=(("motor_current", unit),)), times, columns
+
+
+def test_motor_current_gives_percent_and_no_kwh_and_only_in_its_baselines_unit():
+    machine, *healthy = by_current(7 * 24, "percent")
+    baseline = fit_baseline(machine, [sim.samples(*healthy)])
+    watcher = Monitor("ch1", machine, sim.model(), baseline, tariff=TARIFF)
+    steps = feed(watcher, *by_current(48, "percent", 1.15)[1:])
+    day = total(days_of(steps).values())
+    assert day.excess_percent == pytest.approx(15, abs=3) and day.kwh is day.excess_kwh is None
+    assert not any(event.waste or event.excess_kw for event in sim.events(steps))
+    amperes = msgspec.structs.replace(machine, units=(("motor_current", "A"),))
+    with pytest.raises(InputError, match="motor_current in percent, and now it is in A"):
+        Monitor("ch1", amperes, sim.model(), baseline)
+
+
+def ledger(percents):
+    noise = np.random.default_rng(0).normal(0, 0.5, len(percents)).tolist()
+    return [
+        Day(
+            date=(date(2027, 5, 1) + timedelta(number)).isoformat(),
+            running_hours=10,
+            assessed_hours=9,
+            kwh=1000,
+            excess_percent=percent + noise[number],
+        )
+        for number, percent in enumerate(percents)
+    ]
+
+
+def test_a_service_saves_what_the_excess_fell_by():
+    saving = saving_across(ledger([25] * 10 + [90] + [0] * 10), "2027-05-11T09:00:00Z", TARIFF)
+    assert 18 < saving.low < 20 < saving.high < 22
+    assert saving.kwh_a_year == pytest.approx(365_000 * 0.2, rel=0.03)
+    assert saving.cost_a_year == pytest.approx(saving.kwh_a_year * 0.2, abs=1)
+    assert (saving.hours_before, saving.hours_after) == (90, 90)
+
+
+def test_a_service_that_changed_nothing_saves_nothing():
+    saving = saving_across(ledger([8] * 21), "2027-05-11", None)
+    assert saving.low < 0 < saving.high and saving.cost_a_year is None
+
+
+@pytest.mark.parametrize("days", [0, 13])
+def test_too_few_days_give_no_figure(days):
+    saving = saving_across(ledger([10] * days), "2027-05-11", TARIFF)
+    assert saving.percent is saving.kwh_a_year is saving.cost_a_year is None

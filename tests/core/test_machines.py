@@ -1,0 +1,88 @@
+"""Machines other than a water-cooled one with one circuit and every sensor."""
+
+import pytest
+
+from chillwatch.core.machine import CHILLED, CONDENSER_WATER
+from chillwatch.core.records import VERDICTS
+from tests.support.simulated import DAY, HOUR
+from tests.support.site import Site, dead, scaled
+
+LEAK = "refrigerant_leak"
+WATER = (*CHILLED, *CONDENSER_WATER, "power")
+
+
+def places(site):
+    return [(alarm.cause, alarm.circuit) for alarm in site.monitor.active()]
+
+
+@pytest.mark.parametrize("fault", ["low_condenser_flow", "low_evaporator_flow"])
+def test_four_water_temperatures_and_power_name_both_flow_faults(fault):
+    site = Site(signals=WATER)
+    assert site.run(48) == []
+    site.run(24, fault=fault, severity=75)
+    assert site.causes == [fault]
+
+
+@pytest.mark.parametrize("fault", [LEAK, "non_condensables", "condenser_fouling"])
+def test_they_take_no_other_fault_for_one_of_flow(fault):
+    site = Site(signals=WATER)
+    site.run(72, fault=fault)
+    assert not any(event.cause.endswith("_flow") for event in site.events)
+
+
+def test_chilled_water_and_power_alone_notice_excess_power():
+    site = Site(signals=(*CHILLED, "power"))
+    assert site.run(48) == [] and "healthy" in site.statuses
+    site.run(96, scaled(power=1.25))
+    assert len(site.causes) == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "advice"), [("condenser_fouling", "coil"), ("low_condenser_flow", "fan")]
+)
+def test_an_air_cooled_chiller_is_told_of_its_coil_and_fans(fault, advice):
+    site = Site(condenser="air")
+    assert site.run(48) == []
+    site.run(48, fault=fault)
+    assert len(site.causes) == 1
+    assert fault in [candidate.fault for candidate in site.events[-1].candidates]
+    assert advice in site.events[-1].advice or site.events[-1].kind == "uncertainty"
+
+
+@pytest.mark.parametrize("condenser", ["water", "air"])
+def test_two_circuits_are_quiet_through_a_change_of_lead(condenser):
+    site = Site(3600, condenser=condenser, circuits=2)
+    assert site.run(10 * 24, nightly_stop=4 * HOUR) == []
+    assert set(site.assessment.circuits) == {"A", "B"}
+    assert sum(step.status in VERDICTS for step in site.steps) > 0.7 * len(site.steps)
+
+
+@pytest.mark.parametrize("circuit", ["A", "B"])
+def test_a_leak_is_one_alarm_on_its_own_circuit_through_a_change_of_lead(circuit):
+    site = Site(3600, circuits=2)
+    site.run(24)
+    site.run(9 * 24, fault=LEAK, circuit=circuit)
+    assert places(site) == [(LEAK, circuit)]
+    assert len({event.episode for event in site.events}) == 1
+    assert site.assessment.status == "fault"
+
+
+def test_a_loss_of_water_flow_is_the_whole_chillers():
+    site = Site(circuits=2)
+    site.run(12)
+    site.run(36, fault="low_condenser_flow")
+    assert places(site) == [("low_condenser_flow", None)]
+
+
+def test_a_circuits_dead_sensor_is_named_with_its_circuit():
+    site = Site(circuits=2)
+    site.run(6, dead("B.discharge_temp"))
+    assert [(e.circuit, e.signals) for e in site.events] == [("B", ("discharge_temp",))]
+
+
+def test_a_circuit_that_is_no_longer_mapped_leaves_no_data_alarm_behind():
+    site = Site(circuits=2)
+    site.run(6, dead("B.discharge_temp"))
+    site.restart([name for name in site.machine.signals if not name.startswith("B.")])
+    site.run(6, nightly_stop=DAY)
+    assert site.causes == []

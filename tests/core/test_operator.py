@@ -1,0 +1,145 @@
+"""Accepting a change, marking an alarm, maintenance and notes."""
+
+import pytest
+
+from chillwatch.core.actions import Accept, Maintain, MarkAlarm, Note, UndoAccept
+from chillwatch.core.errors import InputError
+from chillwatch.core.records import rfc3339
+from tests.support.simulated import DAY, HOUR
+from tests.support.site import Site, dead, scaled, shifted
+
+LEAK, FOULING, SUMP = "refrigerant_leak", "condenser_fouling", "oil_sump_temp"
+REPLACED = shifted(oil_sump_temp=-5)
+
+
+def test_an_accepted_sensor_is_rezeroed_with_no_blind_hours_and_can_be_undone():
+    site = Site()
+    site.run(12)
+    ((_, cause),) = site.run(24, REPLACED)
+    assert site.obey(Accept((SUMP,), by="ana", note="New sensor.")) == [("cleared", cause)]
+    assert site.run(36, REPLACED) == [] and site.statuses <= {"healthy", "suspect"}
+    site.restart()
+    assert site.run(24, REPLACED) == [] and site.assessment.accepted == (SUMP,)
+    site.obey(UndoAccept((SUMP,)))
+    assert site.run(24, REPLACED) == [("raised", cause)]
+    told = [(entry.kind, entry.by) for entry in site.entries if entry.kind != "baseline"]
+    assert told == [("accept", "ana"), ("undo", None)]
+
+
+def test_an_accepted_sensor_is_still_watched_from_its_new_zero():
+    site = Site()
+    site.obey(Accept((SUMP,)))
+    assert site.run(36, REPLACED) == []
+    site.run(24, REPLACED, REPLACED)
+    assert site.events[0].signals[0] == SUMP
+
+
+def test_accepting_one_sensor_absorbs_no_fault():
+    site = Site()
+    site.run(24, fault=FOULING)
+    site.run(24, REPLACED, fault=FOULING)
+    site.obey(Accept((SUMP,)))
+    site.run(72, REPLACED, fault=FOULING)
+    assert site.causes == [FOULING]
+
+
+def test_a_change_accepted_at_standstill_clears_once_it_runs():
+    site = Site()
+    site.run(24, REPLACED)
+    site.run(6, REPLACED, nightly_stop=DAY)
+    site.obey(Accept((SUMP,)))
+    site.restart()
+    assert [state for state, _ in site.run(24, REPLACED)] == ["cleared"]
+
+
+def test_a_replaced_power_meter_can_be_accepted():
+    site = Site()
+    site.run(72, scaled(power=1.12))
+    assert site.causes
+    site.obey(Accept(("power",)))
+    site.run(72, scaled(power=1.12))
+    assert site.causes == []
+    assert list(site.days.values())[-1].excess_percent == pytest.approx(0, abs=2)
+
+
+@pytest.mark.parametrize(
+    ("action", "cause"),
+    [
+        (Accept(("oil_sump_tmp",)), "did you mean 'oil_sump_temp'"),
+        (UndoAccept((SUMP,)), "was not re-zeroed"),
+        (Maintain(None), "not in maintenance"),
+        (Maintain(0.0), "would have ended"),
+        (MarkAlarm("nothing", "false"), "no active alarm"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_and_changes_nothing(action, cause):
+    site, untouched = Site(), Site()
+    with pytest.raises(InputError, match=cause):
+        site.obey(action)
+    assert site.monitor.save() == untouched.monitor.save()
+
+
+@pytest.mark.parametrize("fault", ["low_condenser_flow", FOULING])
+def test_a_false_alarm_stays_away_at_that_size_and_returns_when_it_grows(fault):
+    site = Site()
+    site.run(36, fault=fault, severity=45)
+    assert site.obey(MarkAlarm(site.alarm, "false")) == [("cleared", fault)]
+    assert site.events[-1].mark == "false"
+    site.restart()
+    assert site.run(96, fault=fault, severity=45) == []
+    site.run(36, fault=fault, severity=100)
+    assert site.causes == [fault]
+
+
+def test_a_false_mark_excuses_no_other_fault():
+    site = Site()
+    site.run(24, REPLACED)
+    site.obey(MarkAlarm(site.alarm, "false"))
+    site.run(24, REPLACED, fault=LEAK)
+    assert site.causes == [LEAK]
+
+
+def test_a_confirmed_alarm_stays_and_keeps_its_mark_to_the_end():
+    site = Site()
+    site.run(12, fault=LEAK)
+    assert site.obey(MarkAlarm(site.alarm, "confirmed")) == []
+    site.restart()
+    assert [(a.mark, a.acknowledged) for a in site.monitor.active()] == [("confirmed", True)]
+    assert site.run(36) == [("cleared", LEAK)] and site.events[-1].mark == "confirmed"
+
+
+def test_missing_readings_cannot_be_marked_false():
+    site = Site()
+    site.run(3, dead())
+    with pytest.raises(InputError, match="shelve it instead"):
+        site.obey(MarkAlarm(site.alarm, "false"))
+
+
+def test_maintenance_is_quiet_and_visible_and_ends_by_itself():
+    site = Site()
+    until = site.now + 48 * HOUR
+    site.obey(Maintain(until, by="ana"))
+    assert site.run(24, dead()) == []
+    site.restart()
+    assert site.run(24, fault=LEAK) == [] and site.statuses == {"maintenance"}
+    assert site.assessment.maintenance_until == rfc3339(until)
+    assert site.run(8, fault=LEAK) == [("raised", LEAK)]
+    assert [entry.kind for entry in site.entries] == ["maintenance"] * 2
+    assert site.assessment.maintenance_until is None
+
+
+def test_maintenance_clears_nothing_and_can_be_ended_early():
+    site = Site()
+    site.run(8, fault=LEAK)
+    site.obey(Maintain(site.now + 30 * DAY))
+    assert site.run(48) == []
+    site.obey(Maintain(None))
+    assert site.run(36) == [("cleared", LEAK)]
+
+
+def test_a_note_takes_the_date_of_the_work():
+    site = Site()
+    site.obey(Note(DAY, by="ana", note="Tubes cleaned."))
+    assert [(e.time, e.kind, e.text, e.by) for e in site.entries] == [
+        ("1970-01-02T00:00:00Z", "note", "Tubes cleaned.", "ana")
+    ]

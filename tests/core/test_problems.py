@@ -1,0 +1,92 @@
+"""One problem is one alarm, from first notice to repair."""
+
+import numpy as np
+import pytest
+
+from chillwatch.core.machine import CONDENSER_WATER
+from tests.support.simulated import DAY
+from tests.support.site import Site, shifted
+
+LEAK, FOULING, STRAINER = "refrigerant_leak", "condenser_fouling", "low_condenser_flow"
+DRIFTED = shifted(discharge_temp=-5)
+
+
+@pytest.mark.parametrize("fault", [FOULING, LEAK, STRAINER])
+def test_a_slow_fault_is_one_episode_with_one_name(fault):
+    site = Site(3600)
+    site.run(20 * 24, fault=fault, onset=3 * DAY, ramp=15 * DAY)
+    assert site.causes == [fault]
+    assert {event.fault for event in site.events} <= {None, fault}
+    assert len({event.episode for event in site.events}) == 1
+    assert len({event.alarm for event in site.events}) <= 2
+
+
+@pytest.mark.parametrize("drift", [-1.5, 1.5])
+@pytest.mark.parametrize("signal", ["condenser_saturation_temp", "evaporator_saturation_temp"])
+def test_a_drifting_sensor_is_named_and_is_no_fault(signal, drift):
+    site = Site(3600)
+    site.run(14 * 24, drifting=signal, drift=drift, onset=3 * DAY, ramp=7 * DAY)
+    assert {event.kind for event in site.events} == {"uncertainty"}
+    assert site.events[-1].signals[0] == signal
+
+
+def test_a_repair_clears_its_alarm_beside_a_change_that_stays():
+    site = Site()
+    site.run(72, fault=STRAINER)
+    site.run(24, DRIFTED, fault=STRAINER)
+    assert site.run(24, DRIFTED) == [("cleared", STRAINER)]
+    assert site.causes == ["change:discharge_temp"]
+
+
+def test_a_fault_that_stands_for_weeks_stays_one_alarm():
+    site = Site(3600)
+    site.run(21 * 24, fault=FOULING, severity=75, nightly_stop=DAY / 4)
+    assert site.causes == [FOULING] and len({event.alarm for event in site.events}) == 1
+
+
+def test_flow_that_came_and_went_is_staging_but_a_deeper_loss_is_not():
+    site = Site()
+    site.run(24)
+    assert site.run(12, fault=STRAINER, severity=40) == [("raised", STRAINER)]
+    assert site.run(24) == [("cleared", STRAINER)] and "staging" in site.events[-1].message
+    site.restart()
+    for _ in range(3):
+        assert site.run(12, fault=STRAINER, severity=40) + site.run(12) == []
+    assert site.run(12, fault=STRAINER, severity=100) == [("raised", STRAINER)]
+
+
+def test_a_strainer_that_blocked_slowly_is_not_learned_as_staging():
+    site = Site(3600)
+    site.run(12 * 24, fault=STRAINER, severity=45, onset=2 * DAY, ramp=8 * DAY)
+    assert site.causes == [STRAINER]
+    site.run(48)
+    assert site.causes == [] and "staging" not in site.events[-1].message
+
+
+def test_a_flow_that_wanders_is_not_named_as_a_blocked_strainer():
+    def hunting(columns):
+        entering, leaving = (columns[name] for name in CONDENSER_WATER)
+        share = np.resize([0.95, 0.75, 0.85, 0.65], len(leaving))
+        warmer = (leaving - entering) * (1 / share - 1)
+        columns["condenser_water_flow"] *= share
+        for name in ("condenser_water_leaving_temp", "condenser_saturation_temp"):
+            columns[name] += warmer
+
+    site = Site(900)
+    site.run(8)
+    site.run(6, hunting)
+    assert {event.fault for event in site.events} <= {None}
+    assert "suspect" in site.statuses
+
+
+def test_a_sparse_log_that_scatters_is_judged_by_its_own_scatter():
+    def spread_of(interval):
+        def rough(columns):
+            hours = np.arange(len(columns["power"])) * interval // 3600
+            columns["discharge_temp"] += np.where(hours % 2, 3, -3)
+
+        site = Site(interval)
+        site.run(6, rough)
+        return next(s.spread for s in site.monitor.symptoms() if s.name == "discharge_temp")
+
+    assert spread_of(900) > 1.5 * spread_of(120)

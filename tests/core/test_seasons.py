@@ -1,0 +1,56 @@
+"""The baseline grows into an autumn that comes four times as fast as a real one."""
+
+from functools import cache
+
+from chillwatch.core.baseline import Baseline
+from chillwatch.core.monitor import Monitor
+from chillwatch.core.records import VERDICTS
+from tests.support import simulated as sim
+from tests.support.simulated import DAY
+from tests.support.site import Site
+
+FOULING, WEEKS = "condenser_fouling", 8
+
+
+def autumn(fault=None, severity=0):
+    site = Site(3600)
+    site.summer, site.sizes = site.monitor.baseline, []
+    for week in range(1, WEEKS + 1):
+        site.run(6 * 24, fault=fault, severity=severity * week / WEEKS)
+        site.sizes.append(len(site.monitor.save()))
+        site.now += 17 * DAY
+        site.restart()
+    return site
+
+
+healthy = cache(autumn)
+
+
+def test_growth_is_quiet_and_announced_and_leaves_the_old_ground_alone():
+    site = healthy()
+    grown = site.monitor.baseline
+    assert site.events == []
+    assert site.entries and all("Extended the baseline" in entry.text for entry in site.entries)
+    assert grown.steady_hours > site.summer.steady_hours
+    assert grown.parts[""].zones[0] == site.summer.parts[""].zones[0]
+    assert grown.lineage == site.summer.lineage
+    assert sum(step.status in VERDICTS for step in site.steps) > 0.9 * len(site.steps)
+
+
+def test_the_earlier_baseline_can_be_restored():
+    site = healthy()
+    watcher = Monitor("ch1", site.machine, sim.model(), site.monitor.baseline, site.monitor.save())
+    watcher.use_baseline(Baseline.decode(site.summer.encode()), site.now)
+    steps = sim.feed(watcher, *sim.series(20, 1800, start=site.now))
+    assert watcher.baseline == site.summer and sim.events(steps) == []
+
+
+def test_what_is_stored_stays_small():
+    site = healthy()
+    assert max(site.sizes) < 100_000 and len(site.monitor.baseline.encode()) < 400_000
+
+
+def test_a_thin_baseline_says_so():
+    site = healthy()
+    thin = sim.fit_baseline(site.machine, [sim.samples(*sim.series(48, 900))])
+    assert "thin" in thin.describe() and "thin" not in site.summer.describe()

@@ -1,0 +1,137 @@
+"""What was stored opens under code that has other features and faults, and from version 1."""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+import pytest
+
+import chillwatch
+from chillwatch.core.baseline import Baseline
+from chillwatch.core.errors import InputError
+from chillwatch.core.records import rfc3339
+from chillwatch.shipped import default_bundle
+from tests.support import simulated as sim
+from tests.support.simulated import DAY
+from tests.support.site import Site, dead, shifted
+
+LEAK = "refrigerant_leak"
+VERSION_1 = Path(__file__).parents[1] / "formats" / "1"
+
+ADDITIONS = {
+    "features.py": {
+        '"sink", "fan_speed"), True),\n': '    Feature("new", "new", "K", False, CHILLED[1:]),\n',
+        "** _AIR_FLOW_EXPONENT,\n": "        leaving,\n",
+    },
+    "records.py": {"Fault = Literal[\n": '    "surge",\n'},
+}
+GO_ON = """
+import json, sys
+from pathlib import Path
+from chillwatch.core import baseline, features, machine, monitor, records, sample
+from chillwatch.model.bundle import load_bundle
+
+assert "new" in features.NAMES and "surge" in records.FAULTS
+rows = json.loads(Path("rows").read_text())
+watcher = monitor.Monitor(
+    "ch1",
+    machine.Machine(tuple(rows[0][1])),
+    load_bundle(Path(sys.argv[1])),
+    baseline.Baseline.decode(Path("baseline").read_bytes()),
+    Path("state").read_bytes(),
+)
+steps = [watcher.step(sample.Sample(time, time, values)) for time, values in rows]
+told = [(event.state, event.cause) for step in steps for event in step.events]
+print(json.dumps([each for each in told if each[0] != "updated"]))
+"""
+
+
+def test_adding_a_feature_and_a_fault_breaks_no_baseline_state_or_bundle(tmp_path):
+    package = shutil.copytree(Path(chillwatch.__file__).parent, tmp_path / "chillwatch")
+    for name, additions in ADDITIONS.items():
+        source = (package / "core" / name).read_text()
+        for after, added in additions.items():
+            assert source.count(after) == 1
+            source = source.replace(after, after + added)
+        (package / "core" / name).write_text(source)
+    site = Site()
+    site.run(12, fault=LEAK)
+    (tmp_path / "baseline").write_bytes(site.monitor.baseline.encode())
+    (tmp_path / "state").write_bytes(site.monitor.save())
+    later = sim.series(60, 1800, start=site.now, fault="low_condenser_flow", onset=2 * DAY)
+    (tmp_path / "rows").write_text(json.dumps([(s.wall, s.values) for s in sim.samples(*later)]))
+    done = subprocess.run(
+        [sys.executable, "-c", GO_ON, default_bundle()],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == [["cleared", LEAK], ["raised", "low_condenser_flow"]]
+
+
+def test_a_state_that_is_cut_short_is_refused():
+    site = Site()
+    site.run(12, fault=LEAK)
+    saved = site.monitor.save()
+    for length in range(1, len(saved), len(saved) // 20):
+        with pytest.raises(InputError, match="damaged"):
+            sim.monitor(saved=saved[:length])
+
+
+def upgraded(kinds, shelves=()):
+    """The stored version 1 gateway, as if it had had these alarms and shelves."""
+    database = f"{(VERSION_1 / 'state' / 'chillwatch.db').as_uri()}?immutable=1"
+    with closing(sqlite3.connect(database, uri=True)) as connection:
+        (saved,) = connection.execute("SELECT saved FROM monitors").fetchone()
+    site, state = Site(), msgspec.msgpack.decode(saved)
+    fault = state["alarms"]["active"]["fault"]
+    other = fault | {"fault": None, "detail": {"message": "Odd.", "signals": ["discharge_temp"]}}
+    alarms = {
+        "fault": fault | {"fault": LEAK, "features": ["subcooling"]},
+        "uncertainty": other | {"features": ["discharge_temp"]},
+        "data": other | {"features": []},
+    }
+    state["alarms"]["active"] = {kind: alarms[kind] | {"id": kind} for kind in kinds}
+    state["alarms"]["shelves"] = dict.fromkeys(shelves, site.now + 4 * DAY)
+    state["data"]["distrusted"] = {"discharge_temp": "timeout"} if "data" in kinds else {}
+    site.resume(site.monitor.baseline, msgspec.msgpack.encode(state))
+    return site
+
+
+PROBLEMS = {
+    "fault": ((), {"fault": LEAK}),
+    "uncertainty": ((shifted(discharge_temp=-5),), {}),
+    "data": ((dead("discharge_temp"),), {}),
+}
+
+
+@pytest.mark.parametrize("shelved", [False, True], ids=["active", "shelved"])
+@pytest.mark.parametrize("kind", PROBLEMS)
+def test_a_version_1_alarm_stays_while_its_cause_does_and_then_clears(kind, shelved):
+    site = upgraded([kind], [LEAK if kind == "fault" else kind] * shelved)
+    (alarm,) = site.monitor.active()
+    assert (alarm.alarm, alarm.kind) == (kind, kind)
+    assert alarm.shelved_until == (rfc3339(site.now + 4 * DAY) if shelved else None)
+    spoilers, scenario = PROBLEMS[kind]
+    assert site.run(36, *spoilers, **scenario) == []
+    assert site.run(48) == [("cleared", alarm.cause)]
+
+
+def test_a_leftover_version_1_shelf_holds_only_if_it_names_its_cause():
+    site = upgraded([], [LEAK, "data", "uncertainty"])
+    assert [shelf.cause for shelf in site.assessment.shelves] == [LEAK]
+    assert site.run(12, fault=LEAK) == []
+    assert site.run(3, dead()) == [("raised", "link")]
+
+
+def test_a_version_1_baseline_survives_being_stored_again():
+    old = Baseline.decode((VERSION_1 / "baseline.json").read_bytes())
+    assert Baseline.decode(old.encode()) == old

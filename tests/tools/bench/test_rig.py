@@ -47,7 +47,9 @@ def test_a_gateway_is_measured_in_real_time_while_it_assesses(rig):
 )
 def test_an_alarm_that_is_raised_twice_would_be_caught(story, strays):
     events = [
-        SimpleNamespace(chiller="ch1", kind="data", state=state, alarm=alarm)
+        SimpleNamespace(
+            chiller="ch1", kind="data", cause="", circuit=None, state=state, alarm=alarm
+        )
         for state, alarm in (word.split(":") for word in story.split())
     ]
     assert raised_twice(events) == strays

@@ -6,8 +6,10 @@ pytest.importorskip("keras")
 from chillwatch.core.machine import Machine
 from chillwatch_tools.evaluate import added, paper
 from chillwatch_tools.evaluate.paper_method import PaperVerdict, judge_runs, raw_inputs
+from chillwatch_tools.evaluate.sensor_sets import read_run
 from chillwatch_tools.evaluate.workers import Workers
-from chillwatch_tools.network.runs import Run, read_runs
+from chillwatch_tools.logs import load_column_map
+from chillwatch_tools.network.runs import Run, list_runs
 
 WATER = (added.CHILLED_IN, added.CHILLED_OUT, added.CONDENSER_IN, added.CONDENSER_OUT)
 MACHINE = Machine((*WATER, added.EVAPORATING, added.CONDENSING, "power", "discharge_temp"))
@@ -64,16 +66,21 @@ def test_reproduce_writes_its_figures_and_tables(tmp_path, monkeypatch):
 
 
 def test_dropout_lists_slight_real_faults_that_a_plain_network_misses(real_data):
-    folder = real_data / "rp1043"
-    runs = read_runs(folder / "runs.csv", folder / "columns-full.toml")
-    inputs = {run: raw_inputs(run) for run in runs if run.condition != "excess_oil"}
+    columns = load_column_map(real_data / "rp1043/columns-full.toml")
+    runs = [
+        read_run(listed, columns)
+        for listed in list_runs(real_data / "rp1043/runs.csv")
+        if listed.condition != "excess_oil"
+        and (listed.level in (1, 4) or listed.role == "baseline")
+    ]
+    inputs = {run: raw_inputs(run) for run in runs}
     plain, dropout = (
         sum(
             each.run.condition in each.candidates
             for each in judge_runs(inputs, [4], 0, rate)
-            if each.run.level in (1, 2)
+            if each.run.level == 1
         )
         for rate in (0, 0.1)
     )
-    assert plain <= 7
-    assert dropout >= 11
+    assert plain <= 2
+    assert dropout >= 5

@@ -26,7 +26,7 @@ def with_only(run: Run, signals: Collection[str]) -> Run:
     return replace(run, machine=machine, values=run.values[:, columns])
 
 
-def _read(listed: Listed, columns: ColumnMap) -> Run:
+def read_run(listed: Listed, columns: ColumnMap) -> Run:
     log = read_log(listed.path, columns)
     label = (listed.path.stem, listed.condition, listed.level, listed.role)
     return Run(*label, log.machine, *log.arrays())
@@ -41,7 +41,7 @@ def read_sets(runs: Path, paths: Sequence[Path], workers: Workers) -> dict[str, 
             if union.setdefault(name, source) != source:
                 raise InputError(f"{path}: signals.{name} differs from that of an earlier map")
     merged = msgspec.structs.replace(maps[paths[0]], signals=union)
-    whole = workers.map("reading runs", _read, [(listed, merged) for listed in list_runs(runs)])
+    whole = workers.map("reading runs", read_run, [(listed, merged) for listed in list_runs(runs)])
     sets = {path.stem.removeprefix("columns-"): set(each.signals) for path, each in maps.items()}
     if set(maps[paths[0]].signals) > _WATER_SIGNALS:
         sets.setdefault(WATER, _WATER_SIGNALS)

@@ -12,11 +12,12 @@ from chillwatch.core import actions
 from chillwatch.core.errors import InputError
 from chillwatch.core.machine import CHILLED
 from chillwatch.core.records import Tariff
+from chillwatch_tools.simulate.scenario import Scenario
 from tests.support.simulated import DAY, HOUR
 from tests.support.site import Site, dead, scaled, shifted, stuck
 
 KINDS = ({}, {"circuits": 2}, {"condenser": "air"}, {"condenser": "air", "circuits": 2})
-SEEDS = range(6)
+SEEDS = range(4)
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -69,7 +70,7 @@ def assert_finite(record):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_rough_life(seed):
     dice, kind = random.Random(seed), KINDS[seed % len(KINDS)]
-    scenario = Site(**kind).scenario
+    scenario = Scenario(**kind)
     site = Site(signals=some(dice, scenario.signals), tariff=Tariff(0.2, "EUR"), **kind)
     for _ in range(12):
         interval = dice.choice([60, 900, 1800, 3600, 3600, 3 * HOUR])

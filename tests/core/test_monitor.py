@@ -26,7 +26,7 @@ def test_a_healthy_week_with_nightly_stops_is_quiet():
 
 @pytest.mark.parametrize("fault", FAULTS[:7])
 def test_each_fault_is_named_with_symptoms_and_advice(fault):
-    steps = feed(monitor(), *series(20, fault=fault, severity=75, onset=6 * HOUR))
+    steps = feed(monitor(), *series(20, 600, fault=fault, severity=75, onset=6 * HOUR))
     assert story(steps) == [("fault", "raised", fault)]
     raised = events(steps)[0]
     assert raised.candidates[0].fault == fault
@@ -46,13 +46,15 @@ def test_delays_are_in_time_whatever_the_sampling(interval):
 
 @pytest.mark.parametrize("capacity", [150, 7000])
 def test_size_does_not_matter(capacity):
-    watcher = Monitor("big", Machine(sim.SIGNALS), sim.model(), sim.baseline(capacity_kw=capacity))
-    steps = feed(watcher, *series(20, fault=LEAK, onset=10 * HOUR, capacity_kw=capacity))
+    watcher = Monitor(
+        "big", Machine(sim.SIGNALS), sim.model(), sim.baseline(capacity_kw=capacity, interval=1800)
+    )
+    steps = feed(watcher, *series(20, 900, fault=LEAK, onset=10 * HOUR, capacity_kw=capacity))
     assert story(steps) == [("fault", "raised", LEAK)]
 
 
 def test_a_growing_fault_is_updated_upwards():
-    steps = feed(monitor(), *series(120, 300, fault="low_condenser_flow", ramp=4 * DAY))
+    steps = feed(monitor(), *series(120, 900, fault="low_condenser_flow", ramp=4 * DAY))
     told = [event.severity.mean for event in events(steps) if event.kind == "fault"]
     assert len(told) >= 3 and told == sorted(told) and told[-1] >= 80
 

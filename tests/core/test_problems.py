@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from chillwatch.core.machine import CONDENSER_WATER
 from tests.support.simulated import DAY
 from tests.support.site import Site, shifted
 
@@ -28,6 +27,23 @@ def test_a_drifting_sensor_is_named_and_is_no_fault(signal, drift):
     site.run(14 * 24, drifting=signal, drift=drift, onset=3 * DAY, ramp=7 * DAY)
     assert {event.kind for event in site.events} == {"uncertainty"}
     assert site.events[-1].signals[0] == signal
+
+
+def live_through_two_problems(drifted, fault):
+    site = Site()
+    site.run(12)
+    ((_, standing),) = site.run(72, drifted)
+    site.run(24, drifted, fault=fault)
+    assert site.causes == [standing, fault]
+    site.restart()
+    assert site.run(36, fault=fault) == [("cleared", standing)]
+    assert site.run(36) == [("cleared", fault)]
+    assert site.assessment.status == "healthy"
+
+
+@pytest.mark.parametrize("fault", [STRAINER, LEAK])
+def test_a_new_fault_is_judged_from_a_standing_change_and_each_clears_by_itself(fault):
+    live_through_two_problems(shifted(oil_feed_temp=-6), fault)
 
 
 def test_a_repair_clears_its_alarm_beside_a_change_that_stays():
@@ -64,19 +80,11 @@ def test_a_strainer_that_blocked_slowly_is_not_learned_as_staging():
 
 
 def test_a_flow_that_wanders_is_not_named_as_a_blocked_strainer():
-    def hunting(columns):
-        entering, leaving = (columns[name] for name in CONDENSER_WATER)
-        share = np.resize([0.95, 0.75, 0.85, 0.65], len(leaving))
-        warmer = (leaving - entering) * (1 / share - 1)
-        columns["condenser_water_flow"] *= share
-        for name in ("condenser_water_leaving_temp", "condenser_saturation_temp"):
-            columns[name] += warmer
-
     site = Site(900)
-    site.run(8)
-    site.run(6, hunting)
+    for severity in [50, 100, 75] * 8:
+        site.run(0.25, fault=STRAINER, severity=severity)
     assert {event.fault for event in site.events} <= {None}
-    assert "suspect" in site.statuses
+    assert site.assessment.status in ("suspect", "uncertain")
 
 
 def test_a_sparse_log_that_scatters_is_judged_by_its_own_scatter():

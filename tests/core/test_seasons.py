@@ -3,6 +3,7 @@
 from functools import cache
 
 from chillwatch.core.baseline import Baseline
+from chillwatch.core.learning import fit_baseline
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import VERDICTS
 from tests.support import simulated as sim
@@ -50,7 +51,14 @@ def test_what_is_stored_stays_small():
     assert max(site.sizes) < 100_000 and len(site.monitor.baseline.encode()) < 400_000
 
 
+def test_a_fault_that_grows_with_the_season_is_not_absorbed():
+    site = autumn(FOULING, 75)
+    assert FOULING in site.causes
+    site.run(6 * 24)
+    assert site.causes == []  # nor does the repaired chiller look odd against what was learned
+
+
 def test_a_thin_baseline_says_so():
     site = healthy()
-    thin = sim.fit_baseline(site.machine, [sim.samples(*sim.series(48, 900))])
+    thin = fit_baseline(site.machine, [sim.samples(*sim.series(48, 900))])
     assert "thin" in thin.describe() and "thin" not in site.summer.describe()

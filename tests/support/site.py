@@ -16,7 +16,7 @@ class Site:
     """`kind` is a Scenario's description of the chiller. `signals` are those that are mapped."""
 
     def __init__(self, interval=1800, *, learned=True, signals=None, tariff=None, **kind):
-        self.scenario = Scenario(interval=interval, **kind)
+        self.scenario = Scenario(interval=interval, onset=-1, **kind)  # so from the first row
         self.now, self.tariff = self.scenario.start, tariff
         self.events, self.entries, self.days, self.steps = [], [], {}, []
         self.machine = self.scenario.machine
@@ -66,6 +66,9 @@ class Site:
         events, entries = self.monitor.obey(action, self.now)
         self.entries += entries
         return self._told(events)
+
+    def use_baseline(self, baseline):
+        return self._told(self.monitor.use_baseline(baseline, self.now))
 
     def _told(self, events):
         self.events += events

@@ -103,7 +103,7 @@ class Tally(Struct):
             most = _RENAMING_DELAYS * limits.fault_delay * HOUR
             self.suspect_seconds = min(self.suspect_seconds + seconds * finding.support, most)
             self.suspect_findings += 1
-        elif self.suspect_seconds:
+        elif self.suspect_seconds and (finding.verdict == "healthy" or not _leads(self.suspect, finding)):
             slow = limits.fault_delay / limits.growing_delay if finding.view.onset == "ramp" else 1
             self.suspect_seconds = max(self.suspect_seconds - seconds * slow, 0.0)
             self.suspect_findings *= self.suspect_seconds > 0
@@ -340,6 +340,10 @@ class Episodes:
             else:
                 episode.pattern = dict(zip(NAMES, left.tolist(), strict=True))
                 episode.rests_on, episode.load = _mainstays(left, sigma), None
+
+
+def _leads(fault: Fault | None, finding: Finding) -> bool:
+    return [each.fault for each in likely(finding.candidates)[:1]] == [fault]
 
 
 def _over(counted: float, delay_hours: float) -> bool:

@@ -185,7 +185,7 @@ def _unexplained(finding: Finding, scope: Scope, signals: Sequence[str]) -> tupl
     if not causes:
         return (
             "The chiller has left its baseline and no known fault explains it",
-            f"these sensors ({', '.join(signals)}) and any recent service or control change",
+            f"these sensors ({', '.join(signal_named(n).label for n in signals)}) and any recent service or control change",
         )
     causes.sort(reverse=True)
     summary = "The chiller has left its baseline and it may be " + " or ".join(c[1] for c in causes)

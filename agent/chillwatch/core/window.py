@@ -1,6 +1,6 @@
 """The evidence: recent residuals, and what they come to over hours, a day and about a week."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -112,12 +112,24 @@ class History:
                 for count in sorted(counts)
                 if count > WINDOW_SPELLS
             ]
-        return [self._window(self.spells, False), *self._long]
+        short = self._window(self.spells, False)
+        if len(self.hours) < LONG_HOURS[0]:
+            return [short, *(_with_tilts_of(short, each) for each in self._long)]
+        return [short, *self._long]
 
     def _window(self, rows: Floats, long: bool) -> Window:
         seconds = float(rows[:, 0].sum())
         stops = self._stops[self._stops[:, 0] <= seconds, 1:]
         return summarise(rows, stops, long)
+
+
+def _with_tilts_of(short: Window, long: Window) -> Window:
+    """Where the load moves within the hour, a few hourly means have lost its range."""
+    if short.load_range <= long.load_range:
+        return long
+    centre = long.centre.copy()
+    centre[TILTS] = short.centre[TILTS]
+    return replace(long, centre=centre, load_range=short.load_range)
 
 
 def row_of(spell: Spell, found: Expectation) -> Floats:

@@ -132,14 +132,15 @@ class _Draw:
         centres = np.where(
             present, change + noise + second.change * (beside * size)[:, None], np.nan
         )
-        keep = kind["healthy"] | (shown > _FAINTEST * (1 + kind["odd"]))
+        keep = kind["healthy"] | (shown > _FAINTEST)
         weaker = np.minimum(strength(first.change), strength(second.change))
         keep &= ~kind["pair"] | (weaker > 3 * _FAINTEST)
         targets = np.zeros((count, len(CLASSES)), np.float32)
         halves = (labels, np.where(kind["pair"], second.classes, labels))
         for half in halves:
-            targets[np.arange(count), self._as_nameable(half, present, change)] += 0.5
-        keep &= (targets[:, 0] == 0) | (shown < 6)
+            targets[np.arange(count), self._as_nameable(half, present, change, sigmas)] += 0.5
+        keep &= (targets[:, 0] == 0) | (shown < 2 * _FAINTEST + 1)
+        keep &= (targets[:, _UNEXPLAINED] == 0) | (shown > 2 * _FAINTEST)
 
         step = ~self._cold & ~self._chance(ramp_share) & (strength(change + noise) > _VISIBLE_STEP)
         step &= ~kind["healthy"] | self._chance(0.3)
@@ -279,13 +280,13 @@ class _Draw:
         moved = np.where(self._chance(0.5)[:, None], anything * self._between(1.6, 24), sensors)
         return moved, np.full(self._count, _UNEXPLAINED), 0.3
 
-    def _as_nameable(self, labels: Indexes, present: Flags, change: Floats) -> Indexes:
+    def _as_nameable(self, labels: Indexes, present: Flags, change: Floats, sigmas: Floats) -> Indexes:
         """A fault that these sensors cannot name is a loss of efficiency, or else unexplained."""
         labels, scope = labels.copy(), self._subject.scope
         others = present & INDEPENDENT
         others[:, _WATER_CLUES] = False
         moves = np.abs(change * others / NOISE.drift).max(axis=1) > 4
-        wasteful = ~moves & (change[:, INDEX["evaporator_delta"]] < 0)
+        wasteful = ~moves & ((change / sigmas)[:, INDEX["evaporator_delta"]] < -2)
         wasteful &= bool(self._traits[TRAITS.index("electric_load")])
         for index, fault in enumerate(FAULTS, start=1):
             shared = fault in ("excess_power", *FLOWS[scope.machine.air_cooled :])

@@ -17,6 +17,8 @@ from chillwatch.core.scope import Scope
 from chillwatch.core.spells import POINT, SPELL_SECONDS, Spell
 
 _LEAST_SAVING_SECONDS = 3.9 * HOUR  # on each side of a repair
+_CLOCK_STEP_SECONDS = 2 * DAY
+_LATELY_SECONDS = 3 * HOUR
 _SHARED_ERROR = 0.7  # before and after are read by the same sensors, so part of the error cancels
 
 
@@ -34,6 +36,7 @@ class Accounts:
         self._slopes: Floats | None = None
         self._spell: tuple[float, Excess] | None = None  # the latest one's kW and excess
         self._finding: Finding | None = None
+        self._lately: Excess | None = None  # over the last few hours
         self._kw = 0.0
         self._untold = math.inf
         self._day: Day | None = None
@@ -44,7 +47,8 @@ class Accounts:
     ) -> Day | None:
         """Returns a day's totals each quarter of an hour, and at its end."""
         ledger, ended = self.ledger, None
-        if not ledger.span[0] <= wall < ledger.span[1]:
+        # A clock that steps back over midnight must not begin yesterday again.
+        if not ledger.span[0] - _CLOCK_STEP_SECONDS <= wall < ledger.span[1]:
             ended = self._close() if 0 < self._untold < math.inf else None
             ledger.turn(wall, self._zone)
             self._day = self._energy = None
@@ -76,6 +80,9 @@ class Accounts:
             excess = self.model.excess(residuals, self._slopes, found.doubt, self.misled)
             self._spell = excess and (self._kw, excess)
             if excess:
+                weight = min(spell.seconds / _LATELY_SECONDS, 1) if self._lately else 1.0
+                was = (self._lately or excess).share
+                self._lately = Excess(was + weight * (excess.share - was), excess.sigma)
                 self.ledger.count_excess(math.exp(point[2]) * spell.seconds / HOUR, excess)
                 if self._load == "power":
                     self._spell = math.exp(point[2]), excess
@@ -117,18 +124,18 @@ class Accounts:
         """Charge an episode with its `share` of this finding's excess."""
         if (excess := self._excess()) is None:
             return None
-        if not episode.quiet_seconds:
+        if episode.at_height:
             episode.excess = excess
         # A new episode has been under way for as long as its window.
         seconds = finding.seconds if episode.seconds else min(finding.view.window.seconds, DAY)
         episode.wasted_kwh += share * excess.share * self._kw * seconds / HOUR
-        if not (self._meters and excess.stands_out):
+        if not (self._meters and excess.stands_out and share):
             return None
-        kwh_a_year = excess.share * self.ledger.kwh_a_year
+        kwh_a_year = share * excess.share * self.ledger.kwh_a_year
         return energy.waste_of(max(episode.wasted_kwh, 0.0), kwh_a_year, self._tariff)
 
     def saving(self, episode: Episode, finding: Finding) -> Saving | None:
-        now = self._excess()
+        now = self._lately
         if not (self.model and now and episode.excess):
             return None
         was, before = Excess(*episode.excess), episode.seconds - episode.gone_seconds

@@ -72,6 +72,12 @@ class Shelving(Struct):
     circuit: str | None
     until: float
     size: float
+    signals: tuple[str, ...] = ()
+
+    def is_outgrown_by(self, detail: Detail) -> bool:
+        if detail.kind == "data":
+            return not set(detail.signals) <= set(self.signals)
+        return detail.size > max(self.size * _WORSE_FACTOR, self.size + _WORSE_STEP)
 
 
 class AlarmMemory(Struct):
@@ -111,13 +117,16 @@ class Alarms:
             self._alarms[key] = Alarm(name, wall, detail, episode=episode or name)
         alarm, shelf = self._alarms[key], self._shelves.get(key)
         alarm.detail, alarm.waste = detail, waste
-        if shelf and detail.size > max(shelf.size * _WORSE_FACTOR, shelf.size + _WORSE_STEP):
+        if shelf and shelf.is_outgrown_by(detail):
             del self._shelves[key]
             alarm.acknowledged = False
             self._move(wall, alarm, "worsen", "Worse than when it was shelved. ")
         else:
             self._move(wall, alarm, "shelve" if shelf and alarm.phase == "absent" else "report")
         return alarm.id
+
+    def waste(self, key: Key) -> Waste | None:
+        return self._alarms[key].waste
 
     def count_waste(self, key: Key, waste: Waste | None) -> None:
         self._alarms[key].waste, self._active = waste, None
@@ -154,7 +163,7 @@ class Alarms:
         if until <= wall:
             raise InputError(f"the shelving would have ended at {rfc3339(until)}")
         self._shelves[key_of(alarm.detail)] = Shelving(
-            *key_of(alarm.detail), until, alarm.detail.size
+            *key_of(alarm.detail), until, alarm.detail.size, alarm.detail.signals
         )
         self._move(wall, alarm, "shelve", action=action)
 

@@ -53,10 +53,14 @@ class Zone(msgspec.Struct, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         rows = (*self.leverage, *self.curves.values())
+        if not 0 < len(self.leverage) == len(self.terms):
+            raise ValueError("a zone's leverage does not fit its terms")
         if not set(self.terms) <= set(TERMS) or any(len(row) != len(self.terms) for row in rows):
             raise ValueError("a zone's curves do not fit its terms")
-        if not {"leaving", "load"} <= set(self.axes) <= set(AXES) or not self.curves:
-            raise ValueError("a zone lacks its range or its curves")
+        if not (
+            {"leaving", "load"} <= set(self.axes) <= set(AXES) and self.curves and self.spells.cells
+        ):
+            raise ValueError("a zone lacks its range, its curves or its spells")
 
 
 class Offset(msgspec.Struct, frozen=True, array_like=True):

@@ -31,7 +31,7 @@ class Checks(Struct):
     """Looks at a day of steady running at a time, and at the last few stops."""
 
     sums: dict[str, tuple[float, float]] = {}  # seconds, and the time integral
-    means: dict[str, float] = {}  # of the last whole day
+    means: dict[str, float] = {}  # of the last whole day that had them
     seconds: float = 0.0
     days: int = 0
     offsets: list[float] = []
@@ -65,7 +65,7 @@ class Checks(Struct):
         self.seconds += seconds
         if self.seconds < DAY:
             return False
-        self.means = {n: total / held for n, (held, total) in self.sums.items() if held > DAY / 2}
+        self.means |= {n: total / held for n, (held, total) in self.sums.items() if held > DAY / 2}
         self.sums, self.seconds, self.days = {}, 0.0, self.days + 1
         return True
 

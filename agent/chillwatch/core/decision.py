@@ -18,27 +18,30 @@ class Thresholds(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     healthy: _Probability = 0.6
     abnormal: _Probability = 0.9  # the probability of not being healthy
     fault: _Probability = 0.5  # a fault's probability, less its standard deviation
-    sure: _Probability = 0.8
-    wear: _Probability = 0.4  # of the faults that are not of flow, for doubt to count as lingering
-    sensor: _Probability = 0.2  # of any sensor's error, above which a new change gets no name
     growing_fault: _Probability = 0.75  # a slow change will tell more later, so its name can wait
+    sure: _Probability = 0.8
+    sensor: _Probability = 0.2  # of any sensor's error, above which a new change gets no name
+    wear: _Probability = 0.3  # of fouling or a leak, for a faint change to linger
+    lingering_sensor: _Probability = 0.7
     misfit: _Positive = 5.0
     size: _Positive = 12.0  # half of the slightest fault that the laboratory tested
-    growing_novelty: _Positive = 6.0
-    power_novelty: _Positive = 3.8  # excess power has no look-alike to wait for
-    lingering_sensor: _Probability = 0.7
-    noticeable: _Positive = 3.0  # a smaller distance from healthy raises nothing by itself
-    novelty: _Positive = 8.0  # a larger one is abnormal whatever the network says
+    faint: _Positive = 2.1  # a smaller distance from healthy raises nothing, however long it lasts
+    noticeable: _Positive = 3.0
+    growing_noticeable: _Positive = 3.7
+    power_novelty: _Positive = 3.2  # before it is named; excess power has no look-alike to wait for
+    flow_novelty: _Positive = 3.9
+    plain: _Positive = 6.0  # before a slow change is named, or any in a window that is not whole
+    novelty: _Positive = 8.0  # a larger distance is abnormal whatever the network says
     passing: _Positive = 0.35  # the newest third of the window, as a share of the whole
     arriving: _Positive = 1.9
     wandering: _Positive = 0.45  # the interquartile range of a flow's loss, as a share of it
     alike_support: _Positive = 0.5
     sure_support: _Positive = 2.0
-    power_hours: _Positive = 20.0
+    lasting_hours: _Positive = 20.0
     fault_delay: _Positive = 1.0
     growing_delay: _Positive = 12.0
     uncertainty_delay: _Positive = 3.0
-    suspect_delay: _Positive = 12.0
+    suspect_delay: _Positive = 6.0
     clear_delay: _Positive = 4.0
 
 
@@ -53,7 +56,8 @@ class Facts(NamedTuple):
     whole: bool = True  # the window is full
     newest: float = 1.0  # its newest third, as a share of the whole
     scatter: float = 0.0  # its rows' interquartile range, likewise
-    wear: float = 0.0  # the probability of the faults that are not of flow
+    standstill: float = 0.0  # the distance from healthy while stopped
+    wear: float = 0.0  # the probability of any refrigerant fault, if fouling or a leak leads
     sensor: float = 0.0  # of any sensor's error
     belief: float = 0.0  # the probability, less its standard deviation
     misfit: float = 0.0
@@ -72,18 +76,18 @@ class Decision(NamedTuple):
 def decide(facts: Facts, limits: Thresholds) -> Decision:
     if is_healthy(facts, limits):
         return Decision("healthy")
-    if facts.newest < limits.passing:
-        return Decision("suspect")  # it is over already
-    if facts.power and facts.hours < limits.power_hours and facts.onset != "unknown":
-        return Decision("suspect")  # a few hours of that can be any odd way of running
+    if facts.newest < limits.passing or _may_pass(facts, limits):
+        return Decision("suspect")
     settled = facts.newest <= limits.arriving  # half-arrived, a change has a misleading shape
     if _is_explained(facts, limits):
         support = _support(facts, limits)
         return Decision("fault" if support and settled else "suspect", support)
-    unlikely = 1 - facts.healthy >= limits.abnormal and facts.novelty > limits.noticeable
-    lingers = facts.wear >= limits.wear or facts.sensor >= limits.lingering_sensor
+    least = limits.growing_noticeable if facts.onset == "ramp" else limits.noticeable
+    unlikely = 1 - facts.healthy >= limits.abnormal and facts.novelty > least
     abnormal = unlikely or facts.novelty > limits.novelty
-    return Decision("uncertain" if settled and abnormal else "suspect", 0.0, lingers)
+    return Decision(
+        "uncertain" if settled and abnormal else "suspect", 0.0, _lingers(facts, limits)
+    )
 
 
 def is_healthy(facts: Facts, limits: Thresholds) -> bool:
@@ -91,11 +95,35 @@ def is_healthy(facts: Facts, limits: Thresholds) -> bool:
     return facts.healthy >= limits.healthy and (facts.novelty <= limits.novelty or facts.more_flow)
 
 
+def _may_pass(facts: Facts, limits: Thresholds) -> bool:
+    """A few hours of a slight change, or of high power, can be any odd way of running."""
+    slight = facts.onset == "ramp" and facts.novelty < limits.plain
+    return facts.hours < limits.lasting_hours and (
+        slight or (facts.power and facts.onset != "unknown")
+    )
+
+
+def _lingers(facts: Facts, limits: Thresholds) -> bool:
+    """Wear and waste are worth an early word, and so is a sensor whose error shows at standstill too."""
+    worn = facts.wear >= limits.wear and facts.size > 0 and facts.novelty > limits.faint
+    wasteful = facts.power and facts.belief >= limits.fault and facts.novelty > limits.noticeable
+    return (
+        worn
+        or wasteful
+        or (
+            facts.sensor >= limits.lingering_sensor
+            and min(facts.standstill, facts.novelty) > limits.noticeable
+        )
+    )
+
+
 def _is_explained(facts: Facts, limits: Thresholds) -> bool:
     growing = facts.onset == "ramp"
     # Once a slow change is beyond doubt, what is left to ask is which cause it has.
     believed = facts.belief / max(1 - facts.healthy, limits.sure) if growing else facts.belief
-    least = limits.power_novelty if facts.power else limits.growing_novelty
+    least = (
+        limits.power_novelty if facts.power else limits.flow_novelty if facts.flow else limits.plain
+    )
     return (
         believed >= (limits.growing_fault if growing else limits.fault)
         and (facts.sensor <= limits.sensor or facts.onset == "unknown")
@@ -112,6 +140,6 @@ def _support(facts: Facts, limits: Thresholds) -> float:
     if facts.onset == "ramp":
         return limits.fault_delay / limits.growing_delay
     if not facts.whole:
-        return float(facts.novelty > limits.novelty and not facts.alike)
+        return float(facts.novelty > limits.plain and not facts.alike)
     support = limits.alike_support if facts.alike else 1.0
     return support * (limits.sure_support if facts.belief >= limits.sure else 1.0)

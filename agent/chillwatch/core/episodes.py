@@ -37,7 +37,7 @@ from chillwatch.core.window import Onset
 
 SEVERITY_STEP = 10
 _LEAST_FINDINGS = 2  # one sample of an hourly log spans a whole delay
-_RENAMING_DELAYS = 4  # another fault's evidence must hold this much longer to replace a name
+_RENAMING_DELAYS = 12  # another fault's evidence must hold this much longer to replace a name
 _UPDATE_SECONDS = 2 * HOUR
 # Symptoms come and go with the daily load, so a fault must ease for this long before we say so.
 _EASING_SECONDS = DAY
@@ -51,7 +51,6 @@ _SAME, _ANOTHER = 3.5, 6.0  # how far a window lies from an episode's pattern, a
 _SHAPE_SLACK = 0.35
 _LOAD_EXPONENT = 1.5  # refrigerant-side symptoms fade at least as fast as the load
 _WORSE = 2.0  # an unexplained change that has grown by this much is told again
-_BESIDE_A_RAMP = 5.0
 _ALIGNED = 0.75  # the cosine above which a new change is more of a standing one
 _MOST_EXCUSED = 6
 
@@ -82,6 +81,7 @@ class Episode(Struct):
     gone_seconds: float = 0.0
     milder_seconds: float = 0.0  # towards a lower severity
     unchanged_seconds: float = 0.0  # since the last update
+    at_height: bool = True
     wasted_kwh: float = 0.0
     excess: tuple[float, float] | None = None  # the chiller's while it lasted, and how unsure
 
@@ -103,7 +103,9 @@ class Tally(Struct):
             most = _RENAMING_DELAYS * limits.fault_delay * HOUR
             self.suspect_seconds = min(self.suspect_seconds + seconds * finding.support, most)
             self.suspect_findings += 1
-        elif self.suspect_seconds and (finding.verdict == "healthy" or not _leads(self.suspect, finding)):
+        elif self.suspect_seconds and (
+            finding.verdict == "healthy" or not _leads(self.suspect, finding)
+        ):
             slow = limits.fault_delay / limits.growing_delay if finding.view.onset == "ramp" else 1
             self.suspect_seconds = max(self.suspect_seconds - seconds * slow, 0.0)
             self.suspect_findings *= self.suspect_seconds > 0
@@ -185,24 +187,23 @@ class Episodes:
 
     def _begin(self, wall: float, finding: Finding, teller: Teller) -> None:
         tally, fault = self.memory.tally, finding.named
+        # Taking out a change that still grows leaves traces, so another must be plain.
+        if finding.view.novelty < self._limits.plain and any(e.onset == "ramp" for e in self.all):
+            return
         if not (fault and tally.holds(self._limits.fault_delay)):
             if finding.verdict == "healthy" or not tally.is_abnormal(self._limits):
                 return
-            # Taking out a change that still grows leaves traces, so another must be plain.
-            if finding.view.novelty < _BESIDE_A_RAMP and any(e.onset == "ramp" for e in self.all):
-                return
-            if fault and finding.view.onset != "ramp":
-                return  # its name is a few spells away
-            fault = None
+            if fault:
+                return  # its name is only hours away
         detail = teller.detail(finding, fault)
         alike = (e for e in self.all if e.key == key_of(detail) or _is_aligned(e, finding.view))
         if same := next(alike, None):
             same.standing, same.still_seconds, same.load = None, 0.0, None  # it has grown
             return
-        episode = Episode(key_of(detail), onset=finding.view.onset)
+        episode = Episode(key_of(detail), fault=fault, onset=finding.view.onset)
         self.all.append(episode)
         _anchor(episode, finding.view, 1.0)
-        self._tell(wall, episode, detail, teller.waste(episode, finding, 1.0))
+        self._tell(wall, episode, detail, teller.waste(episode, finding, self._blame(episode)))
 
     def _tell(self, wall: float, episode: Episode, detail: Detail, waste: Waste | None) -> None:
         name = self._alarms.report(wall, detail, episode.first_alarm, waste)
@@ -229,7 +230,7 @@ class Episodes:
         if share and share > _GROWN * episode.grown_size:
             episode.grown_size, episode.still_seconds = share, 0.0
         if detail := self._news(episode, finding, teller):
-            waste = teller.waste(episode, finding, 0.0)
+            waste = self._alarms.waste(episode.key)
             if key_of(detail) != episode.key:
                 why = "The symptoms now point to" if episode.fault else "Now explained: see"
                 self._alarms.end(wall, episode.key, f"{why} the {detail.cause} alarm.")
@@ -289,10 +290,14 @@ class Episodes:
         shown = 1.0  # how much of its pattern would show at this load
         if episode.load is not None and episode.fault not in FLOW_FAULTS:
             shown = math.exp(_LOAD_EXPONENT * min(view.load - episode.load, 0))
-        healthy = finding.verdict == "healthy" and episode.standing is None
+        watched = episode.standing is None or not (episode.pattern or self.all[1:])
+        healthy = finding.verdict == "healthy" and watched
         gone = share < _GONE * shown and (healthy or episode.standing is not None)
+        episode.at_height = share > 1 / _GROWN
         if not gone:
-            self._alarms.count_waste(episode.key, teller.waste(episode, finding, 1 / len(self.all)))
+            self._alarms.count_waste(
+                episode.key, teller.waste(episode, finding, self._blame(episode))
+            )
         if gone or healthy:
             worth = min(seconds, _MOST_QUIET_SECONDS) * shown * (shown > _GONE)
             faint = distance(as_vector(episode.pattern), view.sigma) < self._limits.novelty
@@ -308,6 +313,11 @@ class Episodes:
             else:
                 why = "Its symptoms have gone." if self.all[1:] else "Back within the baseline."
                 self.end(wall, episode, why, teller.saving(episode, finding))
+
+    def _blame(self, episode: Episode) -> float:
+        """Its share of the waste. A drifting thermometer beside a leak wastes nothing."""
+        guilty = [each for each in self.all if each.fault] or self.all
+        return (episode in guilty) / len(guilty)
 
     def _was_staging(self, episode: Episode, view: View) -> bool:
         if episode.fault not in (None, *FLOW_FAULTS) or self._alarms.is_confirmed(episode.key):

@@ -26,7 +26,7 @@ from chillwatch.core.features import (
 )
 from chillwatch.core.inputs import INPUTS, network_input, traits_of
 from chillwatch.core.model import MORE_FLOW, SENSOR, SEVERITY_INPUTS, Model
-from chillwatch.core.noise import VOLTAGE_SPREAD
+from chillwatch.core.noise import AIR_DOUBT, VOLTAGE_SPREAD
 from chillwatch.core.predictor import Predictor, Surface
 from chillwatch.core.quality import HOUR
 from chillwatch.core.records import Candidate, Fault, Severity, Symptom
@@ -35,6 +35,7 @@ from chillwatch.core.staging import FLOW_FAULTS
 from chillwatch.core.window import History, Onset, Window
 
 LIKELY = 0.2
+_WEAR = ("condenser_fouling", "evaporator_fouling", "refrigerant_leak")
 _LEAST_LISTED = 0.01
 # Samples this far apart slip transients past the steady gate, and too few of them share a spell to
 # average out. The baseline may have been fitted on calmer data, so the window's own scatter counts.
@@ -153,10 +154,17 @@ class Recalled(Struct):
 
 class Evidence:
     def __init__(
-        self, scope: Scope, predictor: Predictor, model: Model, history: History, saved: Recalled
+        self,
+        scope: Scope,
+        predictor: Predictor,
+        model: Model,
+        history: History,
+        saved: Recalled,
+        least_spread: Floats,
     ) -> None:
         self._scope, self._model, self._history, self.memory = scope, model, history, saved
-        self._spread = predictor.spread
+        self._spread = np.maximum(predictor.spread, least_spread)
+        self._staged = bool(least_spread.any())
         if scope.load == "motor_current":
             self._spread = np.hypot(self._spread, VOLTAGE_SPREAD)
         self._offset_spread = predictor.offset_spread
@@ -166,6 +174,7 @@ class Evidence:
             watched[STANDING.start : STANDING.stop - 1] = False  # the water is the whole chiller's
         self._mask = np.where(watched & model.trained, 0, np.nan)
         self._alike = {fault for pair in model.alike(scope, predictor.watched) for fault in pair}
+        self._doubt_factor = AIR_DOUBT if scope.machine.air_cooled else 1.0
         self._traits = traits_of(scope)
         self._order = np.array([INPUTS.index(name) for name in model.inputs])
         self._benign = [
@@ -246,7 +255,7 @@ class Evidence:
         expected = rows[:, window.EXPECTED].sum(axis=0) / len(rows)
         expected = np.where(expected == expected, expected, rows[-1, window.EXPECTED])
         length = each.filled if each.long else np.minimum(each.filled, 1)
-        doubt = rows[:, window.DOUBT].sum() / len(rows)
+        doubt = rows[:, window.DOUBT].sum() / len(rows) * self._doubt_factor
         sigma = noise.of_features(self._spread, length, expected, doubt)
         if self._sparse and not each.long:
             error = window.standard_error(rows[:, window.RESIDUAL])
@@ -285,7 +294,9 @@ class Evidence:
             if novelty < distance(step, sigma) / 2:
                 self.memory.step = {}
         self.memory.seasoned |= len(hours) >= _RAMP_HOURS
-        return "ramp" if self.memory.seasoned and known != "unknown" else "unknown"
+        # On a rough site, a slight change in the first hours is as likely an odd day.
+        slight = (self._staged or self._sparse) and novelty < self._model.thresholds.plain
+        return "ramp" if (self.memory.seasoned or slight) and known != "unknown" else "unknown"
 
     def _along(self, rows: Floats, focus: Floats, sigma: Floats, novelty: float) -> Floats:
         """Each row's size in the window's direction, where the window's own is 1."""
@@ -319,9 +330,13 @@ class Evidence:
         if (key := present.tobytes()) not in self._nameable:
             self._nameable[key] = self._model.nameable(self._scope, present)
         candidates = list_candidates(self._nameable[key], self._model.classes, mean, std)
-        wear = (self._model.classes.index(f) for f in self._nameable[key] if f not in FLOW_FAULTS)
+        worn = [f for f in self._nameable[key] if f not in (*FLOW_FAULTS, "excess_power")]
+        wear = map(
+            self._model.classes.index, worn if candidates and candidates[0].fault in _WEAR else ()
+        )
         facts = facts._replace(
             wear=sum(mean[index] for index in wear),
+            standstill=math.hypot(*np.nan_to_num((view.focus / view.sigma)[STANDING])),
             sensor=sum(mean[index] for index, _ in self._sensors),
         )
         inputs: tuple[float, ...] = ()

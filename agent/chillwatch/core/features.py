@@ -52,7 +52,7 @@ FEATURES = (
     Feature("condenser_flow", "condenser water flow", "L/s", True, ("condenser_water_flow",)),
     Feature("capacity", "cooling delivered", "kW", True, ("chilled_water_flow", *CHILLED), True),
     Feature("discharge_superheat", "discharge superheat", "K", False,
-            ("discharge_temp", _CONDENSING), True),
+            ("discharge_temp", _CONDENSING)),
     Feature("heat_rejected", "heat rejected", "kW", True, ("condenser_water_flow", *_RISE), True),
     Feature("condenser_split", "condensing temperature above the condenser's inlet", "K", False,
             (_CONDENSING, "sink")),

@@ -28,9 +28,9 @@ from chillwatch.core.window import WINDOW_SECONDS, WINDOW_SPELLS, robust_centre
 LEAST_SECONDS, LEAST_SPELLS = 5 * HOUR, 20
 LEAST_NEW_SECONDS, LEAST_NEW_SPELLS = 3 * HOUR, 6
 LEAST_STOPS = 4
-_VISITED_SECONDS, _VISITED_NEW_SECONDS = 3 * HOUR, 2.5 * HOUR
+_VISITED_SECONDS, _VISITED_NEW_SECONDS = 3 * HOUR, 1.5 * HOUR
 _FITTED_SPELLS = 1500
-_KEPT_SPELLS = {True: 400, False: 60}  # by whether the zone is the first, or may yet be refitted
+_KEPT_SPELLS = {True: 400, False: 200}  # by whether the zone is the first, or may yet be refitted
 _OLD_GROUND_WEIGHT = 0.3  # against the new spells' 1: it lends a new zone its shape
 # Flattens what the data does not pin down. Leaving water hardly moves under its controller, and
 # what movement there is comes from transients.

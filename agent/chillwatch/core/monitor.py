@@ -208,7 +208,9 @@ class Monitor:
         intake, findings = self._intake, []
         for watch in self._watches:
             if finding := watch.step(wall, intake.seconds, intake.elapsed, intake.judged):
-                watch.follow(wall, finding, self._is_explained_elsewhere(watch, finding))
+                ended = watch.follow(wall, finding, self._is_explained_elsewhere(watch, finding))
+                if ended and watch.scope.name:
+                    self._watches[0].forget_evidence()  # that circuit's waste is over too
                 findings.append(finding)
             if watch.grown:
                 self._adopt(wall, watch, watch.grown)
@@ -228,7 +230,10 @@ class Monitor:
                 flow or any(e.fault in FLOW_FAULTS for e in whole.episodes.all)
             )
         odd = any(
-            c.episodes.all or (c.finding and c.finding.verdict != "healthy") for c in circuits
+            c.episodes.open
+            or any(c.episodes.faults)
+            or (c.finding and c.finding.verdict != "healthy")
+            for c in circuits
         )
         return odd and finding.named not in FLOW_FAULTS
 
@@ -354,6 +359,8 @@ class Monitor:
             if watched
             for name in (*watch.scope.signals_of(feature), *watch.scope.load_signals)
         }
+        if not signals:
+            raise InputError("name the signals to re-zero")
         if not known:
             raise InputError(f"{self._chiller} has no baseline yet, so there is nothing to re-zero")
         for name in signals:
@@ -365,7 +372,7 @@ class Monitor:
 
     def _undo(self, signals: Sequence[str]) -> Sequence[str]:
         offsets = self._state.offsets
-        names = signals or tuple(offsets.errors)
+        names = tuple(dict.fromkeys(signals or offsets.errors))
         if not names or not offsets.errors.keys() >= set(names):
             accepted = ", ".join(offsets.errors) or "none"
             raise InputError(f"that was not re-zeroed; the signals that were: {accepted}")

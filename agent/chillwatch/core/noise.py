@@ -13,6 +13,7 @@ _SEASONAL_ALLOWANCE = 1.8
 _AVERAGING = 0.38  # the wander of a window's centre falls as this power of its length
 _DAYS = (3.0, 6.0)  # in whole windows: from one day's drift to that of weeks
 _EDGE_DRIFTS = 3.5  # a curve's error, in slow drifts, for each unit of doubt about the ground
+AIR_DOUBT = 2.5  # times as much: fan control bends an air-cooled chiller's curves
 # An air coil's 15 K is known less well than a flooded condenser's 1 K.
 _RELATIVE_DRIFT = 0.025 * np.array(
     [feature.unit == "K" and not feature.relative for feature in FEATURES]

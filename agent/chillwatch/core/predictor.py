@@ -2,23 +2,24 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from chillwatch.core.baseline import FOUNDED_HOURS, SCALES, TERMS, Part, Zone
 from chillwatch.core.features import NAMES, STANDSTILL_NAMES, Flags, Floats
+from chillwatch.core.ground import Ground
+from chillwatch.core.quality import HOUR
 from chillwatch.core.scope import AXES
+from chillwatch.core.spells import COLUMNS, MEASURED, POINT
 
 # How far a zone's range is drawn beyond its spells, along AXES.
 MARGINS = (0.5, 1.5, 0.12, 0.1)
 # A point's stretch is at most 1 inside a zone. Up to here it is still judged, more leniently.
 REACH = 3.0
-_YOUNG_DOUBT = 1.0  # in a zone that has only just been founded
+_YOUNG_DOUBT = 0.6  # in a zone that has only just been founded
 
-_USUAL_LEVERAGE = 25.0  # squared; its mean over a zone's spells is the number of terms
-_SHIFT_HOURS, _LEAST_SHIFTS = 12.0, 14.0  # a chiller's wander gives one fresh look in this long
-_LOOSE_DOUBT = 0.5
 _SETTLED_DOUBT = 0.2
 
 _Number = TypeVar("_Number", float, Floats)
@@ -38,8 +39,7 @@ class Surface:
         columns = [TERMS.index(term) for term in zone.terms]
         self.matrix = np.zeros((len(NAMES) + len(zone.leverage), len(TERMS)))
         self.matrix[len(NAMES) :, columns] = zone.leverage
-        self._leverage_scale = self.matrix[len(NAMES), 0] ** -2  # the constant term's is 1
-        self._shifts = max(zone.hours / _SHIFT_HOURS, _LEAST_SHIFTS)
+        self._zone = zone
         self.curves = self.matrix[: len(NAMES)]
         for row, name in zip(self.curves, NAMES, strict=True):
             row[columns] = zone.curves.get(name, np.nan)
@@ -72,10 +72,16 @@ class Surface:
         squared = float(row[len(NAMES) :].dot(row[len(NAMES) :]))
         if squared > REACH**2:
             return None
-        # Inside its range too, a curve is loose where few spells held it.
-        loose = max(squared * self._leverage_scale - _USUAL_LEVERAGE, 0.0) / self._shifts
-        doubt = max(stretch - 1, math.sqrt(squared) - 1, _LOOSE_DOUBT * math.sqrt(loose))
-        return min(doubt, REACH - 1) + self.doubt, row[: len(NAMES)]
+        features = row[: len(NAMES)]
+        doubt = max(stretch - 1, math.sqrt(squared) - 1, self._ground.adjust(point, features))
+        return doubt + self.doubt, features
+
+    @cached_property
+    def _ground(self) -> Ground:
+        spells = self._zone.spells.rows(COLUMNS)
+        points = spells[:, POINT]
+        expected = np.array([self.terms(point) for point in points.tolist()]) @ self.curves.T
+        return Ground(points, spells[:, MEASURED] - expected, self._zone.hours * HOUR)
 
     def load_slopes(self, point: Sequence[float]) -> Floats:
         """Of each feature, for one unit of ln(load)."""

@@ -24,6 +24,7 @@ _WITNESSES: dict[Fault, tuple[str, str]] = {
 FLOW_FAULTS = tuple(_WITNESSES)
 # All in percent of flow.
 _VARIED = {True: 1.8, False: 3.5}  # the baseline's spread, by whether it is metered
+_LEAST_SPREAD = 8.5
 _STAGE = 22.0  # a loss that may stand for a week
 _BRIEF = 0.3  # shorter losses may be deeper, by this power of their length
 _MARGIN = 1.3  # over the deepest loss that came and went
@@ -53,14 +54,26 @@ class Staging:
                 effect /= abs(effect[witness]) or np.inf
                 self._sides.append(_Side(fault, witness, witness == meter, bool(varied), effect))
 
+    @property
+    def least_spread(self) -> Floats:
+        """Of the features. A flow that varies at all varies more than a few calm weeks show."""
+        unmetered = [
+            side.effect[RUNNING] for side in self._sides if side.varied and not side.metered
+        ]
+        spread: Floats = _LEAST_SPREAD * np.sqrt(
+            sum((e**2 for e in unmetered), np.zeros(RUNNING.stop))
+        )
+        return spread
+
     def usual(
         self, centre: Floats, sigma: Floats, seconds: float, active: Collection[object]
     ) -> Floats:
         """The part of a window's centre that staging accounts for. `active` faults are left in."""
         level = np.zeros(len(CLUES))
         for side in self._sides:
-            brief = _STAGE * (LONG_HOURS[-1] * HOUR / seconds) ** _BRIEF * side.varied
-            allowed = max(brief, self._learned.get(side.fault, 0.0))
+            allowed = self._learned.get(side.fault, 0.0)
+            if side.varied:
+                allowed = max(allowed, _STAGE) * (LONG_HOURS[-1] * HOUR / seconds) ** _BRIEF
             loss = float(centre[side.witness] * side.effect[side.witness])
             if allowed and loss < allowed and side.fault not in active:
                 unexplained = _UNMETERED_SIGMAS * float(sigma[side.witness])

@@ -109,7 +109,7 @@ class Unwatched(Struct):
                 self.reasons["seems_on"] = max(self.reasons["seems_on"] - seconds / 4, 0.0)
             return False
         self.reasons[reason] = self.reasons.get(reason, 0.0) + min(elapsed, _LONGEST_GAP_SECONDS)
-        return not self.raised and sum(self.reasons.values()) >= UNWATCHED_SECONDS
+        return sum(self.reasons.values()) >= UNWATCHED_SECONDS
 
     def watched(self, seconds: float) -> bool:
         """There was a verdict, or progress in learning. Returns whether that ends the alarm."""

@@ -176,7 +176,7 @@ def _state(old: _State) -> Saved:
             )
         detail = _detail(kind, cause, alarm)
         if until := shelves.pop(alarm.fault or kind, None):
-            saved.alarms.shelves.append(Shelving(cause, None, until, detail.size))
+            saved.alarms.shelves.append(Shelving(cause, None, until, detail.size, detail.signals))
         saved.alarms.alarms.append(
             Alarm(
                 *(alarm.id, alarm.since, detail, "shelved" if until else "active", alarm.id),

@@ -11,8 +11,8 @@ from chillwatch.core.alarms import Alarms
 from chillwatch.core.baseline import Part
 from chillwatch.core.checks import Checks
 from chillwatch.core.episodes import Episode, EpisodeMemory, Episodes
-from chillwatch.core.evidence import Evidence, Finding, Recalled, View, scores_of
-from chillwatch.core.features import FEATURES, NAMES, Floats
+from chillwatch.core.evidence import Evidence, Finding, Recalled, View
+from chillwatch.core.features import FEATURES, INDEX, NAMES, Floats
 from chillwatch.core.intake import Gate
 from chillwatch.core.learning import Collected, Learner
 from chillwatch.core.messages import Detail
@@ -28,6 +28,7 @@ from chillwatch.core.window import History, Remembered
 
 _KNOWN_GROUND = 0.5  # the most doubt about a window's ground at which it can vouch for other hours
 _PLAUSIBLE = 3.0  # standard deviations
+_COOLING = [INDEX["capacity"]]
 _LEVEL_HOURS = 6  # of founded ground, before its level is worth taking out of new ground
 
 
@@ -84,7 +85,14 @@ class Watch:
             predictor, self._model.signatures, self.memory.episodes.staged
         )
         recalled = self.memory.against.recalled
-        self._evidence = Evidence(self.scope, predictor, self._model, self._history, recalled)
+        self._evidence = Evidence(
+            self.scope,
+            predictor,
+            self._model,
+            self._history,
+            recalled,
+            self.episodes.staging.least_spread,
+        )
         self._surface = self._surface or predictor.surfaces[0]
         self.gate.needs_sink = bool(part.basis.sink)
         self.gate.usual_load = float(np.exp(part.zones[0].axes["load"].middle))
@@ -188,21 +196,22 @@ class Watch:
         return finding
 
     def _is_plausible(self, residuals: Floats, sigma: Floats) -> bool:
-        """Whether a spell is near enough to what the curves suggest to be learned from."""
+        """Temperatures can turn sharply with the season. Cooling for a given power cannot."""
         assert self.episodes.staging
         unstaged = residuals - self.episodes.staging.metered_effect(residuals, ())
-        return bool(np.abs(scores_of(unstaged, sigma)).max() < _PLAUSIBLE)
+        return not (np.abs(unstaged[_COOLING] / sigma[_COOLING]) > _PLAUSIBLE).any()
 
-    def follow(self, wall: float, finding: Finding, held: bool) -> None:
-        """`held` says that another scope explains this finding, so that it begins nothing."""
+    def follow(self, wall: float, finding: Finding, held: bool) -> bool:
+        """`held` says that another scope explains it. Returns whether an episode ended."""
         episodes, evidence, before = self.episodes, self._evidence, self.episodes.open
         assert evidence
-        if ended := (episodes.all or not held) and episodes.follow(wall, finding, self):
+        if ended := bool(episodes.all or not held) and episodes.follow(wall, finding, self):
             self._history.forget_the_past()
         if ended or episodes.open is not before or evidence.is_stale(finding):
             self.refresh()
         if self._new_hour:
             self._grow(finding)
+        return ended
 
     def _grow(self, finding: Finding) -> None:
         """New ground is taken only while known ground shows no change that could pass into it."""
@@ -257,16 +266,19 @@ class Watch:
             key = (cause, self.scope.name or None)
             if detail is None:
                 self._alarms.end(wall, key, "It no longer shows.")
-            elif may_raise and not (cause == "check:cycling" and unwatched.is_coming):
+            elif may_raise and not (
+                cause == "check:cycling" and (unwatched.is_coming or unwatched.raised)
+            ):
                 checks.told.add(cause)
                 self._alarms.report(wall, detail)
 
     def _say_unwatched(self, wall: float) -> None:
         unwatched, detail = self.memory.unwatched, self.memory.unwatched.detail(self.scope)
-        told = any(each.kind == "data" and each.blinding for each in self._alarms.details())
-        if told:
-            unwatched.reasons = {}  # another alarm says why already
-        else:
+        unwatched.reasons = {}
+        told = any(each.blinding for each in self._alarms.details())
+        if not told and detail.cause != unwatched.raised:
+            key = (unwatched.raised or "", self.scope.name or None)
+            self._alarms.end(wall, key, "It now goes unassessed for another reason.")
             unwatched.raised, unwatched.watched_seconds = detail.cause, 0.0
             self._alarms.report(wall, detail)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chillwatch.core.features import CLUES, INDEX, NAMES, RUNNING, Floats
+from chillwatch.core.features import CLUES, INDEX, NAMES, RUNNING, STANDING, Floats
 from chillwatch.core.noise import Noise
 
 
@@ -47,15 +47,17 @@ _SLOW = {
     "evaporator_delta": 2.0, "condenser_delta": 2.5, "delta_ratio": 2.5, "capacity": 1.5,
     "heat_rejected": 1.5, "chilled_flow": 1.8, "condenser_flow": 2.0, "evaporator_approach": 0.09,
     "condenser_approach": 0.07, "discharge_temp": 0.35, "discharge_superheat": 0.25,
-    "oil_sump_temp": 0.6, "oil_feed_temp": 0.8, "suction_superheat": 0.2, "subcooling": 0.16,
+    "oil_sump_temp": 0.36, "oil_feed_temp": 0.6, "suction_superheat": 0.2, "subcooling": 0.16,
     "liquid_approach": 0.15,
 }
 # fmt: on
-_STANDSTILL_K = 0.12
+# Whether a pump runs at night decides what the condenser and the shells read.
+_STANDSTILL_K = (0.12, 0.25, 0.22)
 
 
 def _noise() -> Noise:
-    drift = np.full(len(CLUES), _STANDSTILL_K)
+    drift = np.zeros(len(CLUES))
+    drift[STANDING] = _STANDSTILL_K
     drift[RUNNING] = np.sqrt((WAYS**2).sum(axis=0)).round(3)
     for index, name in enumerate(CLUES):
         if name.endswith("_tilt"):

@@ -28,7 +28,7 @@ from chillwatch.core.features import (
 from chillwatch.core.inputs import TRAITS, network_input, traits_of
 from chillwatch.core.machine import CHILLED, CONDENSER_WATER
 from chillwatch.core.model import MORE_FLOW, SENSOR
-from chillwatch.core.noise import VOLTAGE_SPREAD, wander
+from chillwatch.core.noise import AIR_DOUBT, VOLTAGE_SPREAD, wander
 from chillwatch.core.records import FAULTS
 from chillwatch.core.signals import SIGNALS
 from chillwatch.core.signatures import visible
@@ -89,6 +89,12 @@ class _Draw:
         self._subject, self._count, self._random = subject, count, random
         self._cold = random.random(count) < cold
         kinds = random.choice(len(priors.KINDS), count, p=list(priors.KINDS.values()))
+        spared = (
+            self._cold
+            & (kinds == list(priors.KINDS).index("sensor"))
+            & ~self._chance(priors.COLD_SENSOR_SHARE)
+        )
+        kinds[spared] = list(priors.KINDS).index("fault")
         self._is = {kind: kinds == index for index, kind in enumerate(priors.KINDS)}
         # A real machine also stands in for others like it, on noisier sites.
         self._itself = (random.random(count) < np.where(self._cold, 0.75, 0.2)) & subject.real
@@ -118,8 +124,9 @@ class _Draw:
         }.items():
             rows = kind[name]
             change[rows], labels[rows], ramp_share[rows] = moved[rows], label[rows], share
-        # One unusual stop must not sway the verdict.
-        change[self._chance(0.06), STANDING] *= -0.3
+        # A change in how the plant stands at night must not sway the verdict.
+        change[self._chance(0.04), STANDING] *= -0.3
+        noise[self._chance(0.12), STANDING] *= 2.5
 
         def strength(clues: Floats) -> Floats:
             norm: Floats = np.linalg.norm(clues / sigmas * (present & INDEPENDENT), axis=1)
@@ -226,7 +233,8 @@ class _Draw:
         mixing = random.uniform(0, 0.7, (count, 1)) * building
         drift = (np.sqrt(1 - mixing**2) * days + mixing * apart) * floor / NOISE.drift[RUNNING]
 
-        doubt = random.uniform(0, 2, (count, 1)) * self._chance(0.12)[:, None]
+        doubt = self._between(0.1, 2) * self._chance(0.3)[:, None] * building
+        doubt *= AIR_DOUBT if subject.scope.machine.air_cooled else 1
         reckoned = spread * np.exp(random.normal(0, 0.1, spread.shape))
         plain = NOISE.of_features(reckoned, length, subject.expected)
         features = NOISE.of_features(reckoned, length, subject.expected, doubt)
@@ -280,7 +288,9 @@ class _Draw:
         moved = np.where(self._chance(0.5)[:, None], anything * self._between(1.6, 24), sensors)
         return moved, np.full(self._count, _UNEXPLAINED), 0.3
 
-    def _as_nameable(self, labels: Indexes, present: Flags, change: Floats, sigmas: Floats) -> Indexes:
+    def _as_nameable(
+        self, labels: Indexes, present: Flags, change: Floats, sigmas: Floats
+    ) -> Indexes:
         """A fault that these sensors cannot name is a loss of efficiency, or else unexplained."""
         labels, scope = labels.copy(), self._subject.scope
         others = present & INDEPENDENT
@@ -328,7 +338,7 @@ class _Faults:
         # Every fault passes through its first level, and most are found there.
         weights = np.array(
             [
-                (1.0 if subject.real else p.weight) * (1 + (r.level == 1))
+                1.0 if subject.real else p.weight * (1 + (r.level == 1))
                 for p, r in zip(known, runs, strict=True)
             ]
         )

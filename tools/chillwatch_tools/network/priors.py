@@ -6,9 +6,10 @@ from typing import NamedTuple
 from chillwatch.core.records import Fault
 
 KINDS = {"healthy": 0.27, "fault": 0.45, "pair": 0.03, "sensor": 0.18, "flow": 0.04, "odd": 0.03}
-COLD_START_SHARE = 0.3  # nothing was seen of how the change began
+COLD_START_SHARE = 0.38  # nothing was seen of how the change began
 # Labelled logs are single days from a cold start, and lead there. Elsewhere physics does.
 REAL_SHARE = {True: 0.75, False: 0.12}
+COLD_SENSOR_SHARE = 0.4  # of the usual: a chiller is first judged soon after commissioning
 SENSOR_RAMP_SHARE, FLOW_RAMP_SHARE = 0.65, 0.3
 DESCRIBED_SHARE = 0.5
 MOTOR_CURRENT_SHARE = 0.3

@@ -26,7 +26,7 @@ from chillwatch_tools.network.subject import Subject, Windows
 PLANTS = 400
 EXAMPLES = 500_000
 DROPOUT_RATE = 0.1
-_TELLING = 3.6  # Mahalanobis distance from healthy
+_TELLING = 4.0  # Mahalanobis distance from healthy
 _LEAST_WINDOWS = 20
 
 

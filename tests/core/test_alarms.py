@@ -14,7 +14,7 @@ from chillwatch.core.errors import InputError
 from chillwatch.core.messages import Detail
 from tests.support.simulated import check_life_cycle
 
-KEYS = [("link", None), ("sensor:power", None), ("sensor:power", "A")]
+KEYS = [("change:capacity", None), ("change:subcooling", None), ("change:subcooling", "A")]
 KEY = KEYS[0]
 
 
@@ -31,7 +31,7 @@ class Desk:
         match trigger:
             case "report" | "worsen":
                 detail = Detail(
-                    kind="data", cause=key[0], circuit=key[1], summary="", size=self.size
+                    kind="uncertainty", cause=key[0], circuit=key[1], summary="", size=self.size
                 )
                 self.ids[key] = alarms.report(wall, detail)
             case "end":
@@ -131,7 +131,7 @@ def test_a_leftover_shelf_is_listed_until_it_is_ended_or_expires():
         desk = Desk()
         desk.play(f"{LEFTOVER} wait")
         assert [(s.cause, s.until) for s in desk.alarms.shelves()] == [
-            ("link", "1970-01-01T00:00:10Z")
+            (KEY[0], "1970-01-01T00:00:10Z")
         ]
         assert desk.play(ending) == [] and desk.alarms.shelves() == ()
         assert desk.pull("report") == ["raised"]

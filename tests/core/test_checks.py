@@ -8,7 +8,7 @@ from chillwatch.core.machine import CHILLED, Machine
 from chillwatch.core.monitor import Monitor
 from tests.support import simulated as sim
 from tests.support.simulated import HOUR, feed, series
-from tests.support.site import Site, shifted
+from tests.support.site import Site, dead, shifted
 
 NIGHTS = {"nightly_stop": 9 * HOUR}
 FOULED = shifted(condenser_saturation_temp=7)
@@ -41,6 +41,13 @@ def test_one_that_is_marked_false_stays_away():
     site.run(26, FOULED)
     assert site.obey(MarkAlarm(site.alarm, "false")) == [("cleared", "check:approach")]
     assert site.run(48, FOULED) == []
+
+
+def test_losing_its_sensor_does_not_end_one():
+    site = Site(learned=False)
+    site.run(26, FOULED)
+    site.run(72, dead("condenser_saturation_temp"))
+    assert "check:approach" in site.causes
 
 
 def causes(times, columns):

@@ -12,9 +12,11 @@ FAULT, SLOWLY = Decision("fault", 1.0), Decision("fault", 1 / 12)
 
 VAGUE = Facts(healthy=0.3, novelty=4)
 ODD = Facts(healthy=0.05, novelty=7)
+SLOW = ODD._replace(onset="ramp", hours=30)
+WORN = VAGUE._replace(wear=0.5, size=5)
 PLAIN = ODD._replace(onset="step", belief=0.6, misfit=1, size=40)
-GROWING = PLAIN._replace(onset="ramp", belief=0.8)
-POWER = GROWING._replace(power=True, hours=30)
+GROWING = PLAIN._replace(onset="ramp", belief=0.8, hours=30)
+POWER = GROWING._replace(power=True)
 
 CASES = {
     "healthy enough": (VAGUE, {"healthy": 0.61}, HEALTHY),
@@ -26,10 +28,19 @@ CASES = {
     "not surely abnormal": (ODD, {"healthy": 0.11}, SUSPECT),
     "just noticeable": (ODD, {"novelty": 3.1}, UNCERTAIN),
     "too small to notice": (ODD, {"novelty": 2.9}, SUSPECT),
-    "wear lingers": (VAGUE, {"wear": 0.41}, LINGERS),
-    "little wear": (VAGUE, {"wear": 0.39}, SUSPECT),
-    "a sensor lingers": (VAGUE, {"sensor": 0.71}, LINGERS),
-    "a sensor may not": (VAGUE, {"sensor": 0.69}, SUSPECT),
+    "a slow change is noticed later": (SLOW, {"novelty": 3.8}, UNCERTAIN),
+    "a slow change, not yet": (SLOW, {"novelty": 3.6}, SUSPECT),
+    "wear lingers": (WORN, {"wear": 0.31}, LINGERS),
+    "little wear": (WORN, {"wear": 0.29}, SUSPECT),
+    "faint wear": (WORN, {"novelty": 2.2}, LINGERS),
+    "too faint": (WORN, {"novelty": 2.0}, SUSPECT),
+    "wear of no size": (WORN, {"size": 0}, SUSPECT),
+    "waste lingers": (VAGUE, {"power": True, "belief": 0.6}, LINGERS),
+    "doubtful waste": (VAGUE, {"power": True, "belief": 0.4}, SUSPECT),
+    "slight waste": (VAGUE, {"power": True, "belief": 0.6, "novelty": 2.9}, SUSPECT),
+    "a sensor lingers": (VAGUE, {"sensor": 0.71, "standstill": 4}, LINGERS),
+    "a sensor may not": (VAGUE, {"sensor": 0.69, "standstill": 4}, SUSPECT),
+    "a sensor that is right at standstill": (VAGUE, {"sensor": 0.9, "standstill": 2}, SUSPECT),
     "believed": (PLAIN, {"belief": 0.51}, FAULT),
     "not believed": (PLAIN, {"belief": 0.49}, UNCERTAIN),
     "sure counts double": (PLAIN, {"belief": 0.81}, Decision("fault", 2.0)),
@@ -51,8 +62,8 @@ CASES = {
     "a steady loss of flow": (PLAIN, {"flow": True, "scatter": 0.44}, FAULT),
     "a wandering flow": (PLAIN, {"flow": True, "scatter": 0.46}, UNCERTAIN),
     "other faults may wander": (PLAIN, {"scatter": 0.9}, FAULT),
-    "faint in part of a window": (PLAIN, {"whole": False}, SUSPECT),
-    "gross in part of a window": (PLAIN, {"whole": False, "novelty": 9}, FAULT),
+    "faint in part of a window": (PLAIN, {"whole": False, "novelty": 5.9}, SUSPECT),
+    "gross in part of a window": (PLAIN, {"whole": False, "novelty": 6.1}, FAULT),
     "gross but alike": (PLAIN, {"whole": False, "novelty": 9, "alike": True}, SUSPECT),
     "growing": (GROWING, {"belief": 0.72}, SLOWLY),
     "growing, cause open": (GROWING, {"belief": 0.70}, UNCERTAIN),
@@ -61,8 +72,12 @@ CASES = {
     "grown": (GROWING, {"novelty": 6.1}, SLOWLY),
     "not grown yet": (GROWING, {"novelty": 5.9}, UNCERTAIN),
     "a small step": (PLAIN, {"novelty": 4}, FAULT),
-    "power is named sooner": (POWER, {"novelty": 3.9}, SLOWLY),
-    "too little power": (POWER, {"novelty": 3.7}, UNCERTAIN),
+    "power is named sooner": (POWER, {"novelty": 3.3}, SLOWLY),
+    "too little power": (POWER, {"novelty": 3.1}, LINGERS),
+    "flow is named sooner": (GROWING, {"flow": True, "novelty": 4.0}, SLOWLY),
+    "too little flow lost": (GROWING, {"flow": True, "novelty": 3.8}, UNCERTAIN),
+    "hours of a slight change": (SLOW, {"hours": 4, "novelty": 5.9}, SUSPECT),
+    "hours of a plain change": (SLOW, {"hours": 4, "novelty": 6.1}, UNCERTAIN),
     "a day of power": (POWER, {"hours": 21}, SLOWLY),
     "hours of power": (POWER, {"hours": 19}, SUSPECT),
     "power from the start": (POWER, {"hours": 4, "onset": "unknown", "belief": 0.6}, FAULT),

@@ -13,7 +13,7 @@ from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import Day, Tariff
 from tests.support import simulated as sim
 from tests.support.simulated import HOUR, feed, series
-from tests.support.site import Site, scaled
+from tests.support.site import Site, scaled, shifted
 
 TARIFF = Tariff(0.2, "EUR")
 WATER = (*CHILLED, *CONDENSER_WATER, "power")
@@ -53,6 +53,13 @@ def test_a_restart_keeps_the_days_totals():
     assert site.days["2026-07-01"].kwh == pytest.approx(steady.days["2026-07-01"].kwh, rel=0.04)
 
 
+def test_a_clock_that_steps_back_over_midnight_wipes_no_day():
+    times, columns = series(30, 900)
+    wall = times - HOUR * (times > times[0] + 24.5 * HOUR)
+    day = days_of(feed(sim.monitor(), times, columns, wall))["2026-07-01"]
+    assert day.running_hours == pytest.approx(24, abs=1.1)
+
+
 @pytest.mark.parametrize("signals", [None, WATER], ids=["metered", "water only"])
 def test_more_power_for_the_same_cooling_is_counted(signals):
     site = Site(signals=signals)
@@ -66,11 +73,48 @@ def test_more_power_for_the_same_cooling_is_counted(signals):
     assert (energy.assumed is None) == (signals is None)
 
 
+def test_excess_power_is_named_and_priced_and_its_repair_states_the_saving():
+    site = Site(tariff=TARIFF)
+    site.run(24)
+    site.run(96, HUNGRY)
+    (alarm,) = site.monitor.active()
+    assert alarm.fault == "excess_power"
+    wasted = total(list(site.days.values())[1:]).kwh * 0.15 / 1.15
+    assert alarm.waste.kwh == pytest.approx(wasted, rel=0.3)
+    assert alarm.waste.kwh_a_year == pytest.approx(wasted / 4 * 365, rel=0.3)
+    assert alarm.waste.cost == pytest.approx(alarm.waste.kwh * 0.2, abs=0.1)
+    assert "power meter" in site.events[-1].advice and "EUR" in site.events[-1].message
+    assert site.run(48) == [("cleared", "excess_power")]
+    saving = site.events[-1].saving
+    assert 0 < saving.low < 100 * 0.15 / 1.15 < saving.high and saving.cost_a_year > 0
+
+
 def test_no_price_no_money():
     site = Site()
     site.run(24, fault="non_condensables")
     waste = site.monitor.active()[0].waste
     assert waste.kwh > 0 and (waste.cost, waste.cost_a_year, waste.currency) == (None,) * 3
+
+
+def test_a_thermometer_is_not_billed_for_another_faults_waste():
+    site = Site()
+    site.run(72, shifted(oil_feed_temp=-5))
+    site.run(24, shifted(oil_feed_temp=-5), fault="non_condensables")
+    sensor, fault = site.monitor.active()
+    assert sensor.waste is None and fault.waste.kwh > 0
+
+
+@pytest.mark.parametrize("signals", [None, WATER], ids=["metered", "water only"])
+@pytest.mark.parametrize("flow", [0.75, 1.25])
+def test_a_change_of_chilled_water_flow_is_not_waste(signals, flow):
+    def pumped(columns):
+        entering, leaving = (columns[name] for name in CHILLED)
+        entering[:] = leaving + (entering - leaving) / flow
+        columns["chilled_water_flow"] *= flow
+
+    site = Site(signals=signals)
+    site.run(72, pumped)
+    assert total(site.days.values()).excess_percent == pytest.approx(0, abs=3)
 
 
 def by_current(hours, unit, factor=1.0):

@@ -5,7 +5,7 @@ import pytest
 from chillwatch.core.machine import CHILLED, CONDENSER_WATER
 from chillwatch.core.records import VERDICTS
 from tests.support.simulated import DAY, HOUR
-from tests.support.site import Site, dead, scaled
+from tests.support.site import Site, dead, scaled, shifted
 
 LEAK = "refrigerant_leak"
 WATER = (*CHILLED, *CONDENSER_WATER, "power")
@@ -78,6 +78,16 @@ def test_a_circuits_dead_sensor_is_named_with_its_circuit():
     site = Site(circuits=2)
     site.run(6, dead("B.discharge_temp"))
     assert [(e.circuit, e.signals) for e in site.events] == [("B", ("discharge_temp",))]
+
+
+def test_a_circuits_drifted_thermometer_does_not_hide_excess_power():
+    site = Site(3600, circuits=2)
+    drifted = shifted(**{"A.discharge_temp": -8})
+    site.run(7 * 24, drifted)
+    assert len(site.causes) == 1
+    meters = [name for name in site.machine.signals if name.endswith("power")]
+    site.run(5 * 24, drifted, scaled(**dict.fromkeys(meters, 1.2)))
+    assert len(site.causes) > 1
 
 
 def test_a_circuit_that_is_no_longer_mapped_leaves_no_data_alarm_behind():

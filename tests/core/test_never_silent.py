@@ -6,7 +6,7 @@ from chillwatch.core.actions import Relearn, Shelve, Unshelve
 from chillwatch.core.errors import InputError
 from chillwatch.core.machine import CHILLED, CONDENSER_WATER
 from tests.support.simulated import DAY, HOUR, SIGNALS
-from tests.support.site import Site, dead, shifted, stuck
+from tests.support.site import Site, dead, scaled, shifted, stuck
 
 LEAK = "refrigerant_leak"
 DISCHARGE = "sensor:discharge_temp"
@@ -58,6 +58,22 @@ def test_a_shelved_fault_is_told_again_when_it_gets_worse():
     site.run(24, fault="low_condenser_flow", severity=100)
     assert any(event.message.startswith("Worse than") for event in site.events)
     assert site.assessment.shelves == ()
+
+
+def test_a_shelf_on_a_few_frozen_sensors_does_not_hide_a_total_freeze():
+    site, few = Site(), stuck("discharge_temp", "subcooling", "condenser_saturation_temp")
+    site.run(24)
+    assert site.run(24, few)[-1] == ("raised", "frozen")
+    site.obey(Shelve(site.alarm, site.now + 30 * DAY))
+    site.run(36, few, stuck())
+    assert any(a.kind == "data" and not a.shelved_until for a in site.monitor.active())
+
+
+def test_a_shelf_on_one_reason_for_being_unwatched_does_not_hide_another():
+    site = Site()
+    assert site.run(26, WARM_TOWER) == [("raised", "unwatched:sink")]
+    site.obey(Shelve(site.alarm, site.now + 30 * DAY))
+    assert ("raised", "unwatched:seems_on") in site.run(72, scaled(power=0))
 
 
 @pytest.mark.parametrize(

@@ -79,11 +79,21 @@ def test_what_cannot_be_done_is_refused_and_changes_nothing(action, cause):
     assert site.monitor.save() == untouched.monitor.save()
 
 
+def test_a_signal_may_be_named_twice_but_one_must_be_named():
+    site = Site()
+    site.obey(Accept((SUMP, SUMP)))
+    site.obey(UndoAccept((SUMP, SUMP)))
+    assert site.assessment.accepted == ()
+    with pytest.raises(InputError):
+        site.obey(Accept(()))
+
+
 @pytest.mark.parametrize("fault", ["low_condenser_flow", FOULING])
 def test_a_false_alarm_stays_away_at_that_size_and_returns_when_it_grows(fault):
     site = Site()
     site.run(36, fault=fault, severity=45)
-    assert site.obey(MarkAlarm(site.alarm, "false")) == [("cleared", fault)]
+    (cause,) = site.causes
+    assert site.obey(MarkAlarm(site.alarm, "false")) == [("cleared", cause)]
     assert site.events[-1].mark == "false"
     site.restart()
     assert site.run(96, fault=fault, severity=45) == []

@@ -41,9 +41,12 @@ def live_through_two_problems(drifted, fault):
     assert site.assessment.status == "healthy"
 
 
-@pytest.mark.parametrize("fault", [STRAINER, LEAK])
-def test_a_new_fault_is_judged_from_a_standing_change_and_each_clears_by_itself(fault):
-    live_through_two_problems(shifted(oil_feed_temp=-6), fault)
+def test_a_new_fault_is_judged_from_a_standing_change_and_each_clears_by_itself():
+    live_through_two_problems(shifted(oil_feed_temp=-6), LEAK)
+
+
+def test_so_it_is_where_both_move_the_same_reading():
+    live_through_two_problems(DRIFTED, LEAK)
 
 
 def test_a_repair_clears_its_alarm_beside_a_change_that_stays():
@@ -51,7 +54,7 @@ def test_a_repair_clears_its_alarm_beside_a_change_that_stays():
     site.run(72, fault=STRAINER)
     site.run(24, DRIFTED, fault=STRAINER)
     assert site.run(24, DRIFTED) == [("cleared", STRAINER)]
-    assert site.causes == ["change:discharge_temp"]
+    assert [alarm.kind for alarm in site.monitor.active()] == ["uncertainty"]
 
 
 def test_a_fault_that_stands_for_weeks_stays_one_alarm():

@@ -125,6 +125,13 @@ def test_a_version_1_alarm_stays_while_its_cause_does_and_then_clears(kind, shel
     assert site.run(48) == [("cleared", alarm.cause)]
 
 
+def test_version_1_alarms_of_every_kind_at_once_all_clear_on_a_healthy_chiller():
+    site = upgraded(PROBLEMS)
+    assert [alarm.alarm for alarm in site.monitor.active()] == list(PROBLEMS)
+    site.run(96)
+    assert site.causes == []
+
+
 def test_a_leftover_version_1_shelf_holds_only_if_it_names_its_cause():
     site = upgraded([], [LEAK, "data", "uncertainty"])
     assert [shelf.cause for shelf in site.assessment.shelves] == [LEAK]

@@ -81,6 +81,7 @@ class Episode(Struct):
     gone_seconds: float = 0.0
     milder_seconds: float = 0.0  # towards a lower severity
     unchanged_seconds: float = 0.0  # since the last update
+    rebased: bool = False  # another baseline has been put to use since it began
     at_height: bool = True
     wasted_kwh: float = 0.0
     excess: tuple[float, float] | None = None  # the chiller's while it lasted, and how unsure
@@ -160,16 +161,19 @@ class Episodes:
         level = np.zeros(len(CLUES))
         if not (self.all or self.memory.excused):
             return level
-        seen = [each for each in self.all if each.pattern and _can_be_seen(each, centre)]
-        patterns = [as_vector(p) for p in (*(e.pattern for e in seen), *self.memory.excused)]
-        shares = _shares(patterns, centre, sigma)
-        self._shares = {each.key: share for each, share in zip(seen, shares, strict=False)}
-        for pattern, share in list(zip(patterns, shares, strict=True))[len(seen) :]:
-            level += pattern * share * (share < _OUTGROWN)
-        for episode in self.all:
-            if episode.standing is not None:
-                share = self._shares.get(episode.key, episode.standing)
-                level += as_vector(episode.pattern) * min(share, episode.standing * (1 + _MOVED))
+        known = [each for each in self.all if each.pattern]
+        patterns = [as_vector(p) for p in (*(e.pattern for e in known), *self.memory.excused)]
+        shares, misfit = _shares(patterns, centre, sigma)
+        for index, (pattern, share) in enumerate(zip(patterns, shares, strict=True)):
+            if index >= len(known):
+                level += pattern * share * (share < _OUTGROWN)
+            elif (standing := known[index].standing) is not None:
+                # A new problem can mask a standing one's symptoms, but that is no repair.
+                if misfit > _ANOTHER and not self.open:
+                    shares[index] = share = standing
+                level += pattern * min(share, standing * (1 + _MOVED))
+        pairs = zip(known, shares, strict=False)
+        self._shares = {each.key: share for each, share in pairs if _can_be_seen(each, centre)}
         return level
 
     def follow(self, wall: float, finding: Finding, teller: Teller) -> bool:
@@ -253,7 +257,8 @@ class Episodes:
         due = episode.unchanged_seconds >= _UPDATE_SECONDS
         if named and finding.severity and told.severity:
             change = finding.severity.mean - told.severity.mean
-            milder = change <= -SEVERITY_STEP
+            # At a lighter load the same fault shows less.
+            milder = change <= -SEVERITY_STEP and _showing(episode, finding.view) > 1 / _GROWN
             episode.milder_seconds = episode.milder_seconds + finding.seconds if milder else 0
             if (change >= SEVERITY_STEP and due) or episode.milder_seconds >= _EASING_SECONDS:
                 return teller.detail(finding, named)
@@ -287,9 +292,7 @@ class Episodes:
         episode.seconds += seconds
         episode.unchanged_seconds += seconds
         share = self._shares.get(episode.key, 1.0)
-        shown = 1.0  # how much of its pattern would show at this load
-        if episode.load is not None and episode.fault not in FLOW_FAULTS:
-            shown = math.exp(_LOAD_EXPONENT * min(view.load - episode.load, 0))
+        shown = _showing(episode, view)
         watched = episode.standing is None or not (episode.pattern or self.all[1:])
         healthy = finding.verdict == "healthy" and watched
         gone = share < _GONE * shown and (healthy or episode.standing is not None)
@@ -300,7 +303,7 @@ class Episodes:
             )
         if gone or healthy:
             worth = min(seconds, _MOST_QUIET_SECONDS) * shown * (shown > _GONE)
-            faint = distance(as_vector(episode.pattern), view.sigma) < self._limits.novelty
+            faint = distance(as_vector(episode.pattern), view.sigma) < self._limits.plain
             if not gone or (faint and episode.onset == "ramp"):
                 worth *= self._limits.clear_delay * HOUR / _EASING_SECONDS
             episode.quiet_seconds += worth
@@ -308,7 +311,9 @@ class Episodes:
         elif finding.verdict != "suspect" or episode.standing is not None:
             episode.quiet_seconds = episode.gone_seconds = 0.0
         if _over(episode.quiet_seconds, self._limits.clear_delay):
-            if self._was_staging(episode, view):
+            if episode.rebased:
+                self.end(wall, episode, "The baseline was replaced, and takes this for healthy.")
+            elif self._was_staging(episode, view):
                 self.end(wall, episode, "The flow is back, and that much is now taken as staging.")
             else:
                 why = "Its symptoms have gone." if self.all[1:] else "Back within the baseline."
@@ -356,6 +361,13 @@ def _leads(fault: Fault | None, finding: Finding) -> bool:
     return [each.fault for each in likely(finding.candidates)[:1]] == [fault]
 
 
+def _showing(episode: Episode, view: View) -> float:
+    """How much of its pattern would show at this load."""
+    if episode.load is None or episode.fault in FLOW_FAULTS:
+        return 1.0
+    return math.exp(_LOAD_EXPONENT * min(view.load - episode.load, 0))
+
+
 def _over(counted: float, delay_hours: float) -> bool:
     return counted >= 0.99 * delay_hours * HOUR  # poll jitter must not cost a whole spell
 
@@ -382,8 +394,8 @@ def _apart(episode: Episode, view: View, share: float) -> float:
     return distance(view.focus - own, np.hypot(1.4 * view.sigma, _SHAPE_SLACK * own))
 
 
-def _shares(patterns: list[Floats], centre: Floats, sigma: Floats) -> list[float]:
-    """How much of each pattern the centre holds: least squares, with none below zero."""
+def _shares(patterns: list[Floats], centre: Floats, sigma: Floats) -> tuple[list[float], float]:
+    """How much of each pattern the centre holds, with none below zero, and what that leaves."""
     left = scores_of(centre, sigma)
     shapes = [scores_of(pattern + 0 * centre, sigma) for pattern in patterns]
     shares = [0.0] * len(shapes)
@@ -392,7 +404,8 @@ def _shares(patterns: list[Floats], centre: Floats, sigma: Floats) -> list[float
             share = max(shares[index] + float(left.dot(shape) / (shape.dot(shape) + 1e-9)), 0.0)
             left -= (share - shares[index]) * shape
             shares[index] = share
-    return shares
+    held = sum((share * shape for share, shape in zip(shares, shapes, strict=True)), 0 * left)
+    return shares, float(np.linalg.norm(left / np.hypot(1, _SHAPE_SLACK * held)))
 
 
 def _is_aligned(episode: Episode, view: View) -> bool:

@@ -36,6 +36,7 @@ from chillwatch.core.window import History, Onset, Window
 
 LIKELY = 0.2
 _WEAR = ("condenser_fouling", "evaporator_fouling", "refrigerant_leak")
+_VOUCHED = 0.03  # the odds left to a sensor's error, when another circuit sees none
 _LEAST_LISTED = 0.01
 # Samples this far apart slip transients past the steady gate, and too few of them share a spell to
 # average out. The baseline may have been fitted on calmer data, so the window's own scatter counts.
@@ -186,6 +187,7 @@ class Evidence:
             if name.startswith(SENSOR)
             and (reading := name.removeprefix(SENSOR)) in scope.signal_for
         ]
+        self._shared = [index for index, name in self._sensors if "." not in name]
         self._moments = np.zeros((2, len(model.classes)), np.float32)
         self._inferences = 0
         self._sparse = False
@@ -307,12 +309,16 @@ class Evidence:
     def discard(self) -> None:
         self._moments[:] = self._inferences = 0
 
-    def conclude(self, seconds: float) -> Finding | None:
-        """What the spell's samples came to."""
+    def conclude(self, seconds: float, vouched: bool = False) -> Finding | None:
+        """What the spell's samples came to. `vouched`: a healthy circuit shares its sensors."""
         view, limits = self.view, self._model.thresholds
         if view is None or not self._inferences:
             return None
-        mean, std = (self._moments / self._inferences).tolist()
+        moments = self._moments / self._inferences
+        if vouched:
+            moments[:, self._shared] *= _VOUCHED
+            moments /= moments[0].sum()
+        mean, std = moments.tolist()
         self.discard()
         healthy = sum([mean[index] for index in self._benign])
         facts = Facts(
@@ -331,9 +337,7 @@ class Evidence:
             self._nameable[key] = self._model.nameable(self._scope, present)
         candidates = list_candidates(self._nameable[key], self._model.classes, mean, std)
         worn = [f for f in self._nameable[key] if f not in (*FLOW_FAULTS, "excess_power")]
-        wear = map(
-            self._model.classes.index, worn if candidates and candidates[0].fault in _WEAR else ()
-        )
+        wear = map(self._model.classes.index, worn if self._is_wear(candidates) else ())
         facts = facts._replace(
             wear=sum(mean[index] for index in wear),
             standstill=math.hypot(*np.nan_to_num((view.focus / view.sigma)[STANDING])),
@@ -369,6 +373,12 @@ class Evidence:
             inputs,
             support,
             lingers,
+        )
+
+    def _is_wear(self, candidates: Sequence[Candidate]) -> bool:
+        """Sun and wind on an outdoor sensor leave no faint sign to be trusted."""
+        return (
+            bool(candidates) and candidates[0].fault in _WEAR and not self._scope.machine.air_cooled
         )
 
     def _shape(self, fault: Fault | None) -> tuple[float, float]:

@@ -35,7 +35,7 @@ _SINK_SWING_K = {"water": 0.5, "air": 1.5}
 _LOAD_SWING = 0.06
 _STOPPED_LOAD = 1.0
 _STANDBY_LOAD = 10.0  # heaters and controls, in kW, A or percent
-_STANDBY_SHARE = 0.03  # of the usual load
+_STANDBY_SHARE, _IDLE_SHARE = 0.03, 0.12  # of the usual load: in any case, and with no cooling
 _REVERSED_K = (-15.0, -1.0)  # a larger fall is one broken sensor, not a swapped pair
 _WORKING_DELTA_K = 2.0
 _SLOW_SIGNALS = ("outdoor_air_temp", "chilled_water_setpoint", "running")
@@ -105,7 +105,7 @@ class Gate:
         idle, rise = abs(delta) < 2 * LEAST_DELTA_K, lift(readings)
         if rise < STOPPED_LIFT_K:
             return idle or load < _STANDBY_LOAD or bool(self.scope.name)
-        return idle and load < _STANDBY_LOAD and not self.usual_load
+        return idle and load < (_IDLE_SHARE * self.usual_load or _STANDBY_LOAD)
 
     def _sound(self, readings: Readings, load: float, delta: float) -> bool:
         """Whether the water's temperatures can be used. Notes those that cannot be true."""

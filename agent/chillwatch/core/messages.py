@@ -183,9 +183,10 @@ def _unexplained(finding: Finding, scope: Scope, signals: Sequence[str]) -> tupl
             telltale = "a reference instrument that disagrees with it"
             causes.append((probability, f"an error of the {label} sensor", advice, telltale))
     if not causes:
+        labels = ", ".join(signal_named(name).label for name in signals)
         return (
             "The chiller has left its baseline and no known fault explains it",
-            f"these sensors ({', '.join(signal_named(n).label for n in signals)}) and any recent service or control change",
+            f"these sensors ({labels}) and any recent service or control change",
         )
     causes.sort(reverse=True)
     summary = "The chiller has left its baseline and it may be " + " or ".join(c[1] for c in causes)

@@ -112,6 +112,9 @@ class Monitor:
             moved = state.bases.get(scope.name, scope.basis) != scope.basis
             if state.lineage != lineage or moved or changed:
                 memory.against, memory.running_seconds, memory.outside_seconds = Against(), 0.0, 0.0
+            if lineage and state.lineage not in ("", lineage):
+                for episode in memory.episodes.episodes:
+                    episode.rebased = True
         state.lineage, state.conventions = lineage, machine.conventions
         state.bases = {scope.name: scope.basis for scope in scopes}
         self._intake = Intake(machine, scopes, state.data.frozen)
@@ -129,6 +132,8 @@ class Monitor:
             )
             for gate in self._intake.gates
         ]
+        for watch in self._watches[1:]:
+            watch.siblings = [other for other in self._watches[1:] if other is not watch]
         self._saved: bytes | None = None
         self._fresh = True
 
@@ -203,6 +208,8 @@ class Monitor:
                 if told and told.circuit != detail.circuit:
                     self._alarms.end(wall, key_of(told), "Some of these readings are usable again.")
                 self._alarms.report(wall, detail)
+                for watch in self._watches:
+                    watch.blame_sensors(wall, held)
 
     def _judge(self, wall: float) -> Sequence[Finding]:
         intake, findings = self._intake, []
@@ -225,6 +232,9 @@ class Monitor:
         if not circuits or finding.verdict == "healthy":
             return False
         if watch is not whole:
+            opened = (other.episodes.open for other in watch.siblings)
+            if not finding.named and any(each and not each.fault for each in opened):
+                return True  # one unexplained change of all circuits is one problem
             flow = whole.finding and whole.finding.named in FLOW_FAULTS
             return not finding.named and bool(
                 flow or any(e.fault in FLOW_FAULTS for e in whole.episodes.all)

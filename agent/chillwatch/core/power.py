@@ -16,6 +16,7 @@ from chillwatch.core.spells import COLUMNS, MEASURED, POINT
 
 ASSUMED_FLOW = "no flow meter: chilled water flow is taken to be as it was in the baseline"
 _SLOPES = (45.0, 170.0)  # percent of cooling for a unit of ln(power): no chiller lies outside
+_DISAGREEMENT = 3.0
 _LARGEST = 0.7  # in ln(power)
 _UNMETERED_PERCENT = 1.5  # a flow that nobody measures wanders by this much more
 _BASELINE_WINDOWS = 6.0  # a baseline is good to about the wander of one day
@@ -30,11 +31,13 @@ _THERMOMETERS = (f"{SENSOR}chilled_water_entering_temp", f"{SENSOR}chilled_water
 class PowerModel:
     def __init__(self, predictor: Predictor, model: Model, episodes: Episodes) -> None:
         self._predictor, self._episodes = predictor, episodes
-        self.metered = bool(predictor.watched[INDEX["capacity"]])
+        self.metered = (
+            bool(predictor.watched[INDEX["capacity"]])
+            and "capacity" in predictor.part.zones[0].curves
+        )
         self._witnesses = [
-            INDEX[name]
-            for name in ("capacity", "evaporator_delta", "heat_rejected", "condenser_delta")
-            if predictor.watched[INDEX[name]]
+            [INDEX[name] for name in side if predictor.watched[INDEX[name]]]
+            for side in (("capacity", "evaporator_delta"), ("heat_rejected", "condenser_delta"))
         ]
         unmetered = _UNMETERED_PERCENT * (not self.metered)
         drift = np.hypot(model.noise.slow_drift[: len(predictor.spread)], unmetered)
@@ -53,14 +56,26 @@ class PowerModel:
         """Where the chilled water misleads, the condenser's bears witness, or else nothing does."""
         if self.metered and (staging := self._episodes.staging):
             residuals = residuals - staging.metered_effect(residuals, self._episodes.faults)
-        for index in self._witnesses:
-            residual = float(residuals[index])
-            chilled = index in (INDEX["capacity"], INDEX["evaporator_delta"])
-            if residual == residual and not (misled and chilled):
-                slope = min(max(float(slopes[index]), _SLOPES[0]), _SLOPES[1])
-                sigma = self._sigma[index] / slope * (1 + doubt)
+        chilled, condenser = (
+            self._bear_witness(each, residuals, slopes, doubt) for each in self._witnesses
+        )
+        if chilled and condenser:
+            # Real waste shows on both sides. A change of chilled flow, or its meter's, does not.
+            apart = abs(chilled.share - condenser.share) > _DISAGREEMENT * math.hypot(
+                chilled.sigma, condenser.sigma
+            )
+            misled |= apart and abs(condenser.share) < abs(chilled.share) / _DISAGREEMENT
+        return condenser if misled else chilled or condenser
+
+    def _bear_witness(
+        self, witnesses: Sequence[int], residuals: Floats, slopes: Floats, doubt: float
+    ) -> Excess | None:
+        for index in witnesses:
+            residual, slope = float(residuals[index]), float(slopes[index])
+            if residual == residual and slope == slope:
+                slope = min(max(slope, _SLOPES[0]), _SLOPES[1])
                 over = min(max(-residual / slope, -_LARGEST), _LARGEST)
-                return Excess(1 - math.exp(-over), sigma)
+                return Excess(1 - math.exp(-over), self._sigma[index] / slope * (1 + doubt))
         return None
 
     @cached_property

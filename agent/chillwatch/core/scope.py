@@ -17,6 +17,7 @@ from chillwatch.core.signals import in_circuit, signal_named
 # The operating point. `load` is a logarithm; `sharing` is the other circuits' share of the load.
 AXES = ("leaving", "sink", "load", "sharing")
 STOPPED_LIFT_K = 3.0  # refrigerant pressures equalise once the compressor stops
+_WORKING_SPLIT_K = 2.0  # an idle condenser is no warmer than what cools it
 _LIFT = ("condenser_saturation_temp", "evaporator_saturation_temp")
 _SHARED = (*CHILLED, *CONDENSER_WATER, "outdoor_air_temp", "fan_speed", "running")
 _WATER_FEATURES = [
@@ -122,7 +123,7 @@ class Scope:
             delta = readings.get(CHILLED[0], math.nan) - readings.get(CHILLED[1], math.nan)
             load *= delta * features.WATER_KJ_PER_LITRE_K
         if self._circuits:
-            shares = self._circuit_shares(values)
+            shares = self._circuit_shares(values, readings.get("sink", math.nan))
             own = shares[self._circuits.index(self.name)] if self.name else max(shares)
             readings["sharing"] = 1 - own
             load *= own if self._divided else 1
@@ -130,20 +131,22 @@ class Scope:
             readings["load"] = load
         return readings
 
-    def _circuit_shares(self, values: Mapping[str, float]) -> list[float]:
+    def _circuit_shares(self, values: Mapping[str, float], sink: float) -> list[float]:
         if self._shares:
             loads = [max(values.get(name, 0.0), 0.0) for name in self._shares]
         else:
-            loads = [float(self._seems_on(circuit, values)) for circuit in self._circuits]
+            loads = [float(self._seems_on(circuit, values, sink)) for circuit in self._circuits]
         total = sum(loads) or 1.0
         return [load / total for load in loads]
 
-    def _seems_on(self, circuit: str, values: Mapping[str, float]) -> bool:
-        def own(name: str) -> float:
-            return values.get(in_circuit(circuit, name), math.nan)
-
-        equalised = own("condenser_pressure") < 1.15 * own("evaporator_pressure")
-        return not (own("running") == 0 or equalised or own(_LIFT[0]) - own(_LIFT[1]) < 5)
+    def _seems_on(self, circuit: str, values: Mapping[str, float], sink: float) -> bool:
+        """For a circuit with no measure of its own load."""
+        condensing, evaporating = (values.get(in_circuit(circuit, n), math.nan) for n in _LIFT)
+        if self._curve and math.isnan(condensing + evaporating):
+            low, high = (values.get(in_circuit(circuit, name), math.nan) for name in SATURATION)
+            condensing, evaporating = self._curve.bubble(high), self._curve.temperature(low)
+        idle = condensing - evaporating < STOPPED_LIFT_K or condensing - sink < _WORKING_SPLIT_K
+        return not idle and values.get(in_circuit(circuit, "running")) != 0
 
     def signals_of(self, feature: features.Feature) -> list[str]:
         return [self.signal_for[name] for name in feature.signals if name in self.signal_for]

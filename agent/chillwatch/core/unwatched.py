@@ -128,6 +128,7 @@ class Unwatched(Struct):
             circuit=scope.name or None,
             summary=f"Not assessed for a day of running, because {what}",
             advice=advice,
+            blinding=scope.has_water,  # its circuits need not say the same
             signals=tuple(signal_named(name).name for name in suspects),
         )
 

@@ -15,6 +15,7 @@ from chillwatch.core.evidence import Evidence, Finding, Recalled, View
 from chillwatch.core.features import FEATURES, INDEX, NAMES, Floats
 from chillwatch.core.intake import Gate
 from chillwatch.core.learning import Collected, Learner
+from chillwatch.core.machine import CHILLED
 from chillwatch.core.messages import Detail
 from chillwatch.core.model import Model
 from chillwatch.core.power import PowerModel
@@ -70,6 +71,7 @@ class Watch:
         self.finding: Finding | None = None
         self.grown: Part | None = None  # for the monitor to collect
         self.may_learn = True
+        self.siblings: list[Watch] = []  # the other circuits
         self.unlearned: tuple[str, ...] = ()  # mapped, but with no curve yet
         self._new_hour = False
         self._spoilt: Reason | None = None
@@ -102,7 +104,7 @@ class Watch:
         used = {
             s for f, on in zip(FEATURES, predictor.watched, strict=True) if on for s in f.signals
         }
-        used |= {self.scope.basis.sink or "", "sink"}
+        used |= {self.scope.basis.sink or "", "sink", *CHILLED}
         wanted = (s for f, on in zip(FEATURES, unlearned, strict=True) if on for s in f.signals)
         self.unlearned = tuple(
             dict.fromkeys(self.scope.signal_for[s] for s in wanted if s not in used)
@@ -122,6 +124,19 @@ class Watch:
     def forget_evidence(self) -> None:
         self._history.forget_the_past()
         self.refresh()
+
+    def blame_sensors(self, wall: float, distrusted: dict[str, str]) -> None:
+        """A sensor that sticks first passes for a change of the chiller."""
+        episode = self.episodes.open
+        told = self._alarms.detail(episode.key) if episode and not episode.fault else None
+        blamed = told and self.scope.sources.get(told.signals[0]) in distrusted
+        if (
+            episode
+            and blamed
+            and all(distrusted[name] in ("frozen", "no_rise") for name in distrusted)
+        ):
+            self.episodes.end(wall, episode, "Now explained: see the data alarm.")
+            self.forget_evidence()
 
     def step(
         self, wall: float, seconds: float, elapsed: float, values: dict[str, float]
@@ -185,7 +200,7 @@ class Watch:
         self._new_hour = self._history.add(row)
         if self.scope.has_water:
             self._accounts.add_spell(spell, found, residuals)
-        finding = evidence.conclude(seconds)
+        finding = evidence.conclude(seconds, any(each.is_well for each in self.siblings))
         if finding is None:
             self.refresh()
             return None
@@ -275,7 +290,10 @@ class Watch:
     def _say_unwatched(self, wall: float) -> None:
         unwatched, detail = self.memory.unwatched, self.memory.unwatched.detail(self.scope)
         unwatched.reasons = {}
-        told = any(each.blinding for each in self._alarms.details())
+        told = any(
+            each.blinding and (self.scope.name or each.cause != unwatched.raised)
+            for each in self._alarms.details()
+        )
         if not told and detail.cause != unwatched.raised:
             key = (unwatched.raised or "", self.scope.name or None)
             self._alarms.end(wall, key, "It now goes unassessed for another reason.")
@@ -288,6 +306,13 @@ class Watch:
             key = (unwatched.raised, self.scope.name or None)
             self._alarms.end(wall, key, "It is being assessed again.")
             unwatched.raised = None
+
+    @property
+    def is_well(self) -> bool:
+        finding = self.finding
+        return bool(
+            finding and finding.verdict == "healthy" and not (self.episodes.all or self._spoilt)
+        )
 
     @property
     def status(self) -> Status:

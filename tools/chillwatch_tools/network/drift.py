@@ -48,7 +48,7 @@ _SLOW = {
     "heat_rejected": 1.5, "chilled_flow": 1.8, "condenser_flow": 2.0, "evaporator_approach": 0.09,
     "condenser_approach": 0.07, "discharge_temp": 0.35, "discharge_superheat": 0.25,
     "oil_sump_temp": 0.36, "oil_feed_temp": 0.6, "suction_superheat": 0.2, "subcooling": 0.16,
-    "liquid_approach": 0.15,
+    "liquid_approach": 0.15, "condenser_split": 0.5, "coil_split": 0.45, "fan_speed": 3.0,
 }
 # fmt: on
 # Whether a pump runs at night decides what the condenser and the shells read.

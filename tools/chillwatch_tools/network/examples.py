@@ -213,6 +213,7 @@ class _Draw:
         sizes[:, : len(SENSORS)] *= 0.07
         sizes[:, SENSORS.index("discharge_temp")] *= 3
         sizes[:, _LOAD] *= 2
+        sizes[:, SENSORS.index("outdoor_air_temp")] *= 6
         for column in (len(SENSORS), len(SENSORS) + 1):
             sizes[:, [column]] = (
                 self._between(0.2, 1.5) + self._between(1, 14) * self._chance(0.5)[:, None]
@@ -328,13 +329,12 @@ class _Faults:
 
     def __init__(self, subject: Subject, itself: Flags, random: np.random.Generator) -> None:
         runs, count = subject.faulty, len(itself)
-        low_pressure = traits_of(subject.scope)[TRAITS.index("low_pressure")]
-        known = [
-            priors.LOW_PRESSURE_AIR
-            if low_pressure and run.condition == "non_condensables"
-            else priors.FAULTS[FAULTS[CLASSES.index(run.condition) - 1]]
-            for run in runs
-        ]
+        odds: dict[str, priors.Prior] = {str(fault): each for fault, each in priors.FAULTS.items()}
+        if traits_of(subject.scope)[TRAITS.index("low_pressure")]:
+            odds["non_condensables"] = priors.LOW_PRESSURE_AIR
+        if subject.scope.machine.air_cooled:
+            odds["low_condenser_flow"] = priors.FAILED_FAN
+        known = [odds[run.condition] for run in runs]
         # Every fault passes through its first level, and most are found there.
         weights = np.array(
             [

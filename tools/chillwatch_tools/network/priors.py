@@ -33,4 +33,5 @@ FAULTS: dict[Fault, Prior] = {
     "liquid_line_restriction": Prior(0.6, 0.4),
     "excess_power": Prior(1.2, 0.5),
 }
+FAILED_FAN = Prior(1.5, 0.1)  # low_condenser_flow on an air-cooled chiller
 LOW_PRESSURE_AIR = Prior(2.0, 0.8)

@@ -76,7 +76,9 @@ def list_runs(runs_csv: Path) -> list[Listed]:
             if word not in known:
                 raise InputError(f"{runs_csv}: line {line}: {word!r}{suggestion(word, known)}")
         if (role == "fault") != (condition != "healthy"):
-            raise InputError(f"{runs_csv}: line {line}: a {condition} run cannot have role {role}")
+            raise InputError(
+                f"{runs_csv}: line {line}: a run of {condition} cannot have role {role}"
+            )
         if role == "fault" and row["level"] not in LEVELS:
             raise InputError(f"{runs_csv}: line {line}: a fault's level is 1, 2, 3 or 4")
         path, columns = (runs_csv.parent / row[k].replace("\\", "/") for k in ("file", "columns"))

@@ -104,7 +104,7 @@ def _may_pass(facts: Facts, limits: Thresholds) -> bool:
 
 
 def _lingers(facts: Facts, limits: Thresholds) -> bool:
-    """Wear and waste are worth an early word, and so is a sensor whose error shows at standstill too."""
+    """Wear and waste are worth an early word, and so is an error that shows at standstill."""
     worn = facts.wear >= limits.wear and facts.size > 0 and facts.novelty > limits.faint
     wasteful = facts.power and facts.belief >= limits.fault and facts.novelty > limits.noticeable
     return (

@@ -53,7 +53,7 @@ class Zone(msgspec.Struct, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         rows = (*self.leverage, *self.curves.values())
-        if not 0 < len(self.leverage) == len(self.terms):
+        if not (0 < len(self.leverage) == len(self.terms) and any(self.leverage[0])):
             raise ValueError("a zone's leverage does not fit its terms")
         if not set(self.terms) <= set(TERMS) or any(len(row) != len(self.terms) for row in rows):
             raise ValueError("a zone's curves do not fit its terms")

@@ -336,6 +336,8 @@ class Episodes:
         self._alarms.end(wall, episode.key, why, saving)
         self.all.remove(episode)
         self.memory.tally = Tally()
+        if current := self.open:
+            current.load = None  # its pattern may hold a trace of the other's, so it is taken anew
 
     def dismiss(self, key: Key) -> None:
         """Its alarm was false. The same pattern raises nothing until it has outgrown this size."""

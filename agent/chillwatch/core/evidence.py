@@ -176,6 +176,8 @@ class Evidence:
         self._mask = np.where(watched & model.trained, 0, np.nan)
         self._alike = {fault for pair in model.alike(scope, predictor.watched) for fault in pair}
         self._doubt_factor = AIR_DOUBT if scope.machine.air_cooled else 1.0
+        # With one delta-T and nothing else, more flow looks exactly like wasted power.
+        self._can_tell_flow = int(predictor.watched.sum()) > 1
         self._traits = traits_of(scope)
         self._order = np.array([INPUTS.index(name) for name in model.inputs])
         self._benign = [
@@ -322,7 +324,11 @@ class Evidence:
         self.discard()
         healthy = sum([mean[index] for index in self._benign])
         facts = Facts(
-            healthy, view.novelty, healthy > 2 * mean[0], view.onset, view.window.seconds / HOUR
+            healthy,
+            view.novelty,
+            self._can_tell_flow and healthy > 2 * mean[0],
+            view.onset,
+            view.window.seconds / HOUR,
         )
         if is_healthy(facts, limits):
             doubt = round(min(max(1 - healthy, 0) + std[0], 1), 3)

@@ -46,6 +46,8 @@ ASSESSMENT_SECONDS = 60.0
 _OVERRIDING: tuple[Status, ...] = (
     "fault", "uncertain", "bad_data", "out_of_range", "learning", "suspect",
 )  # fmt: skip
+# What too little condenser water looks like from inside a circuit.
+_HOT_CONDENSER = ("condenser_fouling", "refrigerant_overcharge", "non_condensables")
 
 
 class Step(NamedTuple):
@@ -198,6 +200,8 @@ class Monitor:
         for detail in self._alarms.details():
             if detail.cause in before - data.causes.keys():
                 self._alarms.end(wall, key_of(detail), "These readings are usable again.")
+        for watch in self._watches:
+            watch.blame_sensors(wall, data.frozen)
         needed = {*CHILLED}
         for gate in gates:
             needed.update(gate.scope.load_signals, [gate.scope.signal_for.get("sink", "")])
@@ -208,8 +212,6 @@ class Monitor:
                 if told and told.circuit != detail.circuit:
                     self._alarms.end(wall, key_of(told), "Some of these readings are usable again.")
                 self._alarms.report(wall, detail)
-                for watch in self._watches:
-                    watch.blame_sensors(wall, held)
 
     def _judge(self, wall: float) -> Sequence[Finding]:
         intake, findings = self._intake, []
@@ -235,10 +237,10 @@ class Monitor:
             opened = (other.episodes.open for other in watch.siblings)
             if not finding.named and any(each and not each.fault for each in opened):
                 return True  # one unexplained change of all circuits is one problem
-            flow = whole.finding and whole.finding.named in FLOW_FAULTS
-            return not finding.named and bool(
-                flow or any(e.fault in FLOW_FAULTS for e in whole.episodes.all)
-            )
+            flows = {whole.finding and whole.finding.named, *whole.episodes.faults}
+            if finding.named:
+                return finding.named in _HOT_CONDENSER and "low_condenser_flow" in flows
+            return not flows.isdisjoint(FLOW_FAULTS)
         odd = any(
             c.episodes.open
             or any(c.episodes.faults)

@@ -17,7 +17,8 @@ from chillwatch.core.signals import in_circuit, signal_named
 # The operating point. `load` is a logarithm; `sharing` is the other circuits' share of the load.
 AXES = ("leaving", "sink", "load", "sharing")
 STOPPED_LIFT_K = 3.0  # refrigerant pressures equalise once the compressor stops
-_WORKING_SPLIT_K = 2.0  # an idle condenser is no warmer than what cools it
+# An idle condenser is no warmer than what cools it, but for its sensors' errors. By air or not.
+_WORKING_SPLIT_K = {True: 4.5, False: 2.0}
 _LIFT = ("condenser_saturation_temp", "evaporator_saturation_temp")
 _SHARED = (*CHILLED, *CONDENSER_WATER, "outdoor_air_temp", "fan_speed", "running")
 _WATER_FEATURES = [
@@ -48,6 +49,7 @@ class Scope:
         self.load = wanted.load if wanted and wanted.load in offered else next(iter(own or offered))
         self.load_signals = offered[self.load]
         self._divided = bool(circuit and self._circuits) and self.load not in self.sources
+        self._working_split = _WORKING_SPLIT_K[machine.air_cooled]
         self._shares = self._signals_of_shares()
         self._saturation = [
             (SATURATION[name], source, name == "condenser_pressure")
@@ -145,7 +147,7 @@ class Scope:
         if self._curve and math.isnan(condensing + evaporating):
             low, high = (values.get(in_circuit(circuit, name), math.nan) for name in SATURATION)
             condensing, evaporating = self._curve.bubble(high), self._curve.temperature(low)
-        idle = condensing - evaporating < STOPPED_LIFT_K or condensing - sink < _WORKING_SPLIT_K
+        idle = condensing - evaporating < STOPPED_LIFT_K or condensing - sink < self._working_split
         return not idle and values.get(in_circuit(circuit, "running")) != 0
 
     def signals_of(self, feature: features.Feature) -> list[str]:

@@ -1,5 +1,6 @@
 """One scope under watch: its spells go to learning or to the evidence, and on to its episodes."""
 
+from collections.abc import Collection
 from itertools import compress
 
 import numpy as np
@@ -125,18 +126,14 @@ class Watch:
         self._history.forget_the_past()
         self.refresh()
 
-    def blame_sensors(self, wall: float, distrusted: dict[str, str]) -> None:
-        """A sensor that sticks first passes for a change of the chiller."""
-        episode = self.episodes.open
-        told = self._alarms.detail(episode.key) if episode and not episode.fault else None
-        blamed = told and self.scope.sources.get(told.signals[0]) in distrusted
-        if (
-            episode
-            and blamed
-            and all(distrusted[name] in ("frozen", "no_rise") for name in distrusted)
-        ):
-            self.episodes.end(wall, episode, "Now explained: see the data alarm.")
-            self.forget_evidence()
+    def blame_sensors(self, wall: float, frozen: Collection[str]) -> None:
+        """End an unexplained change whose first suspect has turned out to be stuck."""
+        for episode in [each for each in self.episodes.all if not each.fault]:
+            detail = self._alarms.detail(episode.key)
+            suspects = detail.signals[:1] if detail else ()
+            if any(self.scope.signal_for.get(name) in frozen for name in suspects):
+                self.episodes.end(wall, episode, "Now explained: see the data alarm.")
+                self.forget_evidence()
 
     def step(
         self, wall: float, seconds: float, elapsed: float, values: dict[str, float]

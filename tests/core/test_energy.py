@@ -117,6 +117,14 @@ def test_a_change_of_chilled_water_flow_is_not_waste(signals, flow):
     assert total(site.days.values()).excess_percent == pytest.approx(0, abs=3)
 
 
+def test_a_flow_meter_mapped_later_keeps_the_excess_a_number():
+    site = Site(3600, signals=WATER)
+    site.restart((*WATER, "chilled_water_flow"))
+    site.run(7 * 24)
+    assert site.assessment.unlearned == ()
+    assert total(site.days.values()).excess_percent == pytest.approx(0, abs=3)
+
+
 def by_current(hours, unit, factor=1.0):
     times, columns = series(hours, 1800, sensors="panel")
     columns["motor_current"] = columns.pop("power") * factor / 2

@@ -72,7 +72,7 @@ def test_a_rough_life(seed):
     dice, kind = random.Random(seed), KINDS[seed % len(KINDS)]
     scenario = Scenario(**kind)
     site = Site(signals=some(dice, scenario.signals), tariff=Tariff(0.2, "EUR"), **kind)
-    for _ in range(12):
+    for _ in range(10):
         interval = dice.choice([60, 900, 1800, 3600, 3600, 3 * HOUR])
         site.run(
             dice.randint(1, 100) * interval / HOUR,

@@ -32,12 +32,21 @@ def test_a_baseline_survives_its_file():
     [
         (lambda whole, _: whole.update(format=FORMAT + 1), "newer"),
         (lambda _, zone: zone.update(curves={}), "curves"),
+        (lambda _, zone: zone.update(leverage=[]), "leverage"),
     ],
 )
 def test_a_newer_or_damaged_baseline_is_refused(change, cause):
     document = msgspec.json.decode(sim.baseline().encode())
     change(document, document["parts"][""]["zones"][0])
     with pytest.raises(InputError, match=cause):
+        Baseline.decode(msgspec.json.encode(document))
+
+
+def test_a_zone_of_zero_leverage_is_refused():
+    document = msgspec.json.decode(sim.baseline().encode())
+    zone = document["parts"][""]["zones"][0]
+    zone["leverage"] = [[0] * len(zone["terms"])] * len(zone["terms"])
+    with pytest.raises(InputError, match="not a chillwatch baseline"):
         Baseline.decode(msgspec.json.encode(document))
 
 

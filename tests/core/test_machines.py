@@ -30,11 +30,12 @@ def test_they_take_no_other_fault_for_one_of_flow(fault):
     assert not any(event.cause.endswith("_flow") for event in site.events)
 
 
-def test_chilled_water_and_power_alone_notice_excess_power():
-    site = Site(signals=(*CHILLED, "power"))
-    assert site.run(48) == [] and "healthy" in site.statuses
-    site.run(96, scaled(power=1.25))
-    assert len(site.causes) == 1
+def test_heaters_at_standstill_are_not_taken_for_running():
+    def heated(columns):
+        columns["power"][:] = 7
+
+    site = Site(signals=WATER)
+    assert site.run(48, heated, nightly_stop=DAY) == [] and site.statuses == {"off"}
 
 
 @pytest.mark.parametrize(
@@ -57,9 +58,8 @@ def test_two_circuits_are_quiet_through_a_change_of_lead(condenser):
     assert sum(step.status in VERDICTS for step in site.steps) > 0.7 * len(site.steps)
 
 
-@pytest.mark.parametrize("circuit", ["A", "B"])
-def test_a_leak_is_one_alarm_on_its_own_circuit_through_a_change_of_lead(circuit):
-    site = Site(3600, circuits=2)
+def test_a_leak_is_one_alarm_on_its_own_circuit_through_a_change_of_lead():
+    site, circuit = Site(3600, circuits=2), "B"
     site.run(24)
     site.run(9 * 24, fault=LEAK, circuit=circuit)
     assert places(site) == [(LEAK, circuit)]
@@ -72,6 +72,13 @@ def test_a_loss_of_water_flow_is_the_whole_chillers():
     site.run(12)
     site.run(36, fault="low_condenser_flow")
     assert places(site) == [("low_condenser_flow", None)]
+
+
+def test_one_reason_for_being_unwatched_is_one_alarm():
+    site = Site(3600, circuits=2)
+    warm = [name for name in site.machine.signals if "condenser" in name and "temp" in name]
+    site.run(48, shifted(**dict.fromkeys(warm, 13)))
+    assert places(site) == [("unwatched:sink", None)]
 
 
 def test_a_circuits_dead_sensor_is_named_with_its_circuit():

@@ -1,11 +1,14 @@
 """Data that cannot be trusted is told, once for each cause, and clears or teaches nothing."""
 
+import contextlib
+
 import pytest
 
 from chillwatch.core.actions import Relearn, Shelve, Unshelve
 from chillwatch.core.errors import InputError
+from chillwatch.core.learning import fit_baseline
 from chillwatch.core.machine import CHILLED, CONDENSER_WATER
-from tests.support.simulated import DAY, HOUR, SIGNALS
+from tests.support.simulated import DAY, HOUR, SIGNALS, samples, series
 from tests.support.site import Site, dead, scaled, shifted, stuck
 
 LEAK = "refrigerant_leak"
@@ -176,6 +179,16 @@ def test_running_out_of_range_does_not_clear_a_fault_or_grow_the_baseline():
         site.run(20, shifted(**dict.fromkeys(CHILLED, 4)), fault=LEAK)
         site.run(8, fault=LEAK)
     assert site.monitor.baseline is before and site.causes == [LEAK]
+
+
+def test_a_baseline_fitted_on_the_fault_is_no_evidence_of_a_repair():
+    site = Site()
+    site.run(12, fault=LEAK)
+    faulty = fit_baseline(site.machine, [samples(*series(7 * 24, 1800, fault=LEAK))])
+    with contextlib.suppress(InputError):
+        site.use_baseline(faulty)
+    site.run(36, fault=LEAK)
+    assert not any("Back within" in event.message for event in site.events)
 
 
 def test_closing_ends_every_alarm():

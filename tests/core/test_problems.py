@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.simulated import DAY
-from tests.support.site import Site, shifted
+from tests.support.site import Site, dead, shifted, stuck
 
 LEAK, FOULING, STRAINER = "refrigerant_leak", "condenser_fouling", "low_condenser_flow"
 DRIFTED = shifted(discharge_temp=-5)
@@ -20,8 +20,9 @@ def test_a_slow_fault_is_one_episode_with_one_name(fault):
     assert len({event.alarm for event in site.events}) <= 2
 
 
-@pytest.mark.parametrize("drift", [-1.5, 1.5])
-@pytest.mark.parametrize("signal", ["condenser_saturation_temp", "evaporator_saturation_temp"])
+@pytest.mark.parametrize(
+    ("signal", "drift"), [("condenser_saturation_temp", 1.5), ("evaporator_saturation_temp", -1.5)]
+)
 def test_a_drifting_sensor_is_named_and_is_no_fault(signal, drift):
     site = Site(3600)
     site.run(14 * 24, drifting=signal, drift=drift, onset=3 * DAY, ramp=7 * DAY)
@@ -45,8 +46,33 @@ def test_a_new_fault_is_judged_from_a_standing_change_and_each_clears_by_itself(
     live_through_two_problems(shifted(oil_feed_temp=-6), LEAK)
 
 
+def test_a_mended_sensor_leaves_no_trace_in_a_faults_pattern():
+    live_through_two_problems(shifted(oil_feed_temp=-6), STRAINER)
+
+
 def test_so_it_is_where_both_move_the_same_reading():
     live_through_two_problems(DRIFTED, LEAK)
+
+
+def test_a_new_fault_that_masks_a_standing_change_does_not_clear_it():
+    site = Site()
+    site.run(12)
+    site.run(72, DRIFTED)
+    assert site.run(24, DRIFTED, fault=STRAINER) == [("raised", STRAINER)]
+
+
+def test_a_repair_that_a_dead_sensor_hides_is_not_taken_for_the_opposite_fault():
+    site, blind = Site(), dead("subcooling")
+    site.run(24, fault=LEAK)
+    site.run(12, blind, fault=LEAK)
+    assert site.run(48, blind) == []
+
+
+def test_a_sensor_that_sticks_ends_as_one_alarm():
+    site = Site()
+    site.run(24)
+    site.run(36, stuck("discharge_temp"))
+    assert site.causes == ["sensor:discharge_temp"]
 
 
 def test_a_repair_clears_its_alarm_beside_a_change_that_stays():

@@ -22,7 +22,7 @@ class Site:
         self.machine = self.scenario.machine
         if signals:
             self.machine = msgspec.structs.replace(self.machine, signals=tuple(signals))
-        baseline = sim.fitted(replace(self.scenario, interval=900), self.machine)
+        baseline = sim.fitted(replace(self.scenario, interval=1800), self.machine)
         self.resume(baseline if learned else None, None)
 
     def resume(self, baseline, saved):

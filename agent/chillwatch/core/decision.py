@@ -104,12 +104,13 @@ def _may_pass(facts: Facts, limits: Thresholds) -> bool:
 
 
 def _lingers(facts: Facts, limits: Thresholds) -> bool:
-    """Wear and waste are worth an early word, and so is an error that shows at standstill."""
+    """Wear and waste are worth an early word, as is a plain change or one at standstill."""
     worn = facts.wear >= limits.wear and facts.size > 0 and facts.novelty > limits.faint
     wasteful = facts.power and facts.belief >= limits.fault and facts.novelty > limits.noticeable
     return (
         worn
         or wasteful
+        or facts.novelty > limits.plain
         or (
             facts.sensor >= limits.lingering_sensor
             and min(facts.standstill, facts.novelty) > limits.noticeable

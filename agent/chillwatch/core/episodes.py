@@ -195,10 +195,10 @@ class Episodes:
         if finding.view.novelty < self._limits.plain and any(e.onset == "ramp" for e in self.all):
             return
         if not (fault and tally.holds(self._limits.fault_delay)):
-            if finding.verdict == "healthy" or not tally.is_abnormal(self._limits):
+            # While it is being named, the name is only hours away.
+            unexplained = finding.verdict == "uncertain" or finding.lingers
+            if not (unexplained and tally.is_abnormal(self._limits)):
                 return
-            if fault:
-                return  # its name is only hours away
         detail = teller.detail(finding, fault)
         alike = (e for e in self.all if e.key == key_of(detail) or _is_aligned(e, finding.view))
         if same := next(alike, None):

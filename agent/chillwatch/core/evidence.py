@@ -179,7 +179,9 @@ class Evidence:
         # With one delta-T and nothing else, more flow looks exactly like wasted power.
         self._can_tell_flow = int(predictor.watched.sum()) > 1
         self._traits = traits_of(scope)
-        self._order = np.array([INPUTS.index(name) for name in model.inputs])
+        self._order = (
+            slice(None) if model.inputs == INPUTS else [INPUTS.index(n) for n in model.inputs]
+        )
         self._benign = [
             i for i, name in enumerate(model.classes) if name in ("healthy", *MORE_FLOW)
         ]

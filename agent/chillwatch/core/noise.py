@@ -31,7 +31,7 @@ class Noise:
 
     def floor(self, windows: ArrayLike, expected: Floats) -> Floats:
         """Of the features. `windows` is the evidence's length, in whole windows."""
-        weeks = np.clip((np.asarray(windows) - _DAYS[0]) / (_DAYS[1] - _DAYS[0]), 0, 1)
+        weeks = np.interp(np.asarray(windows), _DAYS, (0, 1))
         drift = self.drift[RUNNING] + weeks * (self.slow_drift - self.drift)[RUNNING]
         floor: Floats = np.fmax(drift, _RELATIVE_DRIFT * np.abs(expected))
         return floor

@@ -20,7 +20,7 @@ MARGINS = (0.5, 1.5, 0.12, 0.1)
 REACH = 3.0
 _YOUNG_DOUBT = 0.6  # in a zone that has only just been founded
 
-_SETTLED_DOUBT = 0.2
+SETTLED_DOUBT = 0.2
 
 _Number = TypeVar("_Number", float, Floats)
 
@@ -118,13 +118,13 @@ class Predictor:
             if (found := surface.expect(point)) is None:
                 continue
             doubt, features = found
-            settled = self._nothing if doubt > _SETTLED_DOUBT else features == features
-            if best is None or (doubt < best.doubt and best.doubt > _SETTLED_DOUBT):
+            settled = self._nothing if doubt > SETTLED_DOUBT else features == features
+            if best is None or (doubt < best.doubt and best.doubt > SETTLED_DOUBT):
                 best = Expectation(features, doubt, surface, settled)
             elif doubt <= 1:  # it may have a sensor that was mapped later
                 np.copyto(best.features, features, where=np.isnan(best.features))
                 best = best._replace(settled=best.settled | settled)
-            if doubt <= _SETTLED_DOUBT and not has_gaps:
+            if doubt <= SETTLED_DOUBT and not has_gaps:
                 break
         return best
 

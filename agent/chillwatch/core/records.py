@@ -4,6 +4,7 @@ A field that was added after the first release has a default, so that stored rec
 """
 
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Literal, get_args
 
 from msgspec import Struct
@@ -49,8 +50,15 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 def rfc3339(wall: float) -> str:
     """Unix time as UTC text, with milliseconds only where there are any."""
-    text = (_EPOCH + timedelta(seconds=round(wall, 3))).isoformat(timespec="milliseconds")
-    return text[:-6].removesuffix(".000") + "Z"
+    minutes, milliseconds = divmod(round(wall * 1000), 60_000)
+    seconds, rest = divmod(milliseconds, 1000)
+    hour, clock = _hour(minutes // 60), f"{minutes % 60:02}:{seconds:02}"
+    return f"{hour}{clock}.{rest:03}Z" if rest else f"{hour}{clock}Z"
+
+
+@lru_cache(maxsize=8)
+def _hour(hours: int) -> str:
+    return (_EPOCH + timedelta(hours=hours)).isoformat()[:14]
 
 
 class Candidate(Struct, frozen=True):

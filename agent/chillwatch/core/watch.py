@@ -20,7 +20,7 @@ from chillwatch.core.machine import CHILLED
 from chillwatch.core.messages import Detail
 from chillwatch.core.model import Model
 from chillwatch.core.power import PowerModel
-from chillwatch.core.predictor import Predictor, Surface
+from chillwatch.core.predictor import SETTLED_DOUBT, Predictor, Surface
 from chillwatch.core.records import Fault, Saving, Status, Waste
 from chillwatch.core.rezero import Rezero
 from chillwatch.core.spells import POINT, Spell
@@ -188,7 +188,7 @@ class Watch:
         residuals = row[window.RESIDUAL]
         if self._offsets.settling and self.gate.state == "steady":
             self._rezero(wall, residuals, seconds, values)
-        if found.doubt or predictor.has_gaps:
+        if found.doubt > SETTLED_DOUBT or predictor.has_gaps:
             sigma = self._model.noise.of_features(
                 predictor.spread, 1.0, found.features, found.doubt
             )

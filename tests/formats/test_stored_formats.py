@@ -1,7 +1,8 @@
 """What a released version stored must open whole. Add a folder for a new format; change none.
 
 Each folder holds a simulated site, stopped after six hours without a broker: ch1 has a baseline and
-an acknowledged leak alarm, and ch2 is learning. The bundle is that release's.
+an acknowledged leak alarm, and ch2 is learning. The bundle is that release's. From
+version 2, ch1 also has a note. `snapshot.py` makes a folder.
 """
 
 import json
@@ -19,7 +20,7 @@ from chillwatch.model.bundle import load_bundle
 from chillwatch.store import reader
 from chillwatch_tools.simulate import Scenario, Server
 from tests.support import simulated as sim
-from tests.support.broker import Broker
+from tests.support.broker import Broker, free_port
 from tests.support.modbus import wait_for
 
 LEAK = "refrigerant_leak"
@@ -65,4 +66,17 @@ def test_a_gateway_takes_up_where_the_database_left_off(stored, tmp_path):
     assert learning.assessment.learning >= 5 / (14 * 24)
     assert [each.id for each in reader.read_baselines(state, "ch1")] == [leaking.baseline]
     assert any(past.symptoms for past in reader.read_assessments(state, "ch1"))
+    notes = [entry.text for entry in reader.read_log(state, "ch1") if entry.kind == "note"]
+    assert notes == ["leak search ordered"] * (stored.name != "1")
+    assert reader.read_days(state, "ch1")
     assert overview.snapshot.status.problems == ()
+
+
+def test_recovery_copies_stand_in_for_the_database(stored, tmp_path):
+    if stored.name == "1":
+        pytest.skip("version 1 kept none")
+    state = shutil.copytree(stored, tmp_path / "site") / "state"
+    (state / "chillwatch.db").unlink()
+    poll(state.parent, free_port(), [STORED_POLLS], 0)
+    leaking, _ = reader.read_overview(state).chillers
+    assert [(alarm.fault, alarm.acknowledged) for alarm in leaking.alarms] == [(LEAK, True)]

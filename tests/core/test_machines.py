@@ -38,6 +38,13 @@ def test_heaters_at_standstill_are_not_taken_for_running():
     assert site.run(48, heated, nightly_stop=DAY) == [] and site.statuses == {"off"}
 
 
+def test_chilled_water_and_power_alone_notice_excess_power():
+    site = Site(signals=(*CHILLED, "power"))
+    assert site.run(48) == [] and "healthy" in site.statuses
+    site.run(96, scaled(power=1.25))
+    assert len(site.causes) == 1
+
+
 @pytest.mark.parametrize(
     ("fault", "advice"), [("condenser_fouling", "coil"), ("low_condenser_flow", "fan")]
 )

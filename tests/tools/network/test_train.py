@@ -96,7 +96,7 @@ def test_a_fold_holds_no_trace_of_what_it_leaves_out(listed):
     [
         ("runs.csv,refrigerent_leak,1,fault", "line 2: 'refrigerent_leak'; did you mean"),
         ("runs.csv,excess_oil,7,fault", "line 2: a fault's level is 1, 2, 3 or 4"),
-        ("runs.csv,excess_oil,1,baseline", "run cannot have role baseline"),
+        ("runs.csv,excess_oil,1,baseline", "cannot have role baseline"),
         ("gone.csv,healthy,0,baseline", "line 2: there is no file"),
         ("runs.csv,excess_oil,1,fault", "no run has the role baseline"),
     ],

@@ -27,12 +27,12 @@ lint: setup
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
-# The gateway's tests on the runtime of 32-bit ARM, with none of the tools' dependencies.
+# The gateway's diagnosis on the runtime of 32-bit ARM, with none of the tools' dependencies.
 test-tflite: setup
 	$(TFLITE_PYTHON) -m venv .venv-tflite
 	.venv-tflite/bin/pip install -q -e '.[test]' 'numpy<2' tflite-runtime==2.14.0
 	.venv-tflite/bin/pip uninstall -q -y ai-edge-litert
-	.venv-tflite/bin/python $(PYTEST) --ignore tests/tools
+	.venv-tflite/bin/python $(PYTEST) tests/core tests/model tests/formats tests/daemon
 
 # The demo from a wheel that was built from the sdist, outside the checkout.
 test-wheel: setup

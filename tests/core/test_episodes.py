@@ -9,12 +9,13 @@ from chillwatch.core import window
 from chillwatch.core.alarms import AlarmMemory, Alarms
 from chillwatch.core.decision import Thresholds
 from chillwatch.core.episodes import EpisodeMemory, Episodes
-from chillwatch.core.evidence import Finding, View, as_vector, distance
 from chillwatch.core.features import CLUES, NAMES
+from chillwatch.core.finding import Finding
 from chillwatch.core.messages import Detail
 from chillwatch.core.predictor import Predictor
 from chillwatch.core.records import Candidate, Severity
 from chillwatch.core.staging import Staging
+from chillwatch.core.view import View, as_vector, distance
 from tests.support import simulated as sim
 from tests.support.simulated import HOUR, check_life_cycle
 

@@ -5,9 +5,9 @@ from datetime import tzinfo
 
 from chillwatch.core import energy
 from chillwatch.core.energy import Excess, Ledger
-from chillwatch.core.episodes import Episode
-from chillwatch.core.evidence import Finding
+from chillwatch.core.episode import Episode
 from chillwatch.core.features import WATER_KJ_PER_LITRE_K, Floats
+from chillwatch.core.finding import Finding
 from chillwatch.core.intake import Gate
 from chillwatch.core.power import ASSUMED_FLOW, PowerModel
 from chillwatch.core.predictor import Expectation

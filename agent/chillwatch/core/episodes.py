@@ -9,7 +9,6 @@ Delays count steady running only, because only findings advance them. So a stopp
 missing data clears nothing; nor does running without a feature that the episode rests on.
 """
 
-import math
 from typing import Protocol
 
 import numpy as np
@@ -18,26 +17,27 @@ from msgspec.structs import replace
 
 from chillwatch.core.alarms import Alarms, Key, key_of
 from chillwatch.core.decision import Thresholds
-from chillwatch.core.evidence import (
-    Finding,
-    Pattern,
-    View,
-    as_pattern,
-    as_vector,
-    distance,
-    likely,
-    scores_of,
+from chillwatch.core.episode import (
+    Episode,
+    anchor,
+    can_be_seen,
+    distance_apart,
+    is_aligned,
+    mainstays,
+    shares_of,
+    showing,
 )
-from chillwatch.core.features import CLUES, INDEX, NAMES, RUNNING, Floats
+from chillwatch.core.features import CLUES, NAMES, RUNNING, Floats
+from chillwatch.core.finding import Finding, likely
 from chillwatch.core.messages import Detail
 from chillwatch.core.quality import DAY, HOUR
 from chillwatch.core.records import Fault, Saving, Waste
 from chillwatch.core.staging import FLOW_FAULTS, Staging
+from chillwatch.core.tally import RENAMING_DELAYS, Tally, is_over
+from chillwatch.core.view import Pattern, View, as_vector, distance, scores_of
 from chillwatch.core.window import Onset
 
 SEVERITY_STEP = 10
-_LEAST_FINDINGS = 2  # one sample of an hourly log spans a whole delay
-_RENAMING_DELAYS = 12  # another fault's evidence must hold this much longer to replace a name
 _UPDATE_SECONDS = 2 * HOUR
 # Symptoms come and go with the daily load, so a fault must ease for this long before we say so.
 _EASING_SECONDS = DAY
@@ -48,10 +48,7 @@ _FORMED_SECONDS = 6 * HOUR  # before that its pattern is still taking shape
 # These are shares of an episode's pattern.
 _GONE, _GROWN, _MOVED, _OUTGROWN = 0.35, 1.1, 0.25, 1.5
 _SAME, _ANOTHER = 3.5, 6.0  # how far a window lies from an episode's pattern, at any size
-_SHAPE_SLACK = 0.35
-_LOAD_EXPONENT = 1.5  # refrigerant-side symptoms fade at least as fast as the load
 _WORSE = 2.0  # an unexplained change that has grown by this much is told again
-_ALIGNED = 0.75  # the cosine above which a new change is more of a standing one
 _MOST_EXCUSED = 6
 
 
@@ -59,71 +56,8 @@ class Teller(Protocol):
     """Puts an episode into words and money."""
 
     def detail(self, finding: Finding, fault: Fault | None) -> Detail: ...
-    def waste(self, episode: "Episode", finding: Finding, share: float) -> Waste | None: ...
-    def saving(self, episode: "Episode", finding: Finding) -> Saving | None: ...
-
-
-class Episode(Struct):
-    key: Key  # of its present alarm
-    first_alarm: str = ""
-    fault: Fault | None = None
-    onset: Onset = "unknown"
-    pattern: Pattern = {}
-    load: float | None = None  # at which the pattern was taken
-    rests_on: frozenset[str] = frozenset()
-    standing: float | None = None  # the share of its pattern at which it came to stand
-    told: frozenset[str] = frozenset()  # every headline so far
-    told_size: float = 1.0  # as a share of its pattern
-    grown_size: float = 1.0  # likewise, when it was last seen to grow
-    seconds: float = 0.0
-    still_seconds: float = 0.0
-    quiet_seconds: float = 0.0  # towards clearing
-    gone_seconds: float = 0.0
-    milder_seconds: float = 0.0  # towards a lower severity
-    unchanged_seconds: float = 0.0  # since the last update
-    rebased: bool = False  # another baseline has been put to use since it began
-    at_height: bool = True
-    wasted_kwh: float = 0.0
-    excess: tuple[float, float] | None = None  # the chiller's while it lasted, and how unsure
-
-
-class Tally(Struct):
-    """The delays before an alarm. Doubt winds them back; one poor spell does not reset them."""
-
-    suspect: Fault | None = None
-    suspect_seconds: float = 0.0
-    suspect_findings: int = 0
-    abnormal_seconds: float = 0.0
-    lingering_seconds: float = 0.0
-
-    def count(self, finding: Finding, limits: Thresholds) -> None:
-        seconds = finding.seconds
-        if finding.support:
-            if (suspect := finding.candidates[0].fault) != self.suspect:
-                self.suspect, self.suspect_seconds, self.suspect_findings = suspect, 0.0, 0
-            most = _RENAMING_DELAYS * limits.fault_delay * HOUR
-            self.suspect_seconds = min(self.suspect_seconds + seconds * finding.support, most)
-            self.suspect_findings += 1
-        elif self.suspect_seconds and (
-            finding.verdict == "healthy" or not _leads(self.suspect, finding)
-        ):
-            slow = limits.fault_delay / limits.growing_delay if finding.view.onset == "ramp" else 1
-            self.suspect_seconds = max(self.suspect_seconds - seconds * slow, 0.0)
-            self.suspect_findings *= self.suspect_seconds > 0
-        if finding.verdict == "healthy":
-            self.abnormal_seconds = max(self.abnormal_seconds - seconds, 0.0)
-        elif finding.verdict != "suspect":
-            most = limits.uncertainty_delay * HOUR
-            self.abnormal_seconds = min(self.abnormal_seconds + seconds, most)
-        lingered = self.lingering_seconds + (seconds if finding.lingers else -seconds)
-        self.lingering_seconds = min(max(lingered, 0.0), limits.suspect_delay * HOUR)
-
-    def holds(self, hours: float) -> bool:
-        return _over(self.suspect_seconds, hours) and self.suspect_findings >= _LEAST_FINDINGS
-
-    def is_abnormal(self, limits: Thresholds) -> bool:
-        lingers = _over(self.lingering_seconds, limits.suspect_delay)
-        return lingers or _over(self.abnormal_seconds, limits.uncertainty_delay)
+    def waste(self, episode: Episode, finding: Finding, share: float) -> Waste | None: ...
+    def saving(self, episode: Episode, finding: Finding) -> Saving | None: ...
 
 
 class EpisodeMemory(Struct):
@@ -163,7 +97,7 @@ class Episodes:
             return level
         known = [each for each in self.all if each.pattern]
         patterns = [as_vector(p) for p in (*(e.pattern for e in known), *self.memory.excused)]
-        shares, misfit = _shares(patterns, centre, sigma)
+        shares, misfit = shares_of(patterns, centre, sigma)
         for index, (pattern, share) in enumerate(zip(patterns, shares, strict=True)):
             if index >= len(known):
                 level += pattern * share * (share < _OUTGROWN)
@@ -173,7 +107,7 @@ class Episodes:
                     shares[index] = share = standing
                 level += pattern * min(share, standing * (1 + _MOVED))
         pairs = zip(known, shares, strict=False)
-        self._shares = {each.key: share for each, share in pairs if _can_be_seen(each, centre)}
+        self._shares = {each.key: share for each, share in pairs if can_be_seen(each, centre)}
         return level
 
     def follow(self, wall: float, finding: Finding, teller: Teller) -> bool:
@@ -200,13 +134,13 @@ class Episodes:
             if not (unexplained and tally.is_abnormal(self._limits)):
                 return
         detail = teller.detail(finding, fault)
-        alike = (e for e in self.all if e.key == key_of(detail) or _is_aligned(e, finding.view))
+        alike = (e for e in self.all if e.key == key_of(detail) or is_aligned(e, finding.view))
         if same := next(alike, None):
             same.standing, same.still_seconds, same.load = None, 0.0, None  # it has grown
             return
         episode = Episode(key_of(detail), fault=fault, onset=finding.view.onset)
         self.all.append(episode)
-        _anchor(episode, finding.view, 1.0)
+        anchor(episode, finding.view, 1.0)
         self._tell(wall, episode, detail, teller.waste(episode, finding, self._blame(episode)))
 
     def _tell(self, wall: float, episode: Episode, detail: Detail, waste: Waste | None) -> None:
@@ -218,17 +152,17 @@ class Episodes:
 
     def _attend(self, wall: float, episode: Episode, finding: Finding, teller: Teller) -> None:
         view, share = finding.view, self._shares.get(episode.key)
-        if not _can_be_seen(episode, view.centre):
+        if not can_be_seen(episode, view.centre):
             episode.standing = 1.0 if episode.pattern else None
             return
-        apart = _apart(episode, view, share or 0.0)
+        apart = distance_apart(episode, view, share or 0.0)
         if episode.load is not None and episode.seconds > _FORMED_SECONDS and apart > _ANOTHER:
             episode.standing, self.memory.tally = max(share or 0.0, _GONE), Tally()
             return
         forming = episode.load is None or episode.seconds <= _FORMED_SECONDS
         grows = share is None or share >= 1 or episode.load is None
         if finding.verdict != "healthy" and grows and (forming or apart < _SAME):
-            _anchor(episode, view, share or 1.0)
+            anchor(episode, view, share or 1.0)
             share = 1.0
         episode.still_seconds += finding.seconds
         if share and share > _GROWN * episode.grown_size:
@@ -252,13 +186,13 @@ class Episodes:
         told, named = self._alarms.detail(episode.key), finding.named
         assert told
         if named and named != episode.fault:
-            delay = self._limits.fault_delay * (_RENAMING_DELAYS if episode.fault else 1)
+            delay = self._limits.fault_delay * (RENAMING_DELAYS if episode.fault else 1)
             return teller.detail(finding, named) if self.memory.tally.holds(delay) else None
         due = episode.unchanged_seconds >= _UPDATE_SECONDS
         if named and finding.severity and told.severity:
             change = finding.severity.mean - told.severity.mean
             # At a lighter load the same fault shows less.
-            milder = change <= -SEVERITY_STEP and _showing(episode, finding.view) > 1 / _GROWN
+            milder = change <= -SEVERITY_STEP and showing(episode, finding.view) > 1 / _GROWN
             episode.milder_seconds = episode.milder_seconds + finding.seconds if milder else 0
             if (change >= SEVERITY_STEP and due) or episode.milder_seconds >= _EASING_SECONDS:
                 return teller.detail(finding, named)
@@ -280,19 +214,19 @@ class Episodes:
             share, level = self._shares.get(episode.key), episode.standing or 1.0
             if share is not None and share > _GONE and abs(share / level - 1) > _MOVED:
                 left = share - min(share, level * (1 + _MOVED))
-                if _apart(episode, view, left) < _SAME:
+                if distance_apart(episode, view, left) < _SAME:
                     episode.standing, episode.still_seconds = None, 0.0
                     return True
         return False
 
     def _age(self, wall: float, episode: Episode, finding: Finding, teller: Teller) -> None:
         view, seconds = finding.view, finding.seconds
-        if not _can_be_seen(episode, view.centre):
+        if not can_be_seen(episode, view.centre):
             return
         episode.seconds += seconds
         episode.unchanged_seconds += seconds
         share = self._shares.get(episode.key, 1.0)
-        shown = _showing(episode, view)
+        shown = showing(episode, view)
         watched = episode.standing is None or not (episode.pattern or self.all[1:])
         healthy = finding.verdict == "healthy" and watched
         gone = share < _GONE * shown and (healthy or episode.standing is not None)
@@ -310,7 +244,7 @@ class Episodes:
             episode.gone_seconds += seconds
         elif finding.verdict != "suspect" or episode.standing is not None:
             episode.quiet_seconds = episode.gone_seconds = 0.0
-        if _over(episode.quiet_seconds, self._limits.clear_delay):
+        if is_over(episode.quiet_seconds, self._limits.clear_delay):
             if episode.rebased:
                 self.end(wall, episode, "The baseline was replaced, and takes this for healthy.")
             elif self._was_staging(episode, view):
@@ -356,62 +290,4 @@ class Episodes:
                 self.end(wall, episode, why)
             else:
                 episode.pattern = dict(zip(NAMES, left.tolist(), strict=True))
-                episode.rests_on, episode.load = _mainstays(left, sigma), None
-
-
-def _leads(fault: Fault | None, finding: Finding) -> bool:
-    return [each.fault for each in likely(finding.candidates)[:1]] == [fault]
-
-
-def _showing(episode: Episode, view: View) -> float:
-    """How much of its pattern would show at this load."""
-    if episode.load is None or episode.fault in FLOW_FAULTS:
-        return 1.0
-    return math.exp(_LOAD_EXPONENT * min(view.load - episode.load, 0))
-
-
-def _over(counted: float, delay_hours: float) -> bool:
-    return counted >= 0.99 * delay_hours * HOUR  # poll jitter must not cost a whole spell
-
-
-def _can_be_seen(episode: Episode, centre: Floats) -> bool:
-    return all(name in INDEX and math.isfinite(centre[INDEX[name]]) for name in episode.rests_on)
-
-
-def _anchor(episode: Episode, view: View, growth: float) -> None:
-    episode.pattern, episode.load = as_pattern(view.focus), view.load
-    episode.rests_on = _mainstays(view.focus, view.sigma)
-    episode.told_size /= growth
-    episode.grown_size /= growth
-
-
-def _mainstays(clues: Floats, sigma: Floats) -> frozenset[str]:
-    """The features that each carry a good part of a change."""
-    weights = scores_of(clues, sigma) ** 2
-    return frozenset(NAMES[index] for index in np.flatnonzero(weights >= weights.max() / 2))
-
-
-def _apart(episode: Episode, view: View, share: float) -> float:
-    own = share * as_vector(episode.pattern)
-    return distance(view.focus - own, np.hypot(1.4 * view.sigma, _SHAPE_SLACK * own))
-
-
-def _shares(patterns: list[Floats], centre: Floats, sigma: Floats) -> tuple[list[float], float]:
-    """How much of each pattern the centre holds, with none below zero, and what that leaves."""
-    left = scores_of(centre, sigma)
-    shapes = [scores_of(pattern + 0 * centre, sigma) for pattern in patterns]
-    shares = [0.0] * len(shapes)
-    for _ in range(1 if len(shapes) < 2 else 8):
-        for index, shape in enumerate(shapes):
-            share = max(shares[index] + float(left.dot(shape) / (shape.dot(shape) + 1e-9)), 0.0)
-            left -= (share - shares[index]) * shape
-            shares[index] = share
-    held = sum((share * shape for share, shape in zip(shares, shapes, strict=True)), 0 * left)
-    return shares, float(np.linalg.norm(left / np.hypot(1, _SHAPE_SLACK * held)))
-
-
-def _is_aligned(episode: Episode, view: View) -> bool:
-    own = scores_of(as_vector(episode.pattern), view.sigma)
-    return bool(
-        own.dot(scores_of(view.focus, view.sigma)) > _ALIGNED * view.novelty * np.linalg.norm(own)
-    )
+                episode.rests_on, episode.load = mainstays(left, sigma), None

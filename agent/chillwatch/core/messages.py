@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from chillwatch.core.evidence import LIKELY, Finding, likely
 from chillwatch.core.features import FEATURES, INDEX
+from chillwatch.core.finding import LIKELY, Finding, likely
 from chillwatch.core.records import AlarmKind, Candidate, Fault, Saving, Severity, Symptom, Waste
 from chillwatch.core.scope import Scope
 from chillwatch.core.signals import signal_named

@@ -9,13 +9,11 @@ from collections.abc import Sequence
 from datetime import UTC, tzinfo
 from typing import Literal, NamedTuple
 
-from chillwatch.core import actions, learning, messages
+from chillwatch.core import actions, circuits, learning, messages
 from chillwatch.core.accounts import Accounts
 from chillwatch.core.alarms import Alarms, key_of
 from chillwatch.core.baseline import Baseline, Part
-from chillwatch.core.errors import InputError, suggestion
-from chillwatch.core.evidence import Finding
-from chillwatch.core.features import FEATURES
+from chillwatch.core.finding import Finding
 from chillwatch.core.intake import Intake
 from chillwatch.core.machine import CHILLED, Machine
 from chillwatch.core.messages import Detail
@@ -27,7 +25,6 @@ from chillwatch.core.records import (
     Assessment,
     Day,
     Entry,
-    EntryKind,
     Status,
     Symptom,
     Tariff,
@@ -36,18 +33,12 @@ from chillwatch.core.records import (
 from chillwatch.core.rezero import Rezero
 from chillwatch.core.sample import Sample
 from chillwatch.core.scope import scopes_of
-from chillwatch.core.staging import FLOW_FAULTS
+from chillwatch.core.service_log import ServiceLog
 from chillwatch.core.state import Saved
 from chillwatch.core.version1 import decode_state
 from chillwatch.core.watch import Against, Watch, WatchMemory
 
 ASSESSMENT_SECONDS = 60.0
-# Where a circuit has one of these, it is the chiller's status too. The first counts most.
-_OVERRIDING: tuple[Status, ...] = (
-    "fault", "uncertain", "bad_data", "out_of_range", "learning", "suspect",
-)  # fmt: skip
-# What too little condenser water looks like from inside a circuit.
-_HOT_CONDENSER = ("condenser_fouling", "refrigerant_overcharge", "non_condensables")
 
 
 class Step(NamedTuple):
@@ -88,11 +79,11 @@ class Monitor:
         zone: tzinfo | None = UTC,
         tariff: Tariff | None = None,
     ) -> None:
-        self.machine, self._chiller, self._model = machine, chiller, model
+        self.machine, self._model = machine, model
         self._zone, self._tariff = zone, tariff
         self._state = decode_state(saved) if saved else Saved()
         self._alarms = Alarms(chiller, gateway, self._state.alarms)
-        self._entries: list[Entry] = []
+        self._log = ServiceLog(chiller, self._state, self._alarms)
         self._status: Status | None = None
         self._assessed_at = -math.inf
         self._build(baseline)
@@ -146,7 +137,7 @@ class Monitor:
         if self._fresh:
             self._take_stock(wall)
         if state.maintenance_until is not None and wall >= state.maintenance_until:
-            self._maintain(wall, None, None, None)
+            self._log.maintain(wall, None, None, None)
         findings: Sequence[Finding] = ()
         if state.maintenance_until is None:
             self._watch_data(wall)
@@ -217,7 +208,9 @@ class Monitor:
         intake, findings = self._intake, []
         for watch in self._watches:
             if finding := watch.step(wall, intake.seconds, intake.elapsed, intake.judged):
-                ended = watch.follow(wall, finding, self._is_explained_elsewhere(watch, finding))
+                ended = watch.follow(
+                    wall, finding, circuits.is_explained_elsewhere(self._watches, watch, finding)
+                )
                 if ended and watch.scope.name:
                     self._watches[0].forget_evidence()  # that circuit's waste is over too
                 findings.append(finding)
@@ -228,27 +221,6 @@ class Monitor:
             self._fresh = True
         return findings
 
-    def _is_explained_elsewhere(self, watch: Watch, finding: Finding) -> bool:
-        """A circuit's fault costs the whole chiller power, and the water's moves each circuit."""
-        whole, *circuits = self._watches
-        if not circuits or finding.verdict == "healthy":
-            return False
-        if watch is not whole:
-            opened = (other.episodes.open for other in watch.siblings)
-            if not finding.named and any(each and not each.fault for each in opened):
-                return True  # one unexplained change of all circuits is one problem
-            flows = {whole.finding and whole.finding.named, *whole.episodes.faults}
-            if finding.named:
-                return finding.named in _HOT_CONDENSER and "low_condenser_flow" in flows
-            return not flows.isdisjoint(FLOW_FAULTS)
-        odd = any(
-            c.episodes.open
-            or any(c.episodes.faults)
-            or (c.finding and c.finding.verdict != "healthy")
-            for c in circuits
-        )
-        return odd and finding.named not in FLOW_FAULTS
-
     def _adopt(self, wall: float, watch: Watch, part: Part) -> None:
         first, new = watch.predictor is None, watch.unlearned
         self.baseline = learning.with_part(self.baseline, self.machine, watch.scope.name, part)
@@ -258,7 +230,7 @@ class Monitor:
         if added := [name for name in new if name not in watch.unlearned]:
             what = f"Added {', '.join(added)} to the baseline"
         whose = f" of circuit {watch.scope.name}" * bool(watch.scope.name)
-        self._enter(wall, "baseline", f"{what}{whose}. {' '.join(part.describe()[:2])}")
+        self._log.enter(wall, "baseline", f"{what}{whose}. {' '.join(part.describe()[:2])}")
 
     def _own_status(self, watch: Watch) -> Status:
         return watch.status if self._state.maintenance_until is None else "maintenance"
@@ -268,13 +240,7 @@ class Monitor:
             return "maintenance"
         if not self._watches:
             return "too_few_sensors" if self._intake.good else "bad_data"
-        status = self._watches[0].status
-        if len(self._watches) == 1 or status not in VERDICTS:
-            return status
-        present = {watch.status for watch in self._watches}
-        for watch in self._watches:  # a faulty circuit is no better for resting
-            present.update("fault" if each.fault else "uncertain" for each in watch.episodes.all)
-        return next((each for each in _OVERRIDING if each in present), status)
+        return circuits.overall_status(self._watches)
 
     def assessment(self, wall: float) -> Assessment:
         return self._assessment(wall, self._overall())
@@ -306,118 +272,25 @@ class Monitor:
             energy=self._accounts.energy() if watches and state.ledger.today.date else None,
         )
 
-    def _enter(self, wall: float, kind: EntryKind, text: str, by: str | None = None) -> None:
-        self._entries.append(
-            Entry(chiller=self._chiller, time=rfc3339(wall), kind=kind, text=text, by=by)
-        )
-
     def _drain(self) -> Response:
-        response = Response(self._alarms.events, self._entries)
+        response = Response(self._alarms.events, self._log.entries)
         if not (response.events or response.entries):
             return Response((), ())
-        self._alarms.events, self._entries, self._saved = [], [], None
+        self._alarms.events, self._log.entries, self._saved = [], [], None
         return response
 
     def obey(self, action: actions.Action, wall: float) -> Response:
         """Raises InputError, having changed nothing, if it cannot be done."""
-        alarms, by, note = self._alarms, action.by, action.note
-        remark = f" {note}" if note else ""
-        match action:
-            case actions.Acknowledge():
-                alarms.acknowledge(wall, action.alarm, action=action)
-            case actions.Shelve():
-                alarms.shelve(wall, action.alarm, action.until, action=action)
-            case actions.Unshelve():
-                alarms.unshelve(wall, (action.cause, action.circuit), action=action)
-            case actions.MarkAlarm():
-                self._mark(wall, action)
-                self._enter(wall, "mark", f"Alarm {action.alarm} was {action.mark}.{remark}", by)
-            case actions.Note():
-                self._enter(wall if action.time is None else action.time, "note", note or "", by)
-            case actions.Accept():
-                self._accept(wall, action.signals)
-                self._enter(wall, "accept", f"Re-zeroed {', '.join(action.signals)}.{remark}", by)
-            case actions.UndoAccept():
-                names = self._undo(action.signals)
-                self._enter(
-                    wall, "undo", f"Undid the re-zeroing of {', '.join(names)}.{remark}", by
+        self._log.obey(action, wall, self._watches, self._intake.judged)
+        if isinstance(action, actions.Relearn):
+            for name, memory in self._state.watches.items():
+                self._state.watches[name] = WatchMemory(
+                    unwatched=memory.unwatched, checks=memory.checks
                 )
-            case actions.Maintain():
-                self._maintain(wall, action.until, note, by)
-            case actions.Relearn():
-                self._relearn(wall, action.force)
-                self._enter(wall, "baseline", f"Learning was restarted.{remark}", by)
+            self._state.offsets = Rezero()
+            self._build(None)
         self._status = self._saved = None  # so that the next step publishes an assessment
         return self._drain()
-
-    def _mark(self, wall: float, action: actions.MarkAlarm) -> None:
-        detail = self._alarms.named(action.alarm).detail
-        if action.mark == "confirmed":
-            self._alarms.acknowledge(wall, action.alarm, "confirmed", action=action)
-            return
-        if detail.kind == "data" and not detail.cause.startswith("check:"):
-            raise InputError("missing or unusable readings are no false alarm; shelve it instead")
-        self._alarms.dismiss(wall, action.alarm, action=action)
-        for watch in self._watches:
-            watch.episodes.dismiss(key_of(detail))
-            watch.refresh()
-
-    def _accept(self, wall: float, signals: Sequence[str]) -> None:
-        known = {
-            name
-            for watch in self._watches
-            if watch.predictor
-            for feature, watched in zip(FEATURES, watch.predictor.watched, strict=True)
-            if watched
-            for name in (*watch.scope.signals_of(feature), *watch.scope.load_signals)
-        }
-        if not signals:
-            raise InputError("name the signals to re-zero")
-        if not known:
-            raise InputError(f"{self._chiller} has no baseline yet, so there is nothing to re-zero")
-        for name in signals:
-            if name not in known:
-                raise InputError(f"{name!r} is not watched{suggestion(name, sorted(known))}")
-        self._state.offsets.accept(signals)
-        for watch in self._watches:
-            watch.accept(wall, self._intake.judged)
-
-    def _undo(self, signals: Sequence[str]) -> Sequence[str]:
-        offsets = self._state.offsets
-        names = tuple(dict.fromkeys(signals or offsets.errors))
-        if not names or not offsets.errors.keys() >= set(names):
-            accepted = ", ".join(offsets.errors) or "none"
-            raise InputError(f"that was not re-zeroed; the signals that were: {accepted}")
-        offsets.undo(names)
-        for watch in self._watches:
-            watch.forget_evidence()
-        return names
-
-    def _maintain(self, wall: float, until: float | None, note: str | None, by: str | None) -> None:
-        if until is None and self._state.maintenance_until is None:
-            raise InputError(f"{self._chiller} is not in maintenance")
-        if until is not None and until <= wall:
-            raise InputError(f"the maintenance would have ended at {rfc3339(until)}")
-        self._state.maintenance_until = until
-        text = "Maintenance ended." if until is None else f"In maintenance until {rfc3339(until)}."
-        self._enter(wall, "maintenance", f"{text} {note}" if note else text, by)
-
-    def _relearn(self, wall: float, force: bool) -> None:
-        active = [each for each in self._alarms.details() if each.kind != "data"]
-        if active and not force:
-            raise InputError(
-                f"the {active[0].fault or active[0].kind} alarm is active, and what it found would "
-                "be learned as healthy; wait until it clears, or give --force"
-            )
-        ended = (*map(key_of, active), ("baseline", None), ("state", None))
-        for key in ended:
-            self._alarms.end(wall, key, "An operator restarted learning of the baseline.")
-        for name, memory in self._state.watches.items():
-            self._state.watches[name] = WatchMemory(
-                unwatched=memory.unwatched, checks=memory.checks
-            )
-        self._state.offsets = Rezero()
-        self._build(None)
 
     def use_baseline(self, baseline: Baseline, wall: float) -> Sequence[AlarmEvent]:
         """Raises InputError, having changed nothing, unless the machine can be judged by it."""

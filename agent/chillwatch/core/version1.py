@@ -10,7 +10,7 @@ from msgspec import Struct
 from chillwatch.core import window
 from chillwatch.core.alarms import Alarm, Shelving
 from chillwatch.core.baseline import TERMS, Baseline, Part, Span, Zone
-from chillwatch.core.episodes import Episode, Tally
+from chillwatch.core.episode import Episode
 from chillwatch.core.errors import InputError
 from chillwatch.core.machine import CONDENSER_WATER, SATURATION, altitude_convention
 from chillwatch.core.messages import Detail
@@ -18,6 +18,7 @@ from chillwatch.core.records import AlarmKind, Candidate, Fault, Severity
 from chillwatch.core.scope import Basis
 from chillwatch.core.state import FORMAT, Saved
 from chillwatch.core.table import Table
+from chillwatch.core.tally import Tally
 from chillwatch.core.watch import WatchMemory
 
 FEATURES = (

@@ -11,9 +11,11 @@ from chillwatch.core.accounts import Accounts
 from chillwatch.core.alarms import Alarms
 from chillwatch.core.baseline import Part
 from chillwatch.core.checks import Checks
-from chillwatch.core.episodes import Episode, EpisodeMemory, Episodes
-from chillwatch.core.evidence import Evidence, Finding, Recalled, View
+from chillwatch.core.episode import Episode
+from chillwatch.core.episodes import EpisodeMemory, Episodes
+from chillwatch.core.evidence import Evidence
 from chillwatch.core.features import FEATURES, INDEX, NAMES, Floats
+from chillwatch.core.finding import Finding
 from chillwatch.core.intake import Gate
 from chillwatch.core.learning import Collected, Learner
 from chillwatch.core.machine import CHILLED
@@ -26,6 +28,7 @@ from chillwatch.core.rezero import Rezero
 from chillwatch.core.spells import POINT, Spell
 from chillwatch.core.staging import FLOW_FAULTS, Staging
 from chillwatch.core.unwatched import Reason, Unwatched
+from chillwatch.core.view import Recalled, View, Viewer
 from chillwatch.core.window import History, Remembered
 
 _KNOWN_GROUND = 0.5  # the most doubt about a window's ground at which it can vouch for other hours
@@ -88,14 +91,10 @@ class Watch:
             predictor, self._model.signatures, self.memory.episodes.staged
         )
         recalled = self.memory.against.recalled
-        self._evidence = Evidence(
-            self.scope,
-            predictor,
-            self._model,
-            self._history,
-            recalled,
-            self.episodes.staging.least_spread,
+        viewer = Viewer(
+            self.scope, predictor, self._model, recalled, self.episodes.staging.least_spread
         )
+        self._evidence = Evidence(self.scope, predictor.watched, self._model, self._history, viewer)
         self._surface = self._surface or predictor.surfaces[0]
         self.gate.needs_sink = bool(part.basis.sink)
         self.gate.usual_load = float(np.exp(part.zones[0].axes["load"].middle))

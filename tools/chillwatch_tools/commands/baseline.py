@@ -17,10 +17,10 @@ def baseline(
     """Fit a chiller's healthy baseline from trend logs."""
     from chillwatch.core.errors import InputError
     from chillwatch.core.learning import fit_baseline
-    from chillwatch.views.times import period
     from chillwatch.core.monitor import Monitor
     from chillwatch.model.bundle import load_bundle
     from chillwatch.shipped import default_bundle
+    from chillwatch.views.times import period
     from chillwatch_tools.judge import CHILLER, monitor_for, open_log, replay
     from chillwatch_tools.tally import Tally
 

@@ -8,10 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from chillwatch.core import window
-from chillwatch.core.evidence import weeks_of
 from chillwatch.core.features import (
     CLUES,
     INDEPENDENT,
@@ -32,13 +30,12 @@ from chillwatch.core.noise import AIR_DOUBT, VOLTAGE_SPREAD, wander
 from chillwatch.core.records import FAULTS
 from chillwatch.core.signals import SIGNALS
 from chillwatch.core.signatures import visible
+from chillwatch.core.view import weeks_of
 from chillwatch_tools.network import priors
 from chillwatch_tools.network.drift import NOISE, WAYS
-from chillwatch_tools.network.runs import SEVERITY_PER_LEVEL
+from chillwatch_tools.network.faults import CLASSES, FAINTEST, Faults, Indexes
 from chillwatch_tools.network.subject import FLOWS, SENSORS, Subject, Windows
 
-CLASSES = ("healthy", *FAULTS, *MORE_FLOW, *(SENSOR + name for name in SENSORS), "unexplained")
-_FAINTEST = 2.3  # a change under this many standard deviations teaches nothing
 _VISIBLE_STEP = 5.5  # a fainter step passes for a ramp
 _MIXES = 24
 _LOAD = SENSORS.index("load")
@@ -48,8 +45,6 @@ _REFRIGERANT = ("evaporator_saturation_temp", "condenser_saturation_temp")
 _WATER_CLUES = [
     INDEX[n] for n in ("evaporator_delta", "condenser_delta", "chilled_flow", "condenser_flow")
 ]
-
-Indexes = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -109,7 +104,7 @@ class _Draw:
 
     def examples(self) -> Examples:
         subject, random, count, kind = self._subject, self._random, self._count, self._is
-        first, second = (_Faults(subject, self._itself, random) for _ in range(2))
+        first, second = (Faults(subject, self._itself, random) for _ in range(2))
         is_fault = kind["fault"] | kind["pair"]
         lengths, ranges = self._windows(first)
         present, has_sensor = self._sensor_mixes(lengths, ranges)
@@ -139,15 +134,15 @@ class _Draw:
         centres = np.where(
             present, change + noise + second.change * (beside * size)[:, None], np.nan
         )
-        keep = kind["healthy"] | (shown > _FAINTEST)
+        keep = kind["healthy"] | (shown > FAINTEST)
         weaker = np.minimum(strength(first.change), strength(second.change))
-        keep &= ~kind["pair"] | (weaker > 3 * _FAINTEST)
+        keep &= ~kind["pair"] | (weaker > 3 * FAINTEST)
         targets = np.zeros((count, len(CLASSES)), np.float32)
         halves = (labels, np.where(kind["pair"], second.classes, labels))
         for half in halves:
             targets[np.arange(count), self._as_nameable(half, present, change, sigmas)] += 0.5
-        keep &= (targets[:, 0] == 0) | (shown < 2 * _FAINTEST + 1)
-        keep &= (targets[:, _UNEXPLAINED] == 0) | (shown > 2 * _FAINTEST)
+        keep &= (targets[:, 0] == 0) | (shown < 2 * FAINTEST + 1)
+        keep &= (targets[:, _UNEXPLAINED] == 0) | (shown > 2 * FAINTEST)
 
         step = ~self._cold & ~self._chance(ramp_share) & (strength(change + noise) > _VISIBLE_STEP)
         step &= ~kind["healthy"] | self._chance(0.3)
@@ -163,7 +158,7 @@ class _Draw:
         )
         return Examples(*(column[keep] for column in columns))
 
-    def _windows(self, faults: "_Faults") -> tuple[Floats, Floats]:
+    def _windows(self, faults: Faults) -> tuple[Floats, Floats]:
         """Each window's length, and the range of loads in it."""
         longest = window.LONG_HOURS[-1] * 3600 / window.WINDOW_SECONDS
         early = self._random.choice([0.15, 0.3, 0.6, 1, 1, 1, 1.7, 2.5, 4, 6], self._count)
@@ -322,56 +317,6 @@ class _Draw:
                 self._chance(0.02)[:, None], np.roll(traits[:, group], 1, axis=1), traits[:, group]
             )
         return traits
-
-
-class _Faults:
-    """A faulty window for each example, at a severity near its own."""
-
-    def __init__(self, subject: Subject, itself: Flags, random: np.random.Generator) -> None:
-        runs, count = subject.faulty, len(itself)
-        odds: dict[str, priors.Prior] = {str(fault): each for fault, each in priors.FAULTS.items()}
-        if traits_of(subject.scope)[TRAITS.index("low_pressure")]:
-            odds["non_condensables"] = priors.LOW_PRESSURE_AIR
-        if subject.scope.machine.air_cooled:
-            odds["low_condenser_flow"] = priors.FAILED_FAN
-        known = [odds[run.condition] for run in runs]
-        # Every fault passes through its first level, and most are found there.
-        weights = np.array(
-            [
-                1.0 if subject.real else p.weight * (1 + (r.level == 1))
-                for p, r in zip(known, runs, strict=True)
-            ]
-        )
-        chosen = random.choice(len(runs), count, p=weights / weights.sum())
-        sizes = np.array([len(run.centres) for run in runs])
-        rows = np.cumsum([0, *sizes])[chosen] + random.integers(sizes[chosen])
-        # Each run covers the severities up to halfway to its neighbours, and the outer ones beyond:
-        # a real fault grows from nothing, and must not pass for another on its way.
-        reach = np.array([_reach(run, runs) for run in runs])[chosen]
-        level = random.uniform(reach[:, 0], reach[:, 1])
-        self.scale: Floats = level / np.array([run.level for run in runs])[chosen]
-        self.severities = SEVERITY_PER_LEVEL * level
-        self.lengths, self.load_ranges, centres = (
-            np.concatenate([getattr(run, name) for run in runs])[rows]
-            for name in ("lengths", "load_ranges", "centres")
-        )
-        variation = np.where(itself, 0.07, 0.25 if subject.real else 0.15)[:, None]
-        gains = np.exp(random.normal(0, variation, centres.shape))
-        self.change: Floats = centres * self.scale[:, None] * gains
-        self.classes: Indexes = np.array([CLASSES.index(run.condition) for run in runs])[chosen]
-        self.ramp_share: Floats = np.array([prior.ramp_share for prior in known])[chosen]
-
-
-def _reach(run: Windows, runs: Sequence[Windows]) -> tuple[float, float]:
-    levels = [other.level for other in runs if other.condition == run.condition]
-    below = max((level for level in levels if level < run.level), default=None)
-    above = min((level for level in levels if level > run.level), default=None)
-    strength = float(np.linalg.norm((run.longest.mean(axis=0) / NOISE.drift)[INDEPENDENT])) + 1e-9
-    faintest = min(run.level * 1.5 * _FAINTEST / strength, 0.6)
-    return (
-        faintest if below is None else (below + run.level) / 2,
-        5.0 if above is None else (above + run.level) / 2,
-    )
 
 
 def _mix(offered: set[str], random: np.random.Generator) -> set[str]:

@@ -18,7 +18,8 @@ from chillwatch_tools.fbl.rule_file import MAX_RULE_FILE_BYTES, parse_rules
 from chillwatch_tools.fbl.rules import RuleBase
 from chillwatch_tools.fbl.tabulate import build_lookup
 from chillwatch_tools.network.convert import Converted
-from chillwatch_tools.network.examples import CLASSES, Examples
+from chillwatch_tools.network.examples import Examples
+from chillwatch_tools.network.faults import CLASSES
 
 RULES = Path(__file__).with_name("severity.rules")
 _POINTS = 400

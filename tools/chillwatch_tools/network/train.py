@@ -17,7 +17,8 @@ from chillwatch.core.records import FAULTS, Fault
 from chillwatch.core.signatures import Signature, Signatures
 from chillwatch.model.manifest import ClueEntry, Manifest
 from chillwatch_tools.network.drift import NOISE, WAYS
-from chillwatch_tools.network.examples import CLASSES, draw_examples
+from chillwatch_tools.network.examples import draw_examples
+from chillwatch_tools.network.faults import CLASSES
 from chillwatch_tools.network.recorded import recorded_subjects
 from chillwatch_tools.network.runs import SEVERITY_PER_LEVEL, Run
 from chillwatch_tools.network.simulated import population

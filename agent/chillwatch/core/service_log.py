@@ -1,0 +1,125 @@
+"""Carry out what an operator does, and keep the log of it."""
+
+from collections.abc import Sequence
+
+from chillwatch.core import actions
+from chillwatch.core.alarms import Alarms, key_of
+from chillwatch.core.errors import InputError, suggestion
+from chillwatch.core.features import FEATURES
+from chillwatch.core.records import (
+    Entry,
+    EntryKind,
+    rfc3339,
+)
+from chillwatch.core.state import Saved
+from chillwatch.core.watch import Watch
+
+
+class ServiceLog:
+    """Each call appends to `entries`, which the caller drains."""
+
+    def __init__(self, chiller: str, state: Saved, alarms: Alarms) -> None:
+        self._chiller, self._state, self._alarms = chiller, state, alarms
+        self.entries: list[Entry] = []
+
+    def enter(self, wall: float, kind: EntryKind, text: str, by: str | None = None) -> None:
+        self.entries.append(
+            Entry(chiller=self._chiller, time=rfc3339(wall), kind=kind, text=text, by=by)
+        )
+
+    def obey(
+        self,
+        action: actions.Action,
+        wall: float,
+        watches: Sequence[Watch],
+        values: dict[str, float],
+    ) -> None:
+        """Raises InputError, having changed nothing, if it cannot be done."""
+        alarms, by, note = self._alarms, action.by, action.note
+        remark = f" {note}" if note else ""
+        match action:
+            case actions.Acknowledge():
+                alarms.acknowledge(wall, action.alarm, action=action)
+            case actions.Shelve():
+                alarms.shelve(wall, action.alarm, action.until, action=action)
+            case actions.Unshelve():
+                alarms.unshelve(wall, (action.cause, action.circuit), action=action)
+            case actions.MarkAlarm():
+                self._mark(wall, action, watches)
+                self.enter(wall, "mark", f"Alarm {action.alarm} was {action.mark}.{remark}", by)
+            case actions.Note():
+                self.enter(wall if action.time is None else action.time, "note", note or "", by)
+            case actions.Accept():
+                self._accept(action.signals, watches)
+                for watch in watches:
+                    watch.accept(wall, values)
+                self.enter(wall, "accept", f"Re-zeroed {', '.join(action.signals)}.{remark}", by)
+            case actions.UndoAccept():
+                names = self._undo(action.signals, watches)
+                self.enter(wall, "undo", f"Undid the re-zeroing of {', '.join(names)}.{remark}", by)
+            case actions.Maintain():
+                self.maintain(wall, action.until, note, by)
+            case actions.Relearn():
+                self._end_for_learning(wall, action.force)
+                self.enter(wall, "baseline", f"Learning was restarted.{remark}", by)
+
+    def _mark(self, wall: float, action: actions.MarkAlarm, watches: Sequence[Watch]) -> None:
+        detail = self._alarms.named(action.alarm).detail
+        if action.mark == "confirmed":
+            self._alarms.acknowledge(wall, action.alarm, "confirmed", action=action)
+            return
+        if detail.kind == "data" and not detail.cause.startswith("check:"):
+            raise InputError("missing or unusable readings are no false alarm; shelve it instead")
+        self._alarms.dismiss(wall, action.alarm, action=action)
+        for watch in watches:
+            watch.episodes.dismiss(key_of(detail))
+            watch.refresh()
+
+    def _accept(self, signals: Sequence[str], watches: Sequence[Watch]) -> None:
+        known = {
+            name
+            for watch in watches
+            if watch.predictor
+            for feature, watched in zip(FEATURES, watch.predictor.watched, strict=True)
+            if watched
+            for name in (*watch.scope.signals_of(feature), *watch.scope.load_signals)
+        }
+        if not signals:
+            raise InputError("name the signals to re-zero")
+        if not known:
+            raise InputError(f"{self._chiller} has no baseline yet, so there is nothing to re-zero")
+        for name in signals:
+            if name not in known:
+                raise InputError(f"{name!r} is not watched{suggestion(name, sorted(known))}")
+        self._state.offsets.accept(signals)
+
+    def _undo(self, signals: Sequence[str], watches: Sequence[Watch]) -> Sequence[str]:
+        offsets = self._state.offsets
+        names = tuple(dict.fromkeys(signals or offsets.errors))
+        if not names or not offsets.errors.keys() >= set(names):
+            accepted = ", ".join(offsets.errors) or "none"
+            raise InputError(f"that was not re-zeroed; the signals that were: {accepted}")
+        offsets.undo(names)
+        for watch in watches:
+            watch.forget_evidence()
+        return names
+
+    def maintain(self, wall: float, until: float | None, note: str | None, by: str | None) -> None:
+        if until is None and self._state.maintenance_until is None:
+            raise InputError(f"{self._chiller} is not in maintenance")
+        if until is not None and until <= wall:
+            raise InputError(f"the maintenance would have ended at {rfc3339(until)}")
+        self._state.maintenance_until = until
+        text = "Maintenance ended." if until is None else f"In maintenance until {rfc3339(until)}."
+        self.enter(wall, "maintenance", f"{text} {note}" if note else text, by)
+
+    def _end_for_learning(self, wall: float, force: bool) -> None:
+        active = [each for each in self._alarms.details() if each.kind != "data"]
+        if active and not force:
+            raise InputError(
+                f"the {active[0].fault or active[0].kind} alarm is active, and what it found would "
+                "be learned as healthy; wait until it clears, or give --force"
+            )
+        ended = (*map(key_of, active), ("baseline", None), ("state", None))
+        for key in ended:
+            self._alarms.end(wall, key, "An operator restarted learning of the baseline.")

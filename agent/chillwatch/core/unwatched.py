@@ -26,7 +26,7 @@ Reason = Literal[
     "bad_data",
 ]  # fmt: skip
 
-_EXTEND = "; if it is healthy, `chillwatch baseline extend` adds those hours"
+_EXTEND = "; if it is healthy, `chillwatch baseline extend --force` adds those hours"
 # What is wrong, what to check, and the readings to suspect.
 _WHY: dict[Reason, tuple[str, str, tuple[str, ...]]] = {
     "leaving": (

@@ -60,7 +60,7 @@ class WatchedChiller:
         self._history: tuple[object, float] = (None, -math.inf)
         self._events: list[AlarmEvent] = []
         self._new_file: StoredBaseline | None = None
-        if content := setup.file_baselines.get(settings.id):
+        if content := setup.file_baselines.pop(settings.id, None):
             note = str(settings.baseline)
             file = StoredBaseline.of(settings.id, content, rfc3339(wall), "file", note)
             lost = state.baseline and not store.chillers.baseline(state.id, state.baseline)

@@ -16,7 +16,8 @@ class Setup:
     config: Config
     model: Model
     access: Access
-    file_baselines: dict[str, bytes]  # by chiller, in canonical form
+    # By chiller, in canonical form. Each chiller takes its own out, as they are large to keep.
+    file_baselines: dict[str, bytes]
 
     @property
     def root(self) -> str:

@@ -108,8 +108,9 @@ def _stories(plant: Plant, random: np.random.Generator) -> list[_Story]:
     onsets = np.sort(random.integers(45, 320, _FAULTS_EACH)).tolist()
     faults = [plant.faults[index] for index in random.permutation(len(plant.faults))]
     circuits = random.integers(plant.design.circuits, size=_FAULTS_EACH).tolist()
+    sudden = _AT_A_SERVICE | ({"low_condenser_flow"} if plant.design.fans else set())  # a fan fails
     return [_Story(42, 150, 157, "condenser_fouling")] + [
-        _Story(onset, 0 if fault in _AT_A_SERVICE else 30, 45, fault, circuit)
+        _Story(onset, 0 if fault in sudden else 30, 45, fault, circuit)
         for onset, fault, circuit in zip(onsets, faults, circuits, strict=False)
     ]
 

@@ -4,6 +4,7 @@ import json
 import time
 from pathlib import Path
 
+import numpy as np
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 from pymodbus.client import ModbusTcpClient
@@ -25,7 +26,7 @@ def serve(
             reply = modbus.read_input_registers(0, count=2 * len(names), device_id=unit)
             values = modbus.convert_from_registers(reply.registers, modbus.DATATYPE.FLOAT32)
             assert isinstance(values, list)
-            mean, spread = infer((values * 2)[: infer.inputs])
+            mean, spread = infer(np.resize(values, infer.inputs))
             row = {"time": time.time(), "unit": unit, **dict(zip(names, values, strict=True))}
             row |= {"fault": int(mean.argmax()), "uncertainty": float(spread.max())}
             database.table("samples").insert(row)

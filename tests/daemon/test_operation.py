@@ -19,11 +19,12 @@ from chillwatch.daemon.clock import SimulatedClock
 from chillwatch.daemon.gateway import Gateway
 from chillwatch.shipped import default_bundle
 from chillwatch.sources.modbus.link import Link
-from chillwatch.store.reader import read_alarms, read_assessments, read_baselines, read_overview
+from chillwatch.store.reader import read_alarms, read_baselines, read_overview
 from chillwatch.store.records import StoredBaseline
 from chillwatch.store.requests import Request, UseBaseline, add_baseline, submit
 from chillwatch_tools.simulate.scenario import Scenario
 from chillwatch_tools.simulate.server import Server
+from tests.support.assessments import read_assessments
 from tests.support.gateway import moments, stop
 
 HOUR = 3600

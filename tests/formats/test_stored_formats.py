@@ -20,6 +20,7 @@ from chillwatch.model.bundle import load_bundle
 from chillwatch.store import reader
 from chillwatch_tools.simulate import Scenario, Server
 from tests.support import simulated as sim
+from tests.support.assessments import read_assessments
 from tests.support.broker import Broker, free_port
 from tests.support.modbus import wait_for
 
@@ -65,7 +66,7 @@ def test_a_gateway_takes_up_where_the_database_left_off(stored, tmp_path):
     assert leaking.running_seconds > 5 * sim.HOUR
     assert learning.assessment.learning >= 5 / (14 * 24)
     assert [each.id for each in reader.read_baselines(state, "ch1")] == [leaking.baseline]
-    assert any(past.symptoms for past in reader.read_assessments(state, "ch1"))
+    assert any(past.symptoms for past in read_assessments(state, "ch1"))
     notes = [entry.text for entry in reader.read_log(state, "ch1") if entry.kind == "note"]
     assert notes == ["leak search ordered"] * (stored.name != "1")
     assert reader.read_days(state, "ch1")

@@ -17,6 +17,7 @@ from chillwatch.store.records import Limits
 from chillwatch.store.requests import Request, UseBaseline, submit
 from chillwatch.store.schema import visit
 from chillwatch.store.writer import Store
+from tests.support.assessments import read_assessments
 
 VERSION_1 = Path(__file__).parents[1] / "formats/1/state"
 DAY = 86_400
@@ -74,7 +75,7 @@ def everything(state):
     return (
         overview.chillers,
         list(reader.read_samples(state, "ch1")),
-        list(reader.read_assessments(state, "ch1")),
+        list(read_assessments(state, "ch1")),
         reader.read_alarms(state),
         reader.read_baselines(state, "ch1"),
         statuses(state),

@@ -19,7 +19,6 @@ from chillwatch.store.lock import daemon_pid
 from chillwatch.store.records import (
     ChillerState,
     LoggedSample,
-    PastAssessment,
     Snapshot,
     StoredBaseline,
 )
@@ -162,18 +161,6 @@ def read_samples(
             for row in database.execute(query, (*span, chiller)).fetchall():
                 if since <= unix_time(row[3]) < until:
                     yield sample_from(row, signals)
-
-
-def read_assessments(
-    place: Path, chiller: str, since: float = -math.inf, until: float = math.inf
-) -> Iterator[PastAssessment]:
-    # The + keeps SQLite from reading all of the chiller's index for each span.
-    query = "SELECT time, detail FROM assessments WHERE sample BETWEEN ? AND ? AND +chiller = ?"
-    with visit(place) as database:
-        for span in _spans(database, since, until):
-            for time, detail in database.execute(query, (*span, chiller)).fetchall():
-                if since <= unix_time(time) < until:
-                    yield msgspec.json.decode(detail, type=PastAssessment)
 
 
 def read_statuses(place: Path, chiller: str) -> list[tuple[float, str]]:

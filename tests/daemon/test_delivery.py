@@ -47,6 +47,8 @@ def test_a_dead_device_gives_nulls_and_a_killed_daemon_leaves_its_will(site):
     subscriber.wait("/sample")
     site.device.stop()
     alarm = subscriber.wait("/alarm")
+    # An alarm is published ahead of its sample, which a kill could cut off.
+    subscriber.wait("/sample", lambda sample: sample["time"] == alarm["time"])
     daemon.kill()
     subscriber.wait("/status", lambda status: not status["online"])
     samples = subscriber.payloads("/sample")

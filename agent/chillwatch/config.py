@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 from msgspec import DecodeError, Meta, Struct, field, structs, toml
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.machine import (
+from chillwatch.core.machine.description import (
     Altitude,
     Capacity,
     Compressor,

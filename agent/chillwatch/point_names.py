@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
-from chillwatch.core.signals import SIGNALS, in_circuit, signal_named
+from chillwatch.core.machine.signals import SIGNALS, in_circuit, signal_named
 from chillwatch.unit_names import split_unit
 
 # What each word says. Supply and return are as the chiller plant sees them: chilled water is

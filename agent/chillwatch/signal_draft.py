@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from chillwatch.core.machine import Machine
-from chillwatch.core.signals import UNITS, in_circuit, signal_named
+from chillwatch.core.machine.description import Machine
+from chillwatch.core.machine.signals import UNITS, in_circuit, signal_named
 from chillwatch.point_names import match_points
 
 # Beside the second, the first would only ask for a refrigerant or a unit.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from chillwatch.config import find_state_dir
-from chillwatch.core.actions import Action
+from chillwatch.core.alarms.actions import Action
 from chillwatch.core.errors import InputError
 from chillwatch.naming import chiller_named, find_chiller
 from chillwatch.store.reader import read_chillers, read_overview

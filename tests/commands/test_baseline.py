@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from chillwatch.core.baseline import Baseline
+from chillwatch.core.baseline.stored import Baseline
 from chillwatch.store.reader import read_baselines, read_log
 from tests.support.gateway import moments
 from tests.support.operated import FAULT_HOUR, HOURS, at, command, play

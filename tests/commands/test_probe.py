@@ -10,8 +10,8 @@ from chillwatch.cli import main
 from chillwatch.commission.map_search import MapSearch
 from chillwatch.commission.survey import Survey
 from chillwatch.config import Chiller, load_config
-from chillwatch.core.machine import Machine
-from chillwatch.core.signals import signal_named
+from chillwatch.core.machine.description import Machine
+from chillwatch.core.machine.signals import signal_named
 from chillwatch.model.bundle import load_bundle
 from chillwatch.shipped import default_bundle
 from chillwatch.sources.modbus.points import Point

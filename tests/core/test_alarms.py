@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chillwatch.core.actions import Acknowledge
-from chillwatch.core.alarms import TRANSITIONS, AlarmMemory, Alarms, Phase
+from chillwatch.core.alarms.actions import Acknowledge
+from chillwatch.core.alarms.life_cycle import TRANSITIONS, AlarmMemory, Alarms, Phase
+from chillwatch.core.alarms.messages import Detail
 from chillwatch.core.errors import InputError
-from chillwatch.core.messages import Detail
 from tests.support.simulated import check_life_cycle
 
 KEYS = [("change:capacity", None), ("change:subcooling", None), ("change:subcooling", "A")]

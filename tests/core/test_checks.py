@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from chillwatch.core.actions import MarkAlarm
-from chillwatch.core.machine import CHILLED, Machine
+from chillwatch.core.alarms.actions import MarkAlarm
+from chillwatch.core.machine.description import CHILLED, Machine
 from chillwatch.core.monitor import Monitor
 from tests.support import simulated as sim
 from tests.support.simulated import HOUR, feed, series

@@ -3,7 +3,7 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chillwatch.core.data_watch import DataWatch
+from chillwatch.core.alarms.data_watch import DataWatch
 
 SIGNALS = ("power", "subcooling")
 

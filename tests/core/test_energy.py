@@ -5,10 +5,10 @@ import msgspec
 import numpy as np
 import pytest
 
-from chillwatch.core.energy import saving_across, total
+from chillwatch.core.energy.days import saving_across, total
 from chillwatch.core.errors import InputError
 from chillwatch.core.learning import fit_baseline
-from chillwatch.core.machine import CHILLED, CONDENSER_WATER, Machine
+from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER, Machine
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import Day, Tariff
 from tests.support import simulated as sim

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chillwatch.core import window
-from chillwatch.core.alarms import AlarmMemory, Alarms
+from chillwatch.core.alarms.life_cycle import AlarmMemory, Alarms
+from chillwatch.core.alarms.messages import Detail
 from chillwatch.core.decision import Thresholds
 from chillwatch.core.episodes import EpisodeMemory, Episodes
-from chillwatch.core.features import CLUES, NAMES
 from chillwatch.core.finding import Finding
-from chillwatch.core.messages import Detail
+from chillwatch.core.intake.features import CLUES, NAMES
 from chillwatch.core.predictor import Predictor
 from chillwatch.core.records import Candidate, Severity
 from chillwatch.core.staging import Staging

@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 import pytest
 
-from chillwatch.core import actions
+from chillwatch.core.alarms import actions
 from chillwatch.core.errors import InputError
-from chillwatch.core.machine import CHILLED
+from chillwatch.core.machine.description import CHILLED
 from chillwatch.core.records import Tariff
 from chillwatch_tools.simulate.scenario import Scenario
 from tests.support.simulated import DAY, HOUR

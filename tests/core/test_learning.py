@@ -2,10 +2,10 @@ import msgspec
 import numpy as np
 import pytest
 
-from chillwatch.core.baseline import FORMAT, Baseline
+from chillwatch.core.baseline.stored import FORMAT, Baseline
 from chillwatch.core.errors import InputError
 from chillwatch.core.learning import fit_baseline
-from chillwatch.core.machine import Machine
+from chillwatch.core.machine.description import Machine
 from chillwatch.core.monitor import Monitor
 from chillwatch_tools.simulate.scenario import Scenario
 from tests.support import simulated as sim

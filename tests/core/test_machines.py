@@ -2,7 +2,7 @@
 
 import pytest
 
-from chillwatch.core.machine import CHILLED, CONDENSER_WATER
+from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER
 from chillwatch.core.records import VERDICTS
 from tests.support.simulated import DAY, HOUR
 from tests.support.site import Site, dead, scaled, shifted

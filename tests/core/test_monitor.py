@@ -4,9 +4,9 @@ import msgspec
 import numpy as np
 import pytest
 
-from chillwatch.core.actions import Relearn
+from chillwatch.core.alarms.actions import Relearn
 from chillwatch.core.errors import InputError
-from chillwatch.core.machine import Machine
+from chillwatch.core.machine.description import Machine
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import FAULTS
 from chillwatch.core.sample import Sample

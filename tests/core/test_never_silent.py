@@ -4,10 +4,10 @@ import contextlib
 
 import pytest
 
-from chillwatch.core.actions import Relearn, Shelve, Unshelve
+from chillwatch.core.alarms.actions import Relearn, Shelve, Unshelve
 from chillwatch.core.errors import InputError
 from chillwatch.core.learning import fit_baseline
-from chillwatch.core.machine import CHILLED, CONDENSER_WATER
+from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER
 from tests.support.simulated import DAY, HOUR, SIGNALS, samples, series
 from tests.support.site import Site, dead, scaled, shifted, stuck
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from chillwatch.core.actions import Accept, Maintain, MarkAlarm, Note, UndoAccept
+from chillwatch.core.alarms.actions import Accept, Maintain, MarkAlarm, Note, UndoAccept
 from chillwatch.core.errors import InputError
 from chillwatch.core.records import rfc3339
 from tests.support.simulated import DAY, HOUR

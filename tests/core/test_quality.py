@@ -3,11 +3,11 @@ import math
 import numpy as np
 import pytest
 
-from chillwatch.core.intake import Intake
-from chillwatch.core.machine import Machine
+from chillwatch.core.intake.intake import Intake
+from chillwatch.core.machine.description import Machine
+from chillwatch.core.machine.scope import scopes_of
+from chillwatch.core.machine.signals import conversion
 from chillwatch.core.sample import Sample
-from chillwatch.core.scope import scopes_of
-from chillwatch.core.signals import conversion
 from tests.support.simulated import HOUR, SIGNALS, samples, series
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from chillwatch.core.refrigerants import REFRIGERANTS, curve, is_low_pressure
+from chillwatch.core.machine.refrigerants import REFRIGERANTS, curve, is_low_pressure
 
 MIXTURES = {  # by mole
     "R-513A": "R513A.mix",

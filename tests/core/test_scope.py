@@ -1,8 +1,8 @@
 import pytest
 
-from chillwatch.core.machine import CHILLED, Machine
-from chillwatch.core.refrigerants import curve
-from chillwatch.core.scope import scopes_of
+from chillwatch.core.machine.description import CHILLED, Machine
+from chillwatch.core.machine.refrigerants import curve
+from chillwatch.core.machine.scope import scopes_of
 
 WATER = dict(zip(CHILLED, (12.0, 7.0), strict=True))
 

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from chillwatch.core.baseline import Baseline
+from chillwatch.core.baseline.stored import Baseline
 from chillwatch.core.learning import fit_baseline
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import VERDICTS

@@ -13,7 +13,7 @@ import msgspec
 import pytest
 
 import chillwatch
-from chillwatch.core.baseline import Baseline
+from chillwatch.core.baseline.stored import Baseline
 from chillwatch.core.errors import InputError
 from chillwatch.core.records import rfc3339
 from chillwatch.shipped import default_bundle
@@ -25,7 +25,7 @@ LEAK = "refrigerant_leak"
 VERSION_1 = Path(__file__).parents[1] / "formats" / "1"
 
 ADDITIONS = {
-    "features.py": {
+    "intake/features.py": {
         '"sink", "fan_speed"), True),\n': '    Feature("new", "new", "K", False, CHILLED[1:]),\n',
         "** _AIR_FLOW_EXPONENT,\n": "        leaving,\n",
     },
@@ -34,7 +34,12 @@ ADDITIONS = {
 GO_ON = """
 import json, sys
 from pathlib import Path
-from chillwatch.core import baseline, features, machine, monitor, records, sample
+from chillwatch.core.baseline import stored
+from chillwatch.core.intake import features
+from chillwatch.core.machine import description as machine
+from chillwatch.core import monitor
+from chillwatch.core import records
+from chillwatch.core import sample
 from chillwatch.model.bundle import load_bundle
 
 assert "new" in features.NAMES and "surge" in records.FAULTS
@@ -43,7 +48,7 @@ watcher = monitor.Monitor(
     "ch1",
     machine.Machine(tuple(rows[0][1])),
     load_bundle(Path(sys.argv[1])),
-    baseline.Baseline.decode(Path("baseline").read_bytes()),
+    stored.Baseline.decode(Path("baseline").read_bytes()),
     Path("state").read_bytes(),
 )
 steps = [watcher.step(sample.Sample(time, time, values)) for time, values in rows]

@@ -11,9 +11,9 @@ from functools import cache
 
 import pytest
 
-from chillwatch.core.actions import Acknowledge, Relearn, Shelve
+from chillwatch.core.alarms.actions import Acknowledge, Relearn, Shelve
 from chillwatch.core.learning import fit_baseline
-from chillwatch.core.machine import Machine
+from chillwatch.core.machine.description import Machine
 from chillwatch.core.sample import samples_of
 from chillwatch.daemon.clock import SimulatedClock
 from chillwatch.daemon.gateway import Gateway

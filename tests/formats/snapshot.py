@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from chillwatch.core.actions import Acknowledge, Note
+from chillwatch.core.alarms.actions import Acknowledge, Note
 from chillwatch.shipped import default_bundle
 from chillwatch.store import reader
 from chillwatch.store.requests import Request, submit

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from chillwatch.core.baseline import Baseline
-from chillwatch.core.machine import Machine
+from chillwatch.core.baseline.stored import Baseline
+from chillwatch.core.machine.description import Machine
 from chillwatch.core.monitor import Monitor
 from chillwatch.daemon.clock import SimulatedClock
 from chillwatch.daemon.gateway import Gateway

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.machine import Machine
+from chillwatch.core.machine.description import Machine
 from chillwatch.model.bundle import LOOKUP, NETWORK, load_bundle
 from chillwatch.model.manifest import FORMAT, MANIFEST
 from chillwatch.shipped import default_bundle

@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.machine import Machine
+from chillwatch.core.machine.description import Machine
 from chillwatch.core.records import ActiveAlarm, Day, Energy, Waste
 from chillwatch.daemon.announcer import NOTE_NAME, Announcer
 from chillwatch.publish.home_assistant import devices

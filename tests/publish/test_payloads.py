@@ -8,9 +8,9 @@ from typing import get_args
 import pytest
 from jsonschema import Draft202012Validator
 
-from chillwatch.core.actions import Acknowledge, Note, Relearn, Shelve
+from chillwatch.core.alarms.actions import Acknowledge, Note, Relearn, Shelve
+from chillwatch.core.machine.signals import SIGNALS, UNITS
 from chillwatch.core.records import AlarmKind, AlarmState
-from chillwatch.core.signals import SIGNALS, UNITS
 from chillwatch.daemon.clock import SimulatedClock
 from chillwatch.daemon.gateway import Gateway
 from chillwatch.store.reader import read_overview

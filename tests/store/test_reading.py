@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from chillwatch.core.actions import Shelve
+from chillwatch.core.alarms.actions import Shelve
 from chillwatch.core.records import Day, Entry, rfc3339
 from chillwatch.store import reader
 from chillwatch.store.history import Past

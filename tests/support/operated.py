@@ -9,9 +9,9 @@ import pytest
 from click.testing import CliRunner
 
 from chillwatch.cli import main
+from chillwatch.core.machine.refrigerants import curve
+from chillwatch.core.machine.signals import SIGNALS
 from chillwatch.core.records import rfc3339
-from chillwatch.core.refrigerants import curve
-from chillwatch.core.signals import SIGNALS
 from tests.support.gateway import START, Site
 from tests.support.simulated import HOUR, series
 

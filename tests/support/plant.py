@@ -5,7 +5,7 @@ from contextlib import closing
 
 from msgspec import structs
 
-from chillwatch.core.machine import Machine
+from chillwatch.core.machine.description import Machine
 from chillwatch.core.records import (
     ActiveAlarm,
     AlarmEvent,

@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 from jsonschema import Draft202012Validator
 
+from chillwatch.core.machine.signals import SIGNALS
 from chillwatch.core.records import VERDICTS, AlarmEvent, Assessment, Entry
-from chillwatch.core.signals import SIGNALS
 from chillwatch.store.records import GatewayStatus, LoggedSample
 
 FOLDER = Path(__file__).parents[2] / "docs" / "schemas"

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from chillwatch.core.learning import fit_baseline
-from chillwatch.core.machine import Machine
+from chillwatch.core.machine.description import Machine
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.sample import Sample, samples_of
 from chillwatch.model.bundle import load_bundle

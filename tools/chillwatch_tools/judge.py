@@ -11,9 +11,9 @@ import click
 import msgspec
 
 from chillwatch.cli import printable
-from chillwatch.core.actions import Action, MarkAlarm
+from chillwatch.core.alarms.actions import Action, MarkAlarm
+from chillwatch.core.diagnosis.model import Model
 from chillwatch.core.errors import InputError
-from chillwatch.core.model import Model
 from chillwatch.core.monitor import Monitor, Response, Step
 from chillwatch.core.sample import Sample
 from chillwatch.model.baseline_file import load_baseline

@@ -3,8 +3,8 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from chillwatch.core.energy import total
-from chillwatch.core.model import Model
+from chillwatch.core.diagnosis.model import Model
+from chillwatch.core.energy.days import total
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import AlarmEvent, Entry
 from chillwatch.views.energy import noted, tell_excess, tell_saving, tell_use

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from chillwatch.cli import printable
-from chillwatch.core import actions
+from chillwatch.core.alarms import actions
 from chillwatch.core.errors import InputError, suggestion
 from chillwatch.core.records import FAULTS
 from chillwatch.point_names import fold

@@ -4,14 +4,14 @@ from collections import Counter
 
 from msgspec.structs import replace
 
+from chillwatch.core.intake.quality import DAY, HOUR
 from chillwatch.core.learning import LEARN_SECONDS, LEARN_STEADY_SECONDS
-from chillwatch.core.machine import Machine
+from chillwatch.core.machine.description import Machine
+from chillwatch.core.machine.scope import scopes_of
+from chillwatch.core.machine.signals import signal_named
 from chillwatch.core.monitor import Monitor, Step
-from chillwatch.core.quality import DAY, HOUR
 from chillwatch.core.records import VERDICTS, AlarmEvent, Assessment, Day, Status
 from chillwatch.core.sample import Sample
-from chillwatch.core.scope import scopes_of
-from chillwatch.core.signals import signal_named
 
 _NOTABLE_SHARE = 0.05  # of samples, for a signal's trouble to be worth a line
 _REASONS = {"reads_zero": "dead at zero", "not_a_number": "not a number"}

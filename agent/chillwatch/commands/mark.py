@@ -6,7 +6,7 @@ from typing import get_args
 import click
 
 from chillwatch.commands import _options
-from chillwatch.core.actions import MarkAlarm
+from chillwatch.core.alarms.actions import MarkAlarm
 from chillwatch.core.errors import InputError
 from chillwatch.core.records import Mark
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from chillwatch.commands import _options
-from chillwatch.core.actions import Note
+from chillwatch.core.alarms.actions import Note
 from chillwatch.core.errors import InputError
 from chillwatch.views import times
 

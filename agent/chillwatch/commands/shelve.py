@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from chillwatch.commands import _options
-from chillwatch.core.actions import Shelve
+from chillwatch.core.alarms.actions import Shelve
 from chillwatch.core.errors import InputError
 from chillwatch.service.expiry import ONE_SHIFT, expiry_of
 from chillwatch.views import times

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from chillwatch.commands import _options
-from chillwatch.core.actions import Unshelve
+from chillwatch.core.alarms.actions import Unshelve
 
 
 @click.command()

@@ -1,8 +1,8 @@
 """Whether a chiller's gauge pressures can be read without knowing how high it stands."""
 
-from chillwatch.core.machine import Machine
-from chillwatch.core.refrigerants import curve
-from chillwatch.core.signals import ATMOSPHERE_KPA, GAUGE_UNITS, atmosphere_kpa
+from chillwatch.core.machine.description import Machine
+from chillwatch.core.machine.refrigerants import curve
+from chillwatch.core.machine.signals import ATMOSPHERE_KPA, GAUGE_UNITS, atmosphere_kpa
 
 _EXAMPLE_METRES = 1000
 _MATTERS_KELVIN = 0.5  # at that height

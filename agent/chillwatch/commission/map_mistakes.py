@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from chillwatch.commission import usual
 from chillwatch.commission.survey import Line, Map
-from chillwatch.core.signals import UNITS, in_circuit, signal_named
+from chillwatch.core.machine.signals import UNITS, in_circuit, signal_named
 from chillwatch.sources.modbus.points import BIT_TABLES, Order, Point
 from chillwatch.sources.scaling import ScaledPoint
 

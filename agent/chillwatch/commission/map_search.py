@@ -8,7 +8,7 @@ from chillwatch.commission import map_mistakes as mistakes
 from chillwatch.commission.map_mistakes import Fix
 from chillwatch.commission.physics import Examination, examine
 from chillwatch.commission.survey import Line, Map, Survey
-from chillwatch.core.signals import signal_named
+from chillwatch.core.machine.signals import signal_named
 from chillwatch.sources.modbus.blocks import slots_of
 from chillwatch.sources.modbus.points import Point
 

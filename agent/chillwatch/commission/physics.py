@@ -16,10 +16,10 @@ from chillwatch.commission.usual import (
     OUTDOORS,
     Band,
 )
-from chillwatch.core.features import WATER_KJ_PER_LITRE_K
-from chillwatch.core.machine import SATURATION, Machine
-from chillwatch.core.refrigerants import curve
-from chillwatch.core.signals import Reading, in_circuit, signal_named
+from chillwatch.core.intake.features import WATER_KJ_PER_LITRE_K
+from chillwatch.core.machine.description import SATURATION, Machine
+from chillwatch.core.machine.refrigerants import curve
+from chillwatch.core.machine.signals import Reading, in_circuit, signal_named
 
 # Each in its own unit: kW, A or percent.
 _DRIVES = ("power", "motor_current", "compressor_load", "compressor_speed")

@@ -10,7 +10,7 @@ from chillwatch.commission.map_mistakes import Fix
 from chillwatch.commission.map_search import MapSearch
 from chillwatch.commission.survey import Line, Map, Survey
 from chillwatch.config import Chiller
-from chillwatch.core.signals import Reading, conversion, signal_named
+from chillwatch.core.machine.signals import Reading, conversion, signal_named
 from chillwatch.sources.bacnet.settings import BacnetPoint
 from chillwatch.sources.feeds import AnyFeed
 from chillwatch.sources.modbus.points import Point

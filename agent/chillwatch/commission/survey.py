@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from chillwatch.commission.links import CONTRADICTIONS
 from chillwatch.config import Chiller
-from chillwatch.core.signals import Reading, conversion
+from chillwatch.core.machine.signals import Reading, conversion
 from chillwatch.sources.feeds import AnyFeed
 from chillwatch.sources.merging import merged
 from chillwatch.sources.modbus.blocks import Block, slots_of

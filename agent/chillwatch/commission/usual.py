@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from chillwatch.core.machine import CHILLED, CONDENSER_WATER
+from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER
 
 CHILLED_IN, CHILLED_OUT = CHILLED
 COOLING_IN, COOLING_OUT = CONDENSER_WATER

@@ -9,13 +9,13 @@ from msgspec import structs
 from chillwatch.commission.altitude import altitude_question
 from chillwatch.commission.finding import Finding
 from chillwatch.config import Config
-from chillwatch.core.baseline import Baseline
+from chillwatch.core.baseline.stored import Baseline
+from chillwatch.core.diagnosis.model import Model
 from chillwatch.core.errors import InputError
-from chillwatch.core.machine import Machine
-from chillwatch.core.model import Model
+from chillwatch.core.machine.description import Machine
+from chillwatch.core.machine.scope import scopes_of
+from chillwatch.core.machine.signals import signal_named
 from chillwatch.core.monitor import Monitor
-from chillwatch.core.scope import scopes_of
-from chillwatch.core.signals import signal_named
 from chillwatch.store.reader import read_baselines, read_chillers
 from chillwatch.store.records import digest_of
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from msgspec import Struct
 
-from chillwatch.core.alarms import Key
-from chillwatch.core.features import INDEX, NAMES, Floats
+from chillwatch.core.alarms.life_cycle import Key
+from chillwatch.core.intake.features import INDEX, NAMES, Floats
 from chillwatch.core.records import Fault
 from chillwatch.core.staging import FLOW_FAULTS
 from chillwatch.core.view import Pattern, View, as_pattern, as_vector, distance, scores_of

@@ -15,7 +15,8 @@ import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from chillwatch.core.alarms import Alarms, Key, key_of
+from chillwatch.core.alarms.life_cycle import Alarms, Key, key_of
+from chillwatch.core.alarms.messages import Detail
 from chillwatch.core.decision import Thresholds
 from chillwatch.core.episode import (
     Episode,
@@ -27,10 +28,9 @@ from chillwatch.core.episode import (
     shares_of,
     showing,
 )
-from chillwatch.core.features import CLUES, NAMES, RUNNING, Floats
 from chillwatch.core.finding import Finding, likely
-from chillwatch.core.messages import Detail
-from chillwatch.core.quality import DAY, HOUR
+from chillwatch.core.intake.features import CLUES, NAMES, RUNNING, Floats
+from chillwatch.core.intake.quality import DAY, HOUR
 from chillwatch.core.records import Fault, Saving, Waste
 from chillwatch.core.staging import FLOW_FAULTS, Staging
 from chillwatch.core.tally import RENAMING_DELAYS, Tally, is_over

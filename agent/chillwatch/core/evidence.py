@@ -7,17 +7,17 @@ spell, the spell's outputs are averaged into one finding.
 import numpy as np
 
 from chillwatch.core import window
-from chillwatch.core.features import (
+from chillwatch.core.diagnosis.inputs import INPUTS, network_input, traits_of
+from chillwatch.core.diagnosis.model import Model
+from chillwatch.core.finding import Finding, Interpreter
+from chillwatch.core.intake.features import (
     RUNNING,
     Flags,
     Floats,
 )
-from chillwatch.core.finding import Finding, Interpreter
-from chillwatch.core.inputs import INPUTS, network_input, traits_of
-from chillwatch.core.model import Model
+from chillwatch.core.intake.quality import HOUR
+from chillwatch.core.machine.scope import AXES, Scope
 from chillwatch.core.predictor import Surface
-from chillwatch.core.quality import HOUR
-from chillwatch.core.scope import AXES, Scope
 from chillwatch.core.view import Known, View, Viewer, distance, weeks_of
 from chillwatch.core.window import History
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from chillwatch.core.decision import Facts, Verdict, decide, is_healthy
-from chillwatch.core.features import (
+from chillwatch.core.diagnosis.model import MORE_FLOW, SENSOR, SEVERITY_INPUTS, Model
+from chillwatch.core.intake.features import (
     RUNNING,
     STANDING,
     Flags,
     Floats,
 )
-from chillwatch.core.model import MORE_FLOW, SENSOR, SEVERITY_INPUTS, Model
-from chillwatch.core.quality import HOUR
+from chillwatch.core.intake.quality import HOUR
+from chillwatch.core.machine.scope import Scope
 from chillwatch.core.records import Candidate, Fault, Severity
-from chillwatch.core.scope import Scope
 from chillwatch.core.signatures import Match
 from chillwatch.core.staging import FLOW_FAULTS
 from chillwatch.core.view import View

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from msgspec.structs import replace
 
-from chillwatch.core.baseline import (
+from chillwatch.core.baseline.stored import (
     FOUNDED_HOURS,
     MOST_ZONES,
     SCALES,
@@ -17,10 +17,10 @@ from chillwatch.core.baseline import (
     hours_of,
 )
 from chillwatch.core.errors import InputError
-from chillwatch.core.features import NAMES, STANDSTILL_NAMES, Flags, Floats
+from chillwatch.core.intake.features import NAMES, STANDSTILL_NAMES, Flags, Floats
+from chillwatch.core.intake.quality import HOUR
+from chillwatch.core.machine.scope import AXES, Basis
 from chillwatch.core.predictor import MARGINS, Predictor, terms
-from chillwatch.core.quality import HOUR
-from chillwatch.core.scope import AXES, Basis
 from chillwatch.core.spells import COLUMNS, MEASURED, NEIGHBOURHOOD, POINT
 from chillwatch.core.table import Table
 from chillwatch.core.window import WINDOW_SECONDS, WINDOW_SPELLS, robust_centre

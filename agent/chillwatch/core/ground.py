@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from chillwatch.core.features import Floats
-from chillwatch.core.quality import DAY, HOUR
+from chillwatch.core.intake.features import Floats
+from chillwatch.core.intake.quality import DAY, HOUR
 
 _WIDTHS = np.array([1.2, 1.3, 0.13, 0.15])  # along AXES: how far a spell's word carries
 _KNOWN_SECONDS, _KNOWN_SHARE = 2.5 * HOUR, 0.012  # nearby running; the smaller counts

@@ -9,15 +9,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chillwatch.core import fitting
-from chillwatch.core.baseline import FOUNDED_HOURS, Baseline, Part, describe_range
+from chillwatch.core.baseline.stored import FOUNDED_HOURS, Baseline, Part, describe_range
 from chillwatch.core.errors import InputError
-from chillwatch.core.features import STANDSTILL_NAMES, Floats
-from chillwatch.core.intake import spells_of
-from chillwatch.core.machine import Machine
+from chillwatch.core.intake.features import STANDSTILL_NAMES, Floats
+from chillwatch.core.intake.intake import spells_of
+from chillwatch.core.intake.quality import DAY, HOUR
+from chillwatch.core.machine.description import Machine
+from chillwatch.core.machine.scope import AXES, Basis, scopes_of
 from chillwatch.core.predictor import Expectation, Predictor
-from chillwatch.core.quality import DAY, HOUR
 from chillwatch.core.sample import Sample
-from chillwatch.core.scope import AXES, Basis, scopes_of
 from chillwatch.core.spells import COLUMNS, MEASURED, POINT, Spell
 from chillwatch.core.table import Table
 

@@ -9,15 +9,19 @@ from collections.abc import Sequence
 from datetime import UTC, tzinfo
 from typing import Literal, NamedTuple
 
-from chillwatch.core import actions, circuits, learning, messages
-from chillwatch.core.accounts import Accounts
-from chillwatch.core.alarms import Alarms, key_of
-from chillwatch.core.baseline import Baseline, Part
+from chillwatch.core import circuits, learning
+from chillwatch.core.alarms import actions, messages
+from chillwatch.core.alarms.life_cycle import Alarms, key_of
+from chillwatch.core.alarms.messages import Detail
+from chillwatch.core.alarms.service_log import ServiceLog
+from chillwatch.core.baseline.stored import Baseline, Part
+from chillwatch.core.diagnosis.model import Model
+from chillwatch.core.energy.accounts import Accounts
 from chillwatch.core.finding import Finding
-from chillwatch.core.intake import Intake
-from chillwatch.core.machine import CHILLED, Machine
-from chillwatch.core.messages import Detail
-from chillwatch.core.model import Model
+from chillwatch.core.intake.intake import Intake
+from chillwatch.core.machine.description import CHILLED, Machine
+from chillwatch.core.machine.scope import scopes_of
+from chillwatch.core.migrations.version1 import decode_state
 from chillwatch.core.records import (
     VERDICTS,
     ActiveAlarm,
@@ -32,10 +36,7 @@ from chillwatch.core.records import (
 )
 from chillwatch.core.rezero import Rezero
 from chillwatch.core.sample import Sample
-from chillwatch.core.scope import scopes_of
-from chillwatch.core.service_log import ServiceLog
 from chillwatch.core.state import Saved
-from chillwatch.core.version1 import decode_state
 from chillwatch.core.watch import Against, Watch, WatchMemory
 
 ASSESSMENT_SECONDS = 60.0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from chillwatch.core.features import FEATURES, RUNNING, STANDING, TILTED_COLUMNS, Floats
+from chillwatch.core.intake.features import FEATURES, RUNNING, STANDING, TILTED_COLUMNS, Floats
 from chillwatch.core.window import TILT_STEP
 
 # A baseline's few weeks show only part of how a healthy chiller wanders through a year.

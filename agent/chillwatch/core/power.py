@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from chillwatch.core.energy import Excess
+from chillwatch.core.diagnosis.model import SENSOR, Model
+from chillwatch.core.energy.days import Excess
 from chillwatch.core.episodes import Episodes
-from chillwatch.core.features import INDEX, Floats
-from chillwatch.core.model import SENSOR, Model
+from chillwatch.core.intake.features import INDEX, Floats
 from chillwatch.core.noise import wander
 from chillwatch.core.predictor import Predictor
 from chillwatch.core.spells import COLUMNS, MEASURED, POINT

@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from chillwatch.core.baseline import FOUNDED_HOURS, SCALES, TERMS, Part, Zone
-from chillwatch.core.features import NAMES, STANDSTILL_NAMES, Flags, Floats
+from chillwatch.core.baseline.stored import FOUNDED_HOURS, SCALES, TERMS, Part, Zone
 from chillwatch.core.ground import Ground
-from chillwatch.core.quality import HOUR
-from chillwatch.core.scope import AXES
+from chillwatch.core.intake.features import NAMES, STANDSTILL_NAMES, Flags, Floats
+from chillwatch.core.intake.quality import HOUR
+from chillwatch.core.machine.scope import AXES
 from chillwatch.core.spells import COLUMNS, MEASURED, POINT
 
 # How far a zone's range is drawn beyond its spells, along AXES.

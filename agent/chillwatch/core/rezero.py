@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from msgspec import Struct
 
-from chillwatch.core.features import INDEPENDENT, RUNNING, Floats, measure
-from chillwatch.core.intake import corrected
+from chillwatch.core.intake.features import INDEPENDENT, RUNNING, Floats, measure
+from chillwatch.core.intake.intake import corrected
+from chillwatch.core.intake.quality import DAY
+from chillwatch.core.machine.scope import Scope, operating_point
 from chillwatch.core.predictor import Surface
-from chillwatch.core.quality import DAY
-from chillwatch.core.scope import Scope, operating_point
 
 _NUDGE = 0.05  # in K or percent
 

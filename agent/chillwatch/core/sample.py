@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from chillwatch.core.signals import Reading
+from chillwatch.core.machine.signals import Reading
 
 
 class Sample(Struct, gc=False):

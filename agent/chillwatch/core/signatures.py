@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from chillwatch.core.features import INDEX, NAMES, RUNNING, Flags, Floats
+from chillwatch.core.intake.features import INDEX, NAMES, RUNNING, Flags, Floats
 from chillwatch.core.records import FAULTS, Fault
 
 _SHAPE_TOLERANCE = 0.3  # chillers differ in how strongly each symptom shows

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chillwatch.core.features import NAMES, Floats
-from chillwatch.core.quality import HOUR
-from chillwatch.core.scope import AXES
+from chillwatch.core.intake.features import NAMES, Floats
+from chillwatch.core.intake.quality import HOUR
+from chillwatch.core.machine.scope import AXES
 
 SPELL_SECONDS = 900.0
 SHORTEST_SECONDS = 180.0

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chillwatch.core.features import CLUES, INDEX, RUNNING, Floats
+from chillwatch.core.intake.features import CLUES, INDEX, RUNNING, Floats
+from chillwatch.core.intake.quality import HOUR
 from chillwatch.core.predictor import Predictor
-from chillwatch.core.quality import HOUR
 from chillwatch.core.records import Fault
 from chillwatch.core.signatures import Signatures
 from chillwatch.core.window import LONG_HOURS

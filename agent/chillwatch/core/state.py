@@ -3,11 +3,11 @@
 import msgspec
 from msgspec import Struct, field
 
-from chillwatch.core.alarms import AlarmMemory
-from chillwatch.core.data_watch import DataWatch
-from chillwatch.core.energy import Ledger
+from chillwatch.core.alarms.data_watch import DataWatch
+from chillwatch.core.alarms.life_cycle import AlarmMemory
+from chillwatch.core.energy.days import Ledger
+from chillwatch.core.machine.scope import Basis
 from chillwatch.core.rezero import Rezero
-from chillwatch.core.scope import Basis
 from chillwatch.core.watch import WatchMemory
 
 FORMAT = 2

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from chillwatch.core.decision import Thresholds
 from chillwatch.core.finding import Finding, likely
-from chillwatch.core.quality import HOUR
+from chillwatch.core.intake.quality import HOUR
 from chillwatch.core.records import Fault
 
 _LEAST_FINDINGS = 2  # one sample of an hourly log spans a whole delay

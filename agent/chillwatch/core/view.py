@@ -9,7 +9,8 @@ import numpy as np
 from msgspec import Struct
 
 from chillwatch.core import window
-from chillwatch.core.features import (
+from chillwatch.core.diagnosis.model import Model
+from chillwatch.core.intake.features import (
     CLUES,
     FEATURES,
     INDEPENDENT,
@@ -19,12 +20,11 @@ from chillwatch.core.features import (
     TILTS,
     Floats,
 )
-from chillwatch.core.model import Model
+from chillwatch.core.intake.quality import HOUR
+from chillwatch.core.machine.scope import Scope
 from chillwatch.core.noise import AIR_DOUBT, VOLTAGE_SPREAD
 from chillwatch.core.predictor import Predictor
-from chillwatch.core.quality import HOUR
 from chillwatch.core.records import Symptom
-from chillwatch.core.scope import Scope
 from chillwatch.core.window import History, Onset, Window
 
 # Samples this far apart slip transients past the steady gate, and too few of them share a spell to

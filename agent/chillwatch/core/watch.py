@@ -6,28 +6,29 @@ from itertools import compress
 import numpy as np
 from msgspec import Struct, field
 
-from chillwatch.core import messages, rezero, window
-from chillwatch.core.accounts import Accounts
-from chillwatch.core.alarms import Alarms
-from chillwatch.core.baseline import Part
-from chillwatch.core.checks import Checks
+from chillwatch.core import rezero, window
+from chillwatch.core.alarms import messages
+from chillwatch.core.alarms.life_cycle import Alarms
+from chillwatch.core.alarms.messages import Detail
+from chillwatch.core.alarms.unwatched import Reason, Unwatched
+from chillwatch.core.audit.checks import Checks
+from chillwatch.core.baseline.stored import Part
+from chillwatch.core.diagnosis.model import Model
+from chillwatch.core.energy.accounts import Accounts
 from chillwatch.core.episode import Episode
 from chillwatch.core.episodes import EpisodeMemory, Episodes
 from chillwatch.core.evidence import Evidence
-from chillwatch.core.features import FEATURES, INDEX, NAMES, Floats
 from chillwatch.core.finding import Finding
-from chillwatch.core.intake import Gate
+from chillwatch.core.intake.features import FEATURES, INDEX, NAMES, Floats
+from chillwatch.core.intake.intake import Gate
 from chillwatch.core.learning import Collected, Learner
-from chillwatch.core.machine import CHILLED
-from chillwatch.core.messages import Detail
-from chillwatch.core.model import Model
+from chillwatch.core.machine.description import CHILLED
 from chillwatch.core.power import PowerModel
 from chillwatch.core.predictor import SETTLED_DOUBT, Predictor, Surface
 from chillwatch.core.records import Fault, Saving, Status, Waste
 from chillwatch.core.rezero import Rezero
 from chillwatch.core.spells import POINT, Spell
 from chillwatch.core.staging import FLOW_FAULTS, Staging
-from chillwatch.core.unwatched import Reason, Unwatched
 from chillwatch.core.view import Recalled, View, Viewer
 from chillwatch.core.window import History, Remembered
 

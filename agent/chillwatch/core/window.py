@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from chillwatch.core.features import (
+from chillwatch.core.intake.features import (
     CLUES,
     NAMES,
     RUNNING,
@@ -16,8 +16,8 @@ from chillwatch.core.features import (
     TILTS,
     Floats,
 )
+from chillwatch.core.intake.quality import HOUR
 from chillwatch.core.predictor import Expectation
-from chillwatch.core.quality import HOUR
 from chillwatch.core.spells import MEASURED, Mean, Spell
 from chillwatch.core.table import Table
 

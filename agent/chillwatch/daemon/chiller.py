@@ -12,8 +12,8 @@ from typing import NamedTuple
 from msgspec import structs
 
 from chillwatch.config import Chiller
-from chillwatch.core.actions import Action, MarkAlarm, Relearn
-from chillwatch.core.baseline import Baseline
+from chillwatch.core.alarms.actions import Action, MarkAlarm, Relearn
+from chillwatch.core.baseline.stored import Baseline
 from chillwatch.core.errors import InputError
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import AlarmEvent, Assessment, Entry, EntryKind, rfc3339

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chillwatch.config import Config, load_config
+from chillwatch.core.diagnosis.model import Model
 from chillwatch.core.errors import InputError
-from chillwatch.core.model import Model
 from chillwatch.model.baseline_file import read_baseline
 from chillwatch.model.bundle import load_bundle
 from chillwatch.publish.settings import Access, load_access

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from chillwatch.core.baseline import Baseline
+from chillwatch.core.baseline.stored import Baseline
 from chillwatch.core.errors import InputError
-from chillwatch.core.machine import Machine
-from chillwatch.core.version1 import canonical
+from chillwatch.core.machine.description import Machine
+from chillwatch.core.migrations.version1 import canonical
 from chillwatch.strict_toml import read_limited
 
 MAX_BASELINE_BYTES = 4_000_000

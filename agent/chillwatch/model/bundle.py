@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from chillwatch.core.diagnosis.model import SEVERITY_INPUTS, Model
 from chillwatch.core.errors import InputError
-from chillwatch.core.features import CLUES
+from chillwatch.core.intake.features import CLUES
 from chillwatch.core.lookup import Lookup
-from chillwatch.core.model import SEVERITY_INPUTS, Model
 from chillwatch.core.noise import Noise
 from chillwatch.core.signatures import Signatures
 from chillwatch.model.manifest import MAX_FILE_BYTES, ClueEntry, Manifest, SelfTest, read_manifest

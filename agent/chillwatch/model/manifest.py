@@ -6,11 +6,11 @@ from typing import Annotated, Any
 import msgspec
 
 from chillwatch.core.decision import Thresholds
+from chillwatch.core.diagnosis.inputs import INPUTS
 from chillwatch.core.errors import InputError
-from chillwatch.core.inputs import INPUTS
+from chillwatch.core.migrations.version1 import Versioned
 from chillwatch.core.records import Fault
 from chillwatch.core.signatures import Signature
-from chillwatch.core.version1 import Versioned
 from chillwatch.model.network import NetworkSpec
 from chillwatch.strict_toml import read_limited
 

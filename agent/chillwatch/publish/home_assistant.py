@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import Any, get_args
 
 from chillwatch import __version__
-from chillwatch.core.machine import Machine
+from chillwatch.core.machine.description import Machine
+from chillwatch.core.machine.signals import Quantity, signal_named
 from chillwatch.core.records import FAULTS, Status
-from chillwatch.core.signals import Quantity, signal_named
 
 Entity = dict[str, Any]
 Device = dict[str, Any]

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import click
 
-from chillwatch.core.actions import Relearn
-from chillwatch.core.baseline import Baseline
+from chillwatch.core.alarms.actions import Relearn
+from chillwatch.core.baseline.stored import Baseline
 from chillwatch.core.errors import InputError
 from chillwatch.core.learning import LEARN_SECONDS, LEARN_STEADY_SECONDS, fit_baseline
 from chillwatch.core.records import rfc3339

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import msgspec
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.machine import DESCRIPTION_KEYS, Machine
+from chillwatch.core.machine.description import DESCRIPTION_KEYS, Machine
+from chillwatch.core.machine.signals import signal_named
 from chillwatch.core.records import AlarmEvent
-from chillwatch.core.signals import signal_named
 from chillwatch.service.doubt import Period, doubtful, without
 from chillwatch.store.reader import read_alarms, read_log, read_samples, read_statuses, unix_time
 from chillwatch.store.records import ChillerState

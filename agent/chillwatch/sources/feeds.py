@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec import field, structs
 
-from chillwatch.core.signals import signal_named
+from chillwatch.core.machine.signals import signal_named
 from chillwatch.sources.bacnet.settings import SCHEME, BacnetDevice, BacnetPoint, parse_station
 from chillwatch.sources.modbus.points import Point, map_mistakes
 from chillwatch.sources.modbus.settings import Device, ModbusSettings, link_mistakes

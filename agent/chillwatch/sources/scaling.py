@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
-from chillwatch.core.signals import Reading, conversion
+from chillwatch.core.machine.signals import Reading, conversion
 
 
 class ScaledPoint(Struct, frozen=True, kw_only=True):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from msgspec import DecodeError, Meta, Struct, field, json
 
-from chillwatch.core.machine import Machine
+from chillwatch.core.machine.description import Machine
 from chillwatch.core.records import ActiveAlarm, Assessment, Symptom, Tariff
 
 Table = Literal["samples", "alarms", "log"]

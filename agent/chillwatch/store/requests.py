@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from chillwatch.core.actions import Action, MarkAlarm
+from chillwatch.core.alarms.actions import Action, MarkAlarm
 from chillwatch.core.records import Mark
 from chillwatch.store.lock import daemon_pid, nudge_daemon
 from chillwatch.store.records import StoredBaseline

@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 
 from chillwatch.core.errors import InputError
+from chillwatch.core.machine.signals import SIGNALS
 from chillwatch.core.records import Day
-from chillwatch.core.signals import SIGNALS
 from chillwatch.store.migrations import MIGRATIONS, SMALL_TABLES
 
 # sqlite-utils imports pandas wherever it is installed: 40 MB, for nothing that we use.

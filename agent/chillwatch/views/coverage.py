@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import structs
 
-from chillwatch.core.messages import fault_label
-from chillwatch.core.signals import in_circuit, signal_named
+from chillwatch.core.alarms.messages import fault_label
+from chillwatch.core.machine.signals import in_circuit, signal_named
 from chillwatch.views.history import History
 from chillwatch.views.statuses import concern
 from chillwatch.views.units import Units

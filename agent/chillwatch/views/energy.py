@@ -6,7 +6,7 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from chillwatch.core.energy import saving_across, total
+from chillwatch.core.energy.days import saving_across, total
 from chillwatch.core.records import Day, Entry, Saving, Tariff, Waste
 from chillwatch.views.times import Calendar
 from chillwatch.views.wording import kwh, money, number, priced

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from chillwatch.core.baseline import Baseline
-from chillwatch.core.machine import Machine
-from chillwatch.core.model import Model
+from chillwatch.core.baseline.stored import Baseline
+from chillwatch.core.diagnosis.model import Model
+from chillwatch.core.machine.description import Machine
 from chillwatch.core.records import VERDICTS, Assessment, Day, Entry, Symptom, Tariff
 from chillwatch.views.bins import Bins, Floats
 from chillwatch.views.episodes import Episode

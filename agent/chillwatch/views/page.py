@@ -9,8 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from chillwatch import __version__
+from chillwatch.core.machine.signals import signal_named
 from chillwatch.core.records import VERDICTS, Entry
-from chillwatch.core.signals import signal_named
 from chillwatch.store.reader import unix_time
 from chillwatch.views import charts, energy, plant, problems, wording
 from chillwatch.views.coverage import foundation, reach

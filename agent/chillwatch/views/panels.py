@@ -7,7 +7,7 @@ from datetime import datetime
 
 import numpy as np
 
-from chillwatch.core.messages import fault_label
+from chillwatch.core.alarms.messages import fault_label
 from chillwatch.core.records import Day, Symptom
 from chillwatch.views import energy
 from chillwatch.views.bins import Floats

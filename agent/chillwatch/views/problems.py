@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from chillwatch.core.messages import CHECK_FIRST, fault_label, moved
+from chillwatch.core.alarms.messages import CHECK_FIRST, fault_label, moved
 from chillwatch.core.records import AlarmEvent, Candidate, Symptom
 from chillwatch.store.reader import unix_time
 from chillwatch.views import energy

@@ -13,10 +13,10 @@ import click
 from msgspec import structs
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.machine import SATURATION
+from chillwatch.core.machine.description import SATURATION
+from chillwatch.core.machine.refrigerants import curve
+from chillwatch.core.machine.signals import in_circuit, signal_named
 from chillwatch.core.records import Day, Saving, Tariff, Waste
-from chillwatch.core.refrigerants import curve
-from chillwatch.core.signals import in_circuit, signal_named
 from chillwatch.store import reader
 from chillwatch.store.records import ChillerState, LoggedSample
 from chillwatch.views import energy

@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from chillwatch.core.baseline import Baseline
-from chillwatch.core.model import Model
+from chillwatch.core.baseline.stored import Baseline
+from chillwatch.core.diagnosis.model import Model
 from chillwatch.core.records import VERDICTS
 from chillwatch.store.history import Past
 from chillwatch.store.reader import read_baselines, read_days, read_log, unix_time

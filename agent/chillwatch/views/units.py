@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from chillwatch.core.energy import KW_PER_TON
+from chillwatch.core.energy.days import KW_PER_TON
+from chillwatch.core.machine.signals import UNITS
 from chillwatch.core.records import Symptom
-from chillwatch.core.signals import UNITS
 from chillwatch.views.wording import number
 
 # The name shown, and the gain and offset that lead from it to the stored unit.

@@ -3,7 +3,7 @@
 from collections import Counter
 from functools import partial
 
-from chillwatch.core.messages import CHECK_FIRST, moved
+from chillwatch.core.alarms.messages import CHECK_FIRST, moved
 from chillwatch.core.records import VERDICTS
 from chillwatch.views import energy
 from chillwatch.views.history import History, Judgement

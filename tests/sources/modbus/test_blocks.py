@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chillwatch.core.signals import SIGNALS
+from chillwatch.core.machine.signals import SIGNALS
 from chillwatch.sources.modbus.blocks import Block, plan, slots_of
 from chillwatch.sources.modbus.points import Point
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from chillwatch.core.machine import Machine
+from chillwatch.core.machine.description import Machine
 from chillwatch_tools.evaluate import added
 from chillwatch_tools.evaluate.outcome import DAY
 from chillwatch_tools.network.runs import Run

@@ -3,7 +3,7 @@ import pytest
 
 pytest.importorskip("keras")
 
-from chillwatch.core.machine import Machine
+from chillwatch.core.machine.description import Machine
 from chillwatch_tools.evaluate import added, paper
 from chillwatch_tools.evaluate.paper_method import PaperVerdict, judge_runs, raw_inputs
 from chillwatch_tools.evaluate.sensor_sets import read_run

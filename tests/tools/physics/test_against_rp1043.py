@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from chillwatch.core.signals import conversion
+from chillwatch.core.machine.signals import conversion
 from chillwatch_tools.physics import draw_plant
 from tests.tools.physics.test_plant import change, symptoms
 

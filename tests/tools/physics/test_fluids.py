@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from chillwatch.core.refrigerants import curve
+from chillwatch.core.machine.refrigerants import curve
 from chillwatch_tools.physics.fluids import COOLPROP_NAMES, KELVIN, at, fit_fluid, fluids
 
 

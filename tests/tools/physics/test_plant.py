@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from chillwatch.core.machine.signals import signal_named
 from chillwatch.core.records import FAULTS
-from chillwatch.core.signals import signal_named
 from chillwatch_tools.physics import draw_plant
 from chillwatch_tools.physics.site import DAY, MIDSUMMER
 

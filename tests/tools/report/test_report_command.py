@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from chillwatch.core.actions import Acknowledge
+from chillwatch.core.alarms.actions import Acknowledge
 from chillwatch.store.reader import read_alarms
 from chillwatch.store.requests import Request, submit
 from chillwatch_tools.simulate import Scenario, Server

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.machine import Compressor, Condenser, Expansion
+from chillwatch.core.machine.description import Compressor, Condenser, Expansion
+from chillwatch.core.machine.signals import SensorSet
 from chillwatch.core.records import FAULTS
-from chillwatch.core.signals import SensorSet
 
 if TYPE_CHECKING:
     from chillwatch_tools.simulate import Scenario, Server

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from chillwatch.core.actions import Note
-from chillwatch.core.energy import saving_across
+from chillwatch.core.alarms.actions import Note
+from chillwatch.core.energy.days import saving_across
 from chillwatch.core.records import Fault, Tariff, rfc3339
 from chillwatch.store.reader import read_days
 from chillwatch.store.requests import Request

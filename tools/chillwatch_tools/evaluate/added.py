@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from chillwatch.core.features import Floats
+from chillwatch.core.intake.features import Floats
 from chillwatch.core.records import Fault
 from chillwatch_tools.evaluate.outcome import DAY
 from chillwatch_tools.network.runs import Run

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import median_filter
 
-from chillwatch.core.features import Floats
+from chillwatch.core.intake.features import Floats
 from chillwatch_tools.bench.figures import Unavailable
 from chillwatch_tools.bench.rival_env import CAMBER, calling, rival_python
 from chillwatch_tools.evaluate import added

@@ -5,8 +5,8 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from chillwatch.core.energy import total
-from chillwatch.core.features import Floats
+from chillwatch.core.energy.days import total
+from chillwatch.core.intake.features import Floats
 from chillwatch_tools.evaluate import added
 from chillwatch_tools.evaluate.outcome import tally
 from chillwatch_tools.evaluate.protocol import HELD_OUT, Scores

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from chillwatch.core.signals import signal_named
+from chillwatch.core.machine.signals import signal_named
 from chillwatch_tools.evaluate import added
 from chillwatch_tools.evaluate.buildings import Building
 from chillwatch_tools.evaluate.outcome import DAY, between

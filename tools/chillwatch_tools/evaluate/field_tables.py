@@ -7,7 +7,7 @@ from statistics import median
 
 import numpy as np
 
-from chillwatch.core.energy import total
+from chillwatch.core.energy.days import total
 from chillwatch.core.records import Day
 from chillwatch_tools.evaluate import added
 from chillwatch_tools.evaluate.camber import CamberVerdict

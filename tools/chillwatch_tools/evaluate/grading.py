@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from chillwatch.core.features import Floats
+from chillwatch.core.intake.features import Floats
 from chillwatch_tools.evaluate.outcome import Outcome, grouped
 from chillwatch_tools.evaluate.protocol import HELD_OUT, Scores
 from chillwatch_tools.markdown import table

@@ -11,8 +11,8 @@ from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from chillwatch.core.baseline import Baseline
-from chillwatch.core.machine import Machine
+from chillwatch.core.baseline.stored import Baseline
+from chillwatch.core.machine.description import Machine
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import AlarmEvent, Day, rfc3339
 from chillwatch.model.bundle import load_bundle

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.features import Floats
-from chillwatch.core.signals import signal_named
+from chillwatch.core.intake.features import Floats
+from chillwatch.core.machine.signals import signal_named
 from chillwatch_tools.evaluate.added import CHILLED_OUT, CONDENSER_OUT, CONDENSING, EVAPORATING
 from chillwatch_tools.network.paper_network import moments, train_network
 from chillwatch_tools.network.runs import CONDITIONS, Run

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from chillwatch.core.features import Floats
+from chillwatch.core.intake.features import Floats
 from chillwatch_tools.evaluate.paper_method import RATE, PaperVerdict
 from chillwatch_tools.network.paper_network import moments, train_network
 from chillwatch_tools.network.runs import LEVELS, Run

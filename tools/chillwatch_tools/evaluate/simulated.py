@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chillwatch.core.features import Floats
-from chillwatch.core.machine import Condenser
+from chillwatch.core.intake.features import Floats
+from chillwatch.core.machine.description import Condenser
 from chillwatch.core.records import Fault
 from chillwatch_tools.evaluate.outcome import (
     DAY,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from chillwatch.core.signals import signal_named
+from chillwatch.core.machine.signals import signal_named
 from chillwatch_tools.logs.column_map import Term
 from chillwatch_tools.logs.sheet import Floats, Integers
 from chillwatch_tools.logs.spill import BLOCK_ROWS, Rows

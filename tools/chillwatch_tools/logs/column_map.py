@@ -10,11 +10,11 @@ from zoneinfo import ZoneInfo, available_timezones
 import msgspec
 import pandas as pd
 
-from chillwatch.core import machine
 from chillwatch.core.errors import InputError, suggestion
-from chillwatch.core.machine import Machine
+from chillwatch.core.machine import description as machine
+from chillwatch.core.machine.description import Machine
+from chillwatch.core.machine.signals import conversion, in_circuit
 from chillwatch.core.records import Tariff
-from chillwatch.core.signals import conversion, in_circuit
 from chillwatch.strict_toml import load_toml
 
 SECONDS_PER = {"ms": 0.001, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0}

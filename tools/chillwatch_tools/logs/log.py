@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 
-from chillwatch.core.machine import Machine
+from chillwatch.core.machine.description import Machine
 from chillwatch.core.records import Tariff
 from chillwatch.core.sample import Sample, samples_of
 from chillwatch_tools.logs.sheet import Floats

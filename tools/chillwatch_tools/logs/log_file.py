@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.signals import UNITS, signal_named
+from chillwatch.core.machine.signals import UNITS, signal_named
 from chillwatch.point_names import fold
 from chillwatch.views.wording import counted
 from chillwatch_tools.logs.column_map import SECONDS_PER, ColumnMap, Term

@@ -8,8 +8,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from chillwatch.core.errors import InputError
+from chillwatch.core.machine.signals import SIGNALS, conversion, signal_named
 from chillwatch.core.records import rfc3339
-from chillwatch.core.signals import SIGNALS, conversion, signal_named
 from chillwatch.views.wording import counted
 from chillwatch_tools.logs.align import align, needs_aligning, points_of
 from chillwatch_tools.logs.column_map import ColumnMap, SignalColumn, TimeColumn

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chillwatch.core.features import CLUES, INDEX, NAMES, RUNNING, STANDING, Floats
+from chillwatch.core.intake.features import CLUES, INDEX, NAMES, RUNNING, STANDING, Floats
 from chillwatch.core.noise import Noise
 
 

@@ -10,7 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from chillwatch.core import window
-from chillwatch.core.features import (
+from chillwatch.core.diagnosis.inputs import TRAITS, network_input, traits_of
+from chillwatch.core.diagnosis.model import MORE_FLOW, SENSOR
+from chillwatch.core.intake.features import (
     CLUES,
     INDEPENDENT,
     INDEX,
@@ -23,12 +25,10 @@ from chillwatch.core.features import (
     Floats,
     provided,
 )
-from chillwatch.core.inputs import TRAITS, network_input, traits_of
-from chillwatch.core.machine import CHILLED, CONDENSER_WATER
-from chillwatch.core.model import MORE_FLOW, SENSOR
+from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER
+from chillwatch.core.machine.signals import SIGNALS
 from chillwatch.core.noise import AIR_DOUBT, VOLTAGE_SPREAD, wander
 from chillwatch.core.records import FAULTS
-from chillwatch.core.signals import SIGNALS
 from chillwatch.core.signatures import visible
 from chillwatch.core.view import weeks_of
 from chillwatch_tools.network import priors

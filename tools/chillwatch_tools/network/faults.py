@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from chillwatch.core.features import (
+from chillwatch.core.diagnosis.inputs import TRAITS, traits_of
+from chillwatch.core.diagnosis.model import MORE_FLOW, SENSOR
+from chillwatch.core.intake.features import (
     INDEPENDENT,
     Flags,
     Floats,
 )
-from chillwatch.core.inputs import TRAITS, traits_of
-from chillwatch.core.model import MORE_FLOW, SENSOR
 from chillwatch.core.records import FAULTS
 from chillwatch_tools.network import priors
 from chillwatch_tools.network.drift import NOISE

@@ -8,10 +8,10 @@ import numpy as np
 
 from chillwatch.core import window
 from chillwatch.core.errors import InputError
-from chillwatch.core.features import INDEX, STANDSTILL_NAMES, Floats
-from chillwatch.core.intake import spells_of
+from chillwatch.core.intake.features import INDEX, STANDSTILL_NAMES, Floats
+from chillwatch.core.intake.intake import spells_of
+from chillwatch.core.machine.scope import Scope, scopes_of
 from chillwatch.core.predictor import Predictor
-from chillwatch.core.scope import Scope, scopes_of
 from chillwatch.core.spells import POINT
 from chillwatch_tools.network.drift import PLANT_ROOM, row
 from chillwatch_tools.network.runs import Run, baseline_of

@@ -12,15 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from chillwatch.core.baseline import Baseline
+from chillwatch.core.baseline.stored import Baseline
 from chillwatch.core.errors import InputError, suggestion
-from chillwatch.core.features import Floats
-from chillwatch.core.intake import Intake
+from chillwatch.core.intake.features import Floats
+from chillwatch.core.intake.intake import Intake
 from chillwatch.core.learning import fit_baseline
-from chillwatch.core.machine import Machine
+from chillwatch.core.machine.description import Machine
+from chillwatch.core.machine.scope import scopes_of
 from chillwatch.core.records import FAULTS
 from chillwatch.core.sample import Sample, samples_of
-from chillwatch.core.scope import scopes_of
 from chillwatch_tools.logs import load_column_map, read_log
 from chillwatch_tools.logs.table import read_table
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from chillwatch.core.decision import Thresholds
+from chillwatch.core.diagnosis.model import SEVERITY_INPUTS
 from chillwatch.core.errors import InputError
-from chillwatch.core.features import Floats
+from chillwatch.core.intake.features import Floats
 from chillwatch.core.lookup import Lookup
-from chillwatch.core.model import SEVERITY_INPUTS
 from chillwatch.core.records import FAULTS
 from chillwatch.core.signatures import Signatures
 from chillwatch.model.network import Network

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from chillwatch.core.features import NAMES, STANDING, Floats, measure, measure_standstill
 from chillwatch.core.fitting import fit_zone
-from chillwatch.core.machine import SATURATION
+from chillwatch.core.intake.features import NAMES, STANDING, Floats, measure, measure_standstill
+from chillwatch.core.intake.quality import DAY, HOUR
+from chillwatch.core.machine.description import SATURATION
+from chillwatch.core.machine.scope import Basis, Scope, operating_point
 from chillwatch.core.predictor import Surface
-from chillwatch.core.quality import DAY, HOUR
-from chillwatch.core.scope import Basis, Scope, operating_point
 from chillwatch_tools.network.runs import LEVELS, SEVERITY_PER_LEVEL
 from chillwatch_tools.network.subject import (
     Subject,

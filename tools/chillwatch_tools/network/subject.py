@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from chillwatch.core import window
-from chillwatch.core.features import (
+from chillwatch.core.intake.features import (
     CLUES,
     RUNNING,
     STANDING,
@@ -16,11 +16,11 @@ from chillwatch.core.features import (
     Floats,
     measure,
 )
-from chillwatch.core.intake import corrected, is_additive
-from chillwatch.core.machine import CHILLED, CONDENSER_WATER
+from chillwatch.core.intake.intake import corrected, is_additive
+from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER
+from chillwatch.core.machine.scope import Scope, operating_point
 from chillwatch.core.predictor import Surface
 from chillwatch.core.records import Fault
-from chillwatch.core.scope import Scope, operating_point
 
 # The sensors whose errors are classes of their own.
 SENSORS = (

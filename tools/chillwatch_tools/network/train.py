@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chillwatch.core.decision import Thresholds
+from chillwatch.core.diagnosis.inputs import INPUTS
 from chillwatch.core.errors import InputError
-from chillwatch.core.features import CLUES, FEATURES, NAMES, RUNNING, Floats
-from chillwatch.core.inputs import INPUTS
+from chillwatch.core.intake.features import CLUES, FEATURES, NAMES, RUNNING, Floats
 from chillwatch.core.noise import wander
 from chillwatch.core.records import FAULTS, Fault
 from chillwatch.core.signatures import Signature, Signatures

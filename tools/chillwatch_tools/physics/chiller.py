@@ -5,9 +5,9 @@ from types import MappingProxyType
 
 import numpy as np
 
-from chillwatch.core.machine import Machine
+from chillwatch.core.machine.description import Machine
+from chillwatch.core.machine.signals import in_circuit
 from chillwatch.core.records import FAULTS, Fault
-from chillwatch.core.signals import in_circuit
 from chillwatch_tools.physics.cycle import Duty, run_cycle
 from chillwatch_tools.physics.design import Design
 from chillwatch_tools.physics.faults import (

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from chillwatch.core import machine
+from chillwatch.core.machine import description as machine
 from chillwatch_tools.physics.fluids import Array, Fluid, fluids
 
 Value = Array | float

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chillwatch.core.signals import in_circuit, signal_named
+from chillwatch.core.machine.signals import in_circuit, signal_named
 from chillwatch_tools.physics.chiller import CIRCUITS
 from chillwatch_tools.physics.design import Design
 from chillwatch_tools.physics.dice import Dice

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from chillwatch.core.machine import Machine
+from chillwatch.core.machine.description import Machine
 from chillwatch_tools.physics.chiller import HEALTHY, Chiller
 from chillwatch_tools.physics.faults import Severities
 from chillwatch_tools.physics.fluids import Array

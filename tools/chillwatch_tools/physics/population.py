@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chillwatch.core import machine
+from chillwatch.core.machine import description as machine
 from chillwatch_tools.physics.chiller import Chiller
 from chillwatch_tools.physics.design import Compressor, Design, Exchanger, Fans, Oil
 from chillwatch_tools.physics.dice import Dice, MiddlingDice

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from chillwatch.core.diagnosis.model import Model
 from chillwatch.core.errors import InputError
-from chillwatch.core.model import Model
 from chillwatch.core.records import AlarmEvent, Entry
 from chillwatch.store.reader import unix_time
 from chillwatch.views.bins import Bins

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from chillwatch.core.signals import signal_named
+from chillwatch.core.machine.signals import signal_named
 from chillwatch.sources.bacnet.extra import needing_bacpypes
 from chillwatch.sources.bacnet.settings import ObjectId
 from chillwatch.sources.bacnet.units import OURS, UNSTATED

@@ -9,13 +9,13 @@ from typing import get_args
 
 import numpy as np
 
-from chillwatch.core.baseline import Baseline
+from chillwatch.core.baseline.stored import Baseline
 from chillwatch.core.errors import suggestion
 from chillwatch.core.learning import fit_baseline
-from chillwatch.core.machine import Compressor, Condenser, Expansion, Machine
+from chillwatch.core.machine.description import Compressor, Condenser, Expansion, Machine
+from chillwatch.core.machine.signals import SensorSet
 from chillwatch.core.records import Fault, rfc3339
 from chillwatch.core.sample import samples_of
-from chillwatch.core.signals import SensorSet
 from chillwatch_tools.physics.chiller import CIRCUITS, Chiller
 from chillwatch_tools.physics.fluids import Array
 from chillwatch_tools.physics.population import typical_chiller

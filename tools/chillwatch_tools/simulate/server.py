@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.machine import Machine
+from chillwatch.core.machine.description import Machine
 from chillwatch_tools.physics.fluids import Array
 from chillwatch_tools.simulate.scenario import Scenario
 from chillwatch_tools.simulate.tables import assignments, machine_tables

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Callable, Mapping
 
-from chillwatch.core.machine import DESCRIPTION_KEYS, Machine
-from chillwatch.core.signals import signal_named
+from chillwatch.core.machine.description import DESCRIPTION_KEYS, Machine
+from chillwatch.core.machine.signals import signal_named
 
 
 def assignments(keys: Mapping[str, object]) -> list[str]:

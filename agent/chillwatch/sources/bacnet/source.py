@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from chillwatch.core.signals import Reading
+from chillwatch.core.machine.signals import Reading
 from chillwatch.sources.bacnet import wire
 from chillwatch.sources.bacnet.port import Port
 from chillwatch.sources.bacnet.reader import BAD_REPLY, IGNORED, Plan, Reader, Unheard

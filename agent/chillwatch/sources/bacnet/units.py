@@ -1,6 +1,6 @@
 """BACnet's engineering units, as chillwatch's."""
 
-from chillwatch.core.signals import UNITS, conversion, signal_named
+from chillwatch.core.machine.signals import UNITS, conversion, signal_named
 from chillwatch.sources.bacnet.settings import ObjectId
 
 UNSTATED = "no-units"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from operator import itemgetter
 
-from chillwatch.core.signals import Reading, conversion, signal_named
+from chillwatch.core.machine.signals import Reading, conversion, signal_named
 from chillwatch.sources.modbus.points import BIT_TABLES, Point, Table
 from chillwatch.sources.modbus.requests import Answer
 

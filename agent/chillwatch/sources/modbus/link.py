@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import msgspec
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.signals import Reading
+from chillwatch.core.machine.signals import Reading
 from chillwatch.sources.modbus.blocks import plan, slots_of
 from chillwatch.sources.modbus.connection import Connection
 from chillwatch.sources.modbus.points import Table

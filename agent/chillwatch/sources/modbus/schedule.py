@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from chillwatch.core.signals import Reading
+from chillwatch.core.machine.signals import Reading
 from chillwatch.sources.modbus.blocks import Block, plan
 from chillwatch.sources.modbus.requests import Answer, Request
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from chillwatch.core.signals import Reading, signal_named
+from chillwatch.core.machine.signals import Reading, signal_named
 from chillwatch.publish.listener import Listener
 from chillwatch.publish.settings import Access
 from chillwatch.sources.mqtt import payloads

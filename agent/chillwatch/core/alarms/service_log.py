@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from chillwatch.core import actions
-from chillwatch.core.alarms import Alarms, key_of
+from chillwatch.core.alarms import actions
+from chillwatch.core.alarms.life_cycle import Alarms, key_of
 from chillwatch.core.errors import InputError, suggestion
-from chillwatch.core.features import FEATURES
+from chillwatch.core.intake.features import FEATURES
 from chillwatch.core.records import (
     Entry,
     EntryKind,

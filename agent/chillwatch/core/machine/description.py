@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from msgspec import Meta, Struct
 
-from chillwatch.core.refrigerants import curve
-from chillwatch.core.signals import GAUGE_UNITS, in_circuit, signal_named
+from chillwatch.core.machine.refrigerants import curve
+from chillwatch.core.machine.signals import GAUGE_UNITS, in_circuit, signal_named
 
 Condenser = Literal["water", "air"]
 Compressor = Literal["centrifugal", "screw", "scroll"]

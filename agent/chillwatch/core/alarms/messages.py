@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from chillwatch.core.features import FEATURES, INDEX
 from chillwatch.core.finding import LIKELY, Finding, likely
+from chillwatch.core.intake.features import FEATURES, INDEX
+from chillwatch.core.machine.scope import Scope
+from chillwatch.core.machine.signals import signal_named
 from chillwatch.core.records import AlarmKind, Candidate, Fault, Saving, Severity, Symptom, Waste
-from chillwatch.core.scope import Scope
-from chillwatch.core.signals import signal_named
 
 CHECK_FIRST: dict[Fault, str] = {
     "low_condenser_flow": "the condenser water strainer, then the pump, valves and tower sump",

@@ -10,10 +10,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from chillwatch.core import messages
-from chillwatch.core.actions import Action
+from chillwatch.core.alarms import messages
+from chillwatch.core.alarms.actions import Action
+from chillwatch.core.alarms.messages import Detail
 from chillwatch.core.errors import InputError
-from chillwatch.core.messages import Detail
 from chillwatch.core.records import (
     ActiveAlarm,
     AlarmEvent,

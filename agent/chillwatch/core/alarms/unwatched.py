@@ -5,13 +5,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from chillwatch.core.features import LEAST_DELTA_K
-from chillwatch.core.intake import Gate
-from chillwatch.core.machine import CHILLED, CONDENSER_WATER
-from chillwatch.core.messages import Detail
-from chillwatch.core.quality import DAY, HOUR
-from chillwatch.core.scope import Scope, lift
-from chillwatch.core.signals import signal_named
+from chillwatch.core.alarms.messages import Detail
+from chillwatch.core.intake.features import LEAST_DELTA_K
+from chillwatch.core.intake.intake import Gate
+from chillwatch.core.intake.quality import DAY, HOUR
+from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER
+from chillwatch.core.machine.scope import Scope, lift
+from chillwatch.core.machine.signals import signal_named
 
 UNWATCHED_SECONDS = DAY
 _WATCHED_SECONDS = 2 * HOUR  # of verdicts, before the alarm is over

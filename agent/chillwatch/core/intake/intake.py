@@ -9,12 +9,12 @@ from typing import Literal
 
 import numpy as np
 
-from chillwatch.core.features import LEAST_DELTA_K, Floats, measure, measure_standstill
-from chillwatch.core.machine import CHILLED, CONDENSER_WATER, Machine
-from chillwatch.core.quality import HOUR, QualityCheck
+from chillwatch.core.intake.features import LEAST_DELTA_K, Floats, measure, measure_standstill
+from chillwatch.core.intake.quality import HOUR, QualityCheck
+from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER, Machine
+from chillwatch.core.machine.scope import STOPPED_LIFT_K, Readings, Scope, lift, operating_point
+from chillwatch.core.machine.signals import signal_named
 from chillwatch.core.sample import Sample
-from chillwatch.core.scope import STOPPED_LIFT_K, Readings, Scope, lift, operating_point
-from chillwatch.core.signals import signal_named
 from chillwatch.core.spells import (
     NEIGHBOURHOOD,
     SHORTEST_SECONDS,

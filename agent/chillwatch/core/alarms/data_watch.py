@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 
 import msgspec
 
-from chillwatch.core.quality import HOUR
-from chillwatch.core.signals import signal_named
+from chillwatch.core.intake.quality import HOUR
+from chillwatch.core.machine.signals import signal_named
 
 FAILED_POLLS = 3
 _MOST_POLLS_TO_CLEAR = 192

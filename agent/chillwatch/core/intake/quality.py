@@ -2,10 +2,10 @@
 
 import math
 
-from chillwatch.core.machine import CHILLED, CONDENSER_WATER, LOADS, SATURATION, Machine
-from chillwatch.core.refrigerants import curve
+from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER, LOADS, SATURATION, Machine
+from chillwatch.core.machine.refrigerants import curve
+from chillwatch.core.machine.signals import conversion, signal_named
 from chillwatch.core.sample import Sample
-from chillwatch.core.signals import conversion, signal_named
 
 HOUR = 3600.0
 DAY = 24 * HOUR

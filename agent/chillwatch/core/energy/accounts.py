@@ -3,17 +3,17 @@
 import math
 from datetime import tzinfo
 
-from chillwatch.core import energy
-from chillwatch.core.energy import Excess, Ledger
+from chillwatch.core.energy import days as energy
+from chillwatch.core.energy.days import Excess, Ledger
 from chillwatch.core.episode import Episode
-from chillwatch.core.features import WATER_KJ_PER_LITRE_K, Floats
 from chillwatch.core.finding import Finding
-from chillwatch.core.intake import Gate
+from chillwatch.core.intake.features import WATER_KJ_PER_LITRE_K, Floats
+from chillwatch.core.intake.intake import Gate
+from chillwatch.core.intake.quality import DAY, HOUR
+from chillwatch.core.machine.scope import Scope
 from chillwatch.core.power import ASSUMED_FLOW, PowerModel
 from chillwatch.core.predictor import Expectation
-from chillwatch.core.quality import DAY, HOUR
 from chillwatch.core.records import Day, Energy, Saving, Tariff, Waste
-from chillwatch.core.scope import Scope
 from chillwatch.core.spells import POINT, SPELL_SECONDS, Spell
 
 _LEAST_SAVING_SECONDS = 3.9 * HOUR  # on each side of a repair

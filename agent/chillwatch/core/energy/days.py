@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from chillwatch.core.quality import DAY, HOUR
+from chillwatch.core.intake.quality import DAY, HOUR
 from chillwatch.core.records import Day, Saving, Tariff, Waste
 
 INTERVAL = 1.645  # standard deviations, for 90%

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from chillwatch.core.decision import Thresholds
-from chillwatch.core.features import NAMES, Flags, Floats
+from chillwatch.core.intake.features import NAMES, Flags, Floats
 from chillwatch.core.lookup import Lookup
-from chillwatch.core.machine import CONDENSER_WATER, SATURATION, Machine
+from chillwatch.core.machine.description import CONDENSER_WATER, SATURATION, Machine
+from chillwatch.core.machine.scope import Scope, scopes_of
+from chillwatch.core.machine.signals import in_circuit
 from chillwatch.core.noise import Noise
 from chillwatch.core.records import FAULTS, Fault
-from chillwatch.core.scope import Scope, scopes_of
-from chillwatch.core.signals import in_circuit
 from chillwatch.core.signatures import Signatures, visible
 
 # A network's classes are "healthy", faults, these, SENSOR + a reading's name for that sensor's

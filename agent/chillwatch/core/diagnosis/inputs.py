@@ -4,10 +4,10 @@ from typing import get_args
 
 import numpy as np
 
-from chillwatch.core.features import CLUES, INDEX, Floats
-from chillwatch.core.machine import Compressor, Expansion
-from chillwatch.core.refrigerants import is_low_pressure
-from chillwatch.core.scope import Scope
+from chillwatch.core.intake.features import CLUES, INDEX, Floats
+from chillwatch.core.machine.description import Compressor, Expansion
+from chillwatch.core.machine.refrigerants import is_low_pressure
+from chillwatch.core.machine.scope import Scope
 
 # How large these usually are decides what a kelvin of error or a percent of fouling looks like.
 _USUAL = (

@@ -8,14 +8,14 @@ import numpy as np
 from msgspec import Struct
 
 from chillwatch.core import window
-from chillwatch.core.alarms import Alarm, Shelving
-from chillwatch.core.baseline import TERMS, Baseline, Part, Span, Zone
+from chillwatch.core.alarms.life_cycle import Alarm, Shelving
+from chillwatch.core.alarms.messages import Detail
+from chillwatch.core.baseline.stored import TERMS, Baseline, Part, Span, Zone
 from chillwatch.core.episode import Episode
 from chillwatch.core.errors import InputError
-from chillwatch.core.machine import CONDENSER_WATER, SATURATION, altitude_convention
-from chillwatch.core.messages import Detail
+from chillwatch.core.machine.description import CONDENSER_WATER, SATURATION, altitude_convention
+from chillwatch.core.machine.scope import Basis
 from chillwatch.core.records import AlarmKind, Candidate, Fault, Severity
-from chillwatch.core.scope import Basis
 from chillwatch.core.state import FORMAT, Saved
 from chillwatch.core.table import Table
 from chillwatch.core.tally import Tally

@@ -12,10 +12,10 @@ import msgspec
 from msgspec.structs import astuple
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.features import FEATURES
-from chillwatch.core.machine import Machine
-from chillwatch.core.quality import HOUR
-from chillwatch.core.scope import AXES, Basis, scopes_of
+from chillwatch.core.intake.features import FEATURES
+from chillwatch.core.intake.quality import HOUR
+from chillwatch.core.machine.description import Machine
+from chillwatch.core.machine.scope import AXES, Basis, scopes_of
 from chillwatch.core.table import Table
 
 FORMAT = 2
@@ -107,7 +107,7 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def decode(cls, content: bytes) -> "Baseline":
-        from chillwatch.core import version1
+        from chillwatch.core.migrations import version1
 
         content = content.removeprefix(b"\xef\xbb\xbf")
         try:

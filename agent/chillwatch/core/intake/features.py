@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chillwatch.core.machine import CHILLED, CONDENSER_WATER
+from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from chillwatch.core.features import FEATURES, INDEX, STANDSTILL
-from chillwatch.core.intake import Gate
-from chillwatch.core.machine import CHILLED
-from chillwatch.core.messages import Detail
-from chillwatch.core.quality import DAY
-from chillwatch.core.scope import Scope
-from chillwatch.core.signals import signal_named
+from chillwatch.core.alarms.messages import Detail
+from chillwatch.core.intake.features import FEATURES, INDEX, STANDSTILL
+from chillwatch.core.intake.intake import Gate
+from chillwatch.core.intake.quality import DAY
+from chillwatch.core.machine.description import CHILLED
+from chillwatch.core.machine.scope import Scope
+from chillwatch.core.machine.signals import signal_named
 from chillwatch.core.spells import MEASURED, Spell
 
 # After these, the baseline tells a change better than a fixed limit does.

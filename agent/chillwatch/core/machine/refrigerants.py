@@ -9,7 +9,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from chillwatch.core.signals import ATMOSPHERE_KPA
+from chillwatch.core.machine.signals import ATMOSPHERE_KPA
 
 _COMFORT_EVAPORATING_DEGC = 5.0
 

@@ -9,10 +9,10 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from chillwatch.core import features
-from chillwatch.core.machine import CHILLED, CONDENSER_WATER, LOADS, SATURATION, Machine
-from chillwatch.core.refrigerants import curve
-from chillwatch.core.signals import in_circuit, signal_named
+from chillwatch.core.intake import features
+from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER, LOADS, SATURATION, Machine
+from chillwatch.core.machine.refrigerants import curve
+from chillwatch.core.machine.signals import in_circuit, signal_named
 
 # The operating point. `load` is a logarithm; `sharing` is the other circuits' share of the load.
 AXES = ("leaving", "sink", "load", "sharing")

@@ -1,0 +1,1 @@
+"""Alarms from first notice to repair, and what operators do about them."""

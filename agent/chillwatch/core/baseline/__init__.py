@@ -1,0 +1,1 @@
+"""One chiller's healthy behaviour: the filter that learns it, and its stored form."""

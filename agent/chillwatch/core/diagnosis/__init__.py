@@ -1,0 +1,1 @@
+"""From residuals to causes: averages, the network, thresholds and severity."""

@@ -1,0 +1,1 @@
+"""From rows of readings to the features of steady running."""

@@ -1,0 +1,1 @@
+"""What a chiller is: its signals, its refrigerant and its circuits."""

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from chillwatch.core.learning import fit_baseline
+
 from chillwatch.core.machine.description import Machine
 from chillwatch.core.machine.signals import SIGNALS
-from chillwatch.core.sample import samples_of
+from chillwatch.core.rows import samples_of
 from chillwatch.shipped import default_bundle
 from tests.support.gateway import START, Site, stop
 from tests.support.operated import command

@@ -3,14 +3,14 @@
 import msgspec
 import numpy as np
 import pytest
+from chillwatch.core.state import FORMAT
 
 from chillwatch.core.alarms.actions import Relearn
 from chillwatch.core.errors import InputError
 from chillwatch.core.machine.description import Machine
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import FAULTS
-from chillwatch.core.sample import Sample
-from chillwatch.core.state import FORMAT
+from chillwatch.core.rows import Sample
 from chillwatch_tools.simulate.scenario import Scenario
 from tests.support import simulated as sim
 from tests.support.simulated import DAY, HOUR, events, feed, monitor, part, series, statuses, story

@@ -7,7 +7,7 @@ from chillwatch.core.intake.intake import Intake
 from chillwatch.core.machine.description import Machine
 from chillwatch.core.machine.scope import scopes_of
 from chillwatch.core.machine.signals import conversion
-from chillwatch.core.sample import Sample
+from chillwatch.core.rows import Sample
 from tests.support.simulated import HOUR, SIGNALS, samples, series
 
 

@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import pytest
+from chillwatch.core.learning import fit_baseline
 
 from chillwatch.core.alarms.actions import Acknowledge, Relearn, Shelve
-from chillwatch.core.learning import fit_baseline
 from chillwatch.core.machine.description import Machine
-from chillwatch.core.sample import samples_of
+from chillwatch.core.rows import samples_of
 from chillwatch.daemon.clock import SimulatedClock
 from chillwatch.daemon.gateway import Gateway
 from chillwatch.shipped import default_bundle

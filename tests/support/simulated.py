@@ -4,11 +4,11 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-
 from chillwatch.core.learning import fit_baseline
+
 from chillwatch.core.machine.description import Machine
 from chillwatch.core.monitor import Monitor
-from chillwatch.core.sample import Sample, samples_of
+from chillwatch.core.rows import Sample, samples_of
 from chillwatch.model.bundle import load_bundle
 from chillwatch.shipped import default_bundle
 from chillwatch_tools.simulate.scenario import Scenario

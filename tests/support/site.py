@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from chillwatch.core.monitor import Monitor
-from chillwatch.core.sample import Sample
+from chillwatch.core.rows import Sample
 from chillwatch_tools.simulate.scenario import Scenario
 from tests.support import simulated as sim
 from tests.support.simulated import HOUR

@@ -13,11 +13,13 @@ from msgspec import structs
 
 from chillwatch.config import Chiller
 from chillwatch.core.alarms.actions import Action, MarkAlarm, Relearn
+from chillwatch.core.alarms.data_watch import FAILED_POLLS
 from chillwatch.core.baseline.stored import Baseline
 from chillwatch.core.errors import InputError
+from chillwatch.core.migrations.opening import open_baseline, open_state
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import AlarmEvent, Assessment, Entry, EntryKind, rfc3339
-from chillwatch.core.sample import Sample
+from chillwatch.core.rows import Rows, Sample
 from chillwatch.daemon.memory import return_freed_memory
 from chillwatch.daemon.setup import Setup
 from chillwatch.store.records import ChillerState, Origin, PastAssessment, Row, StoredBaseline
@@ -26,6 +28,8 @@ from chillwatch.store.writer import Store
 
 # The history takes an assessment when its verdict changes and the shorter time has passed.
 HISTORY_SECONDS = (55.0, 900.0)
+# Each poll is stored and published at once, but judged with its neighbours, which costs far less.
+GATHERED_SECONDS, GATHERED_POLLS = 60.0, 60
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +63,11 @@ class WatchedChiller:
         self._stored_as = state.id
         self._history: tuple[object, float] = (None, -math.inf)
         self._events: list[AlarmEvent] = []
+        self._gathered: list[Sample] = []
+        self._latest: Row | None = None
+        self._refused: dict[str, str] = {}
+        self._alike_polls = 0  # since the refused readings last changed
+        self._judged_at = -math.inf
         self._new_file: StoredBaseline | None = None
         if content := setup.file_baselines.pop(settings.id, None):
             note = str(settings.baseline)
@@ -117,12 +126,13 @@ class WatchedChiller:
         stored = self._new_file or self._store.chillers.baseline(self._stored_as, digest)
         if stored is None:
             raise InputError(f"{self.settings.id} has no baseline {digest!r}")
-        return Baseline.decode(stored.content)
+        return open_baseline(stored.content)
 
     def _build(self, baseline: Baseline | None, saved: bytes | None) -> Monitor:
         gateway, model = self._setup.config.gateway, self._setup.model
         name, machine, tariff = self.settings.id, self.settings.machine, gateway.tariff
-        return Monitor(name, machine, model, baseline, saved, gateway.id, zone=None, tariff=tariff)
+        state = open_state(saved) if saved else None
+        return Monitor(name, machine, model, baseline, state, gateway.id, zone=None, tariff=tariff)
 
     def take_over(self, wall: float) -> News:
         name, entries = self.settings.id, []
@@ -158,34 +168,56 @@ class WatchedChiller:
         state, monitor = self.state, self._monitor
         state.alarms = monitor.active()
         state.learned_range = None if monitor.baseline else monitor.learned_range()
-        state.running_seconds = monitor.running_seconds
-        state.outside_seconds = monitor.outside_seconds
+        state.running_seconds, state.outside_seconds = monitor.seconds_judged()
         self._store.chillers.put(state, monitor.save())
 
-    def pause(self, wall: float) -> None:
+    def pause(self) -> None:
         """Stage all that a stop or a reload would otherwise lose."""
-        if energy := self._monitor.assessment(wall).energy:
-            self._store.put_day(self.state.id, energy.today)
+        if today := self._monitor.today():
+            self._store.put_day(self.state.id, today)
         self.persist()
 
     def step(self, poll: Sample) -> News:
-        """Judge one poll, and stage what is to be stored apart from its events and entries."""
-        store, state = self._store, self.state
-        step = self._monitor.step(poll)
-        sample = store.add_sample(state.id, rfc3339(poll.wall), step.values, step.quality)
-        if len(step.quality) == len(step.values) and "pending" not in step.quality.values():
+        """Take one poll, and stage what is to be stored apart from its events and entries."""
+        store, interval = self._store, self._setup.config.gateway.poll_interval
+        values, refused = self._monitor.screen(poll)
+        sample = self._latest = store.add_sample(self.state.id, rfc3339(poll.wall), values, refused)
+        if len(refused) == len(values) and "pending" not in refused.values():
             store.progress.counters.failed_polls += 1
-        if step.day:
-            store.put_day(state.id, step.day)
-        if step.learned:
-            self._keep_learned(step.learned, sample.record.time, step.entries)
-        if step.assessment:
-            state.assessment = step.assessment
-            self._keep_history(sample, step.assessment, poll.monotonic, bool(step.events))
-        state.revision += bool(step.events or step.entries or step.learned)
-        if step.assessment or step.events or step.learned:
-            self.persist()
-        return News(state.id, step.events, step.entries, step.assessment, sample)
+        self._alike_polls = self._alike_polls + 1 if refused == self._refused else 1
+        self._refused = refused
+        self._gathered.append(poll)
+        # A start, and any change in what can be read, is told without waiting.
+        urgent = self._alike_polls <= FAILED_POLLS or self._alike_polls.bit_count() == 1
+        late = poll.monotonic + interval - self._judged_at > GATHERED_SECONDS
+        if urgent or late or len(self._gathered) >= GATHERED_POLLS:
+            return self.catch_up()._replace(sample=sample)
+        return News(self.state.id, sample=sample)
+
+    def catch_up(self) -> News:
+        """Judge the polls that have been gathered."""
+        polls, self._gathered, state, monitor = self._gathered, [], self.state, self._monitor
+        if not (polls and self._latest):
+            return News(state.id)
+        wall, now = polls[-1].wall, polls[-1].monotonic
+        try:
+            judged = monitor.judge(Rows.polled(state.machine.signals, polls))
+            events, entries, assessment = judged.events, judged.entries, monitor.assessment(wall)
+        except Exception as error:  # Boundary: a bug met on one chiller must not stop the others.
+            events, entries = monitor.failed(wall, type(error).__name__)
+            if events:
+                log.exception("%s: unexpected error while judging", state.id)
+            assessment = monitor.assessment(wall)
+        else:
+            for day in judged.days:
+                self._store.put_day(state.id, day)
+            if judged.learned:
+                self._keep_learned(judged.learned, rfc3339(wall), entries)
+        self._judged_at, state.assessment = now, assessment
+        self._keep_history(self._latest, assessment, now, bool(events))
+        state.revision += bool(events or entries)
+        self.persist()
+        return News(state.id, events, entries, assessment)
 
     def _keep_learned(self, baseline: Baseline, time: str, entries: Sequence[Entry]) -> None:
         origin: Origin = "grown" if self.state.baseline else "learned"

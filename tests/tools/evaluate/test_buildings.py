@@ -10,7 +10,7 @@ from chillwatch_tools.evaluate.buildings import KNOWN
 from chillwatch_tools.evaluate.field import WEEK, first_weeks
 from chillwatch_tools.evaluate.outcome import outcome_of
 from chillwatch_tools.evaluate.trials import Trial, results_of
-from chillwatch_tools.evaluate.workers import Workers
+from chillwatch_tools.workers import Workers
 
 DRIFT = added.drift(added.CONDENSING, 1.5)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from chillwatch_tools.network.examples import draw_examples
 from click.testing import CliRunner
 
 from chillwatch.core.monitor import Monitor
@@ -10,9 +11,8 @@ from chillwatch.model.bundle import load_bundle
 from chillwatch.model.manifest import read_manifest
 from chillwatch_tools.cli import main
 from chillwatch_tools.network import train
-from chillwatch_tools.network.examples import draw_examples
-from chillwatch_tools.network.runs import read_runs
 from chillwatch_tools.simulate.scenario import DAY, MIDSUMMER, Scenario
+from chillwatch_tools.training.runs import read_runs
 from tests.support import simulated as sim
 
 TAUGHT = {"north": "low_condenser_flow", "south": "non_condensables"}

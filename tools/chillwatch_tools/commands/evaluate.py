@@ -68,7 +68,7 @@ def evaluate(
     from chillwatch_tools.evaluate import evaluation
     from chillwatch_tools.evaluate.buildings import read_buildings
     from chillwatch_tools.evaluate.outcome import model_in
-    from chillwatch_tools.evaluate.workers import Workers
+    from chillwatch_tools.workers import Workers
 
     parts = set(only or ("field", "simulated", *(_LABORATORY if runs else ())))
     if quick and not only:

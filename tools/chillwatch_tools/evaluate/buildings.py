@@ -9,7 +9,7 @@ import msgspec
 from chillwatch.core.errors import InputError
 from chillwatch_tools.evaluate.outcome import DAY
 from chillwatch_tools.judge import open_log
-from chillwatch_tools.network.runs import Run
+from chillwatch_tools.training.runs import Run
 
 _HEALTHY_DAYS = 16 * 7  # of a log that we know nothing about
 

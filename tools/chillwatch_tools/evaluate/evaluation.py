@@ -10,8 +10,8 @@ from chillwatch_tools.evaluate.buildings import Building
 from chillwatch_tools.evaluate.camber import camber_verdicts
 from chillwatch_tools.evaluate.protocol import HELD_OUT, POPULATION, SEVERE
 from chillwatch_tools.evaluate.trials import results_of
-from chillwatch_tools.evaluate.workers import Workers
-from chillwatch_tools.network.runs import Run
+from chillwatch_tools.training.runs import Run
+from chillwatch_tools.workers import Workers
 
 _PARTS = {HELD_OUT: "protocol", SEVERE: "severe", POPULATION: "population"}
 

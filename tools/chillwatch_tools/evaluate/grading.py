@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from chillwatch.core.intake.features import Floats
+from chillwatch.core.series import Floats
 from chillwatch_tools.evaluate.outcome import Outcome, grouped
 from chillwatch_tools.evaluate.protocol import HELD_OUT, Scores
 from chillwatch_tools.markdown import table
-from chillwatch_tools.network.runs import SEVERITY_PER_LEVEL
+from chillwatch_tools.training.runs import SEVERITY_PER_LEVEL
 
 _BINS = np.linspace(0, 1, 11)
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from chillwatch.core.errors import InputError
 from chillwatch_tools.evaluate import added
 from chillwatch_tools.evaluate.outcome import Outcome, outcome_of
-from chillwatch_tools.evaluate.workers import Workers
-from chillwatch_tools.network.runs import LEVELS, Run, baseline_of
-from chillwatch_tools.network.train import PLANTS, Material, gather, train_bundle
+from chillwatch_tools.training.runs import LEVELS, Run, baseline_of
+from chillwatch_tools.training.train import PLANTS, Material, gather, train_bundle
+from chillwatch_tools.workers import Workers
 
 HELD_OUT, SEVERE, POPULATION = "level held out", "severe only", "population alone"
 FAINT = "fainter than level 1"

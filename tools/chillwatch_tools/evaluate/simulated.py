@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chillwatch.core.intake.features import Floats
+from chillwatch.core.diagnosis.coverage import coverage
 from chillwatch.core.machine.description import Condenser
 from chillwatch.core.records import Fault
+from chillwatch.core.series import Floats
 from chillwatch_tools.evaluate.outcome import (
     DAY,
     HOUR,
@@ -20,12 +21,12 @@ from chillwatch_tools.evaluate.outcome import (
     model_in,
     tally,
 )
-from chillwatch_tools.evaluate.workers import Workers
 from chillwatch_tools.markdown import table
-from chillwatch_tools.network.runs import Run
 from chillwatch_tools.physics import Conditions, Plant, draw_plant
 from chillwatch_tools.physics.chiller import CIRCUITS
 from chillwatch_tools.physics.site import MIDSUMMER, time_stopped
+from chillwatch_tools.training.runs import Run
+from chillwatch_tools.workers import Workers
 
 _STREAM = 1043  # training draws its machines from stream 0
 _KINDS: dict[str, tuple[Condenser, int]] = {
@@ -127,7 +128,7 @@ def score_machine(number: int, bundle: Path) -> Scored:
     name = f"Machine {number} ({kind}; {machine.compressor}, {machine.expansion})"
     year = Run(name, "healthy", 0, "test", machine, times, _log(plant, times, conditions, None))
     healthy, cases = Replay(machine, bundle, None), []
-    nameable = model_in(bundle).coverage(machine).diagnosable
+    nameable = coverage(model_in(bundle), machine).diagnosable
     for story in _stories(plant, random):
         onset = start + story.onset * DAY
         healthy.play(year, onset - _SERVICE_DAYS * DAY)

@@ -1,0 +1,211 @@
+"""What goes wrong in a training history, how often, and how it comes.
+
+The odds are judgements from the trade's experience, not measurements.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from chillwatch.core.diagnosis.coverage import nameable
+from chillwatch.core.diagnosis.model import SENSOR, SENSORS
+from chillwatch.core.intake.features import features_of, scopes_of
+from chillwatch.core.machine.description import CHILLED, Machine
+from chillwatch.core.machine.refrigerants import is_low_pressure
+from chillwatch.core.machine.scope import EVAPORATING
+from chillwatch.core.machine.signals import in_circuit, signal_named
+from chillwatch.core.records import FAULTS, Fault
+from chillwatch.core.series import DAY, Flags, Floats
+from chillwatch_tools.physics import Conditions, Plant
+from chillwatch_tools.physics.dice import Dice
+from chillwatch_tools.training import symptoms
+from chillwatch_tools.training.sites import drift
+from chillwatch_tools.training.symptoms import WAYS, State, circuits_of
+
+MORE_FLOW, UNEXPLAINED = "more_evaporator_flow", "unexplained"
+_KINDS = {"fault": 60, "sensor": 29, UNEXPLAINED: 7, "more flow": 4}
+# Each fault's weight, and the share of cases in which it comes at once.
+_ODDS: dict[Fault, tuple[float, float]] = {
+    "low_condenser_flow": (2.2, 0.5),
+    "low_evaporator_flow": (1.6, 0.5),
+    "refrigerant_leak": (3.0, 0.2),
+    "refrigerant_overcharge": (1.1, 1.0),  # it takes a service visit
+    "condenser_fouling": (3.0, 0.12),
+    "non_condensables": (1.1, 1.0),  # air cannot leak in above atmospheric pressure
+    "excess_oil": (1.0, 0.9),
+    "evaporator_fouling": (1.2, 0.08),
+    "liquid_line_restriction": (1.0, 0.35),
+    "excess_power": (2.2, 0.55),
+}
+_FAILED_FAN_SUDDEN, _VACUUM_SUDDEN = 0.95, 0.4
+_PLAIN = 0.8  # in small changes: what shows less than this is not yet a cause
+_COSTLY = 0.04  # of power: a fault that the sensors cannot name is then excess power
+_MONTH = 30 * DAY
+
+
+@dataclass
+class Cause:
+    """Sizes are in hundreds of severity."""
+
+    name: str
+    circuit: int | None  # None if the circuits share it
+    onset: float
+    growth: float  # the seconds that it takes to reach its size
+    size: float
+    end: float = np.inf
+    signal: str = ""  # of a sensor's error
+    shown: dict[tuple[str, str], Flags] = field(default_factory=dict)  # by scope and class
+
+    def sizes(self, times: Floats, ahead: float = 0.0) -> Floats:
+        grown = np.clip((times + ahead - self.onset) / self.growth, 0, 1)
+        return np.asarray(self.size * grown * (times < self.end) * (times >= self.onset))
+
+    def growths(self, times: Floats) -> Floats:
+        return self.sizes(times, _MONTH) - self.sizes(times)
+
+
+def draw_cause(dice: Dice, plant: Plant, onset: float, at_once: bool, standing: bool) -> Cause:
+    """A `standing` one is to have a second come on top of it."""
+    kind = dice.pick(_KINDS | {UNEXPLAINED: 50} if standing else _KINDS)
+    circuit: int | None = int(dice.random.integers(plant.design.circuits))
+    name, signal, sudden = kind, "", 0.8
+    if kind == "fault":
+        name = fault = dice.pick({each: _ODDS[each][0] for each in plant.faults})
+        sudden = _ODDS[fault][1]
+        if fault == "non_condensables" and is_low_pressure(plant.design.refrigerant):
+            sudden = _VACUUM_SUDDEN
+        if fault == "low_condenser_flow" and plant.design.fans:
+            sudden = _FAILED_FAN_SUDDEN
+        if fault in plant.shared_faults or (fault == "excess_power" and dice.chance(0.4)):
+            circuit = None
+    elif kind == "sensor":
+        signal, sudden = dice.pick(_sensors(plant)), 0.35
+        name, owner = SENSOR + _reading_of(signal), signal_named(signal).circuit
+        circuit = circuits_of(plant).index(owner) if owner else None
+    elif kind == "more flow":
+        name, circuit = dice.pick({MORE_FLOW: 1, "more_condenser_flow": 1}), None
+    largest = 1.5 if name.endswith("_flow") and dice.chance(0.3) else 1.1
+    if at_once or dice.chance(sudden):
+        return Cause(name, circuit, onset, 1.0, dice.between(0.2, largest), signal=signal)
+    growth = dice.scale(8, 200) * DAY
+    return Cause(name, circuit, onset, growth, dice.between(0.5, largest + 0.1), signal=signal)
+
+
+def _reading_of(signal: str) -> str:
+    name = signal_named(signal).name.replace("pressure", "saturation_temp")
+    return {"liquid_line_temp": "subcooling", "power": "load", "motor_current": "load"}.get(
+        name, name
+    )
+
+
+def _sensors(plant: Plant) -> dict[str, float]:
+    unused = () if plant.design.fans else ("outdoor_air_temp",)
+    names = (name for name in plant.instruments.sensors if name not in unused)
+    # The water's and the saturation sensors are the ones that are taken for faults.
+    return {
+        name: 1.0 if "water" in name or "saturation" in _reading_of(name) else 0.5
+        for name in names
+        if _reading_of(name) in SENSORS
+    }
+
+
+def inflict(
+    dice: Dice, cause: Cause, plant: Plant, machine: Machine, times: Floats,
+    conditions: Conditions, healthy: State, state: State,
+) -> None:  # fmt: skip
+    """Add a cause other than a sensor's to the state, and note where it shows."""
+    sizes, circuits = cause.sizes(times), circuits_of(plant)
+    if not len(rows := np.flatnonzero(sizes)):
+        return
+    rows_of = slice(rows[0], rows[-1] + 1)
+    before = {name: values[rows_of] for name, values in healthy.items()}
+    after = _changed(dice, cause, plant, conditions[rows_of], before, sizes[rows_of])
+    for name, values in after.items():
+        state[name] = state[name].copy()
+        state[name][rows_of] += values - before[name]
+    own = None if cause.circuit is None else circuits[cause.circuit]
+    running = before[in_circuit(own, "running")] > 0
+    plain = _lasting(symptoms.plainness(plant, before, after), running) > _PLAIN
+    costly = _lasting(after["power"] / np.maximum(before["power"], 1e-9) - 1, running) > _COSTLY
+    scopes = {scope.name: scope for scope in scopes_of(machine)}
+    scope = scopes.get(own or "", scopes[""])
+    features = {*features_of(scope), *features_of(scopes[""])}
+    name, shown = cause.name, np.zeros(len(times), bool)
+    unseen = bool(own) and not scope.name
+    if (name in FAULTS and name not in nameable(scope, features)) or unseen:
+        name, plain = "excess_power", costly & ("power" in features)
+    shown[rows_of] = plain
+    cause.shown[scope.name, name] = shown
+
+
+def _lasting(values: Floats, running: Flags) -> Floats:
+    """Averaged over the running rows nearby, so that a label does not follow the day's load."""
+    window = np.ones(min(49, len(values)))
+    total, count = (np.convolve(each, window, "same") for each in (values * running, running))
+    return np.asarray(total / np.maximum(count, 1))
+
+
+def _changed(
+    dice: Dice, cause: Cause, plant: Plant, conditions: Conditions, healthy: State, sizes: Floats
+) -> State:
+    random, circuits = dice.random, circuits_of(plant)
+    struck = circuits if cause.circuit is None else circuits[cause.circuit : cause.circuit + 1]
+    by_load = (conditions.load / 0.65) ** random.uniform(-0.4, 0.5, (len(WAYS), 1))
+    if cause.name in (UNEXPLAINED, "excess_power"):
+        state, ways = dict(healthy), np.zeros(len(WAYS))
+        if cause.name == UNEXPLAINED:  # a service, or a fault that nobody has modelled
+            moved = random.choice(len(WAYS), dice.pick({2: 3, 3: 3, 4: 2, 5: 1}), replace=False)
+            ways[moved] = random.choice([-1, 1], len(moved)) * np.exp(
+                random.uniform(0.9, 2.9, len(moved))
+            )
+            ways *= symptoms.steps_of(plant) * [0.7, 0.7, 1, 1, 1, 1, 0.3]
+        else:
+            ways[-1], by_load = plant.susceptibility.excess_power, by_load ** dice.chance(0.4)
+            ways[2] = ways[-1] * dice.between(0, 20) * dice.chance(0.25)  # a worn compressor's heat
+        for circuit in struck:
+            symptoms.shift(state, circuit, ways[:, None] * by_load * sizes)
+    elif cause.name.startswith("more_"):
+        flow: Fault = "low_evaporator_flow" if cause.name == MORE_FLOW else "low_condenser_flow"
+        state = plant.state(conditions, {flow: -70 * sizes * (flow in plant.shared_faults)})
+    else:
+        fault = FAULTS[FAULTS.index(cause.name)]
+        state = plant.state(conditions, {fault: 100 * sizes}, cause.circuit or 0)
+        # Machines differ in how strongly each symptom shows, by more than the model has it.
+        gains = np.exp(random.normal(0, [0.2, 0.2, 0.45, 0.3, 0.4, 0.3, 0.3]))[:, None] * by_load
+        for circuit in struck:
+            symptoms.shift(
+                state, circuit, symptoms.ways_between(healthy, state, circuit) * (gains - 1)
+            )
+    symptoms.restate(plant, state)
+    return state
+
+
+def misread(
+    dice: Dice, cause: Cause, plant: Plant, machine: Machine, times: Floats, state: State
+) -> None:
+    """Add a sensor's error, which is there at standstill too."""
+    sizes, signal = cause.sizes(times), cause.signal.replace("pressure", "saturation_temp")
+    sign, quantity = dice.pick({1: 1, -1: 1}), signal_named(signal).quantity
+    if quantity in ("power", "current", "flow"):  # a little more power is excess power
+        least = 0.45 if quantity != "flow" and sign > 0 else 0.0
+        errors, step = sign * (least + dice.scale(0.15, 0.7) * sizes) * (sizes > 0), 0.04
+        whole = [f"{each}.{signal}" for each in circuits_of(plant) if each and quantity != "flow"]
+        for name in (signal, *whole) if "." not in signal else (signal,):
+            state[name] = state[name] * np.exp(errors)
+    else:
+        step = 0.6 if any(word in signal for word in ("discharge", "oil", "air")) else 0.25
+        errors = sign * dice.scale(4, 14) * step * sizes
+        if dice.chance(0.3 if signal == CHILLED[0] else 0.08):  # it fails wildly
+            wild = np.abs(dice.between(0, 1.5) + drift(dice, times, dice.scale(5, 300))[0])
+            errors = (1 if signal == CHILLED[0] else sign) * dice.scale(3, 14) * wild * (sizes > 0)
+        state[signal] = state[signal] + errors
+        if signal == CHILLED[1] and dice.chance(0.5):  # the controller holds what it reads
+            for name in [n for n in state if n.endswith((*CHILLED, EVAPORATING, "suction_temp"))]:
+                state[name] = state[name] - errors
+            for circuit in circuits_of(plant):
+                symptoms.shift(state, circuit, np.outer(np.eye(len(WAYS))[-1], 0.028 * errors))
+    symptoms.restate(plant, state)
+    owner = signal_named(signal).circuit or ""
+    scope = owner if owner in {each.name for each in scopes_of(machine)} else ""
+    plain = _lasting(np.abs(errors), sizes > 0) > _PLAIN * step
+    cause.shown[scope, cause.name] = plain & (sizes > 0)

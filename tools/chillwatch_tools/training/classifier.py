@@ -1,0 +1,65 @@
+"""The Keras network, and its training loop."""
+
+import keras
+import numpy as np
+from keras import layers, ops
+from tqdm import tqdm
+
+from chillwatch.core.diagnosis.inputs import INPUTS
+from chillwatch.core.diagnosis.model import CLASSES, OUTPUTS
+from chillwatch_tools.training.histories import Examples
+
+DROPOUT_RATE = 0.25
+_WIDTHS = (192, 96, 48)
+_BATCH, _BATCHES_AT_ONCE = 512, 100
+_INPUT_NOISE = 0.08  # so that a history cannot be known by its site
+_SIZE_WEIGHT = 3.0
+
+
+def new_network(seed: int) -> keras.Model:
+    """What comes before the dropout runs once a sample, not once a pass, so it can be wide."""
+    keras.backend.clear_session()
+    keras.utils.set_random_seed(seed)
+    x = inputs = keras.Input((len(INPUTS),))
+    for width in _WIDTHS[:-1]:
+        x = layers.Dense(width, activation="relu")(x)
+    hidden = layers.Dropout(DROPOUT_RATE)(layers.Dense(_WIDTHS[-1], activation="relu")(x))
+    rare = keras.initializers.Constant(-3.5)
+    classes = layers.Dense(len(CLASSES), activation="sigmoid", bias_initializer=rare)(hidden)
+    return keras.Model(inputs, [classes, layers.Dense(len(OUTPUTS) - len(CLASSES))(x)])
+
+
+def _class_loss(true: keras.KerasTensor, found: keras.KerasTensor) -> keras.KerasTensor:
+    return ops.sum(ops.binary_crossentropy(true, found), axis=-1)
+
+
+def _size_loss(true: keras.KerasTensor, found: keras.KerasTensor) -> keras.KerasTensor:
+    """Only a fault that is there has a size."""
+    errors = ops.where(ops.isnan(true), 0.0, found - ops.nan_to_num(true))
+    return _SIZE_WEIGHT * ops.sum(ops.sqrt(errors**2 + 0.01) - 0.1, axis=-1)
+
+
+def fit(model: keras.Model, examples: Examples, seed: int, shown: int, rate: float) -> None:
+    """Show it so many examples in all, with a learning rate that falls from `rate` to nothing."""
+    random, at_once = np.random.default_rng(seed), _BATCH * _BATCHES_AT_ONCE
+    rounds = max(round(shown / at_once), 2)
+    schedule = keras.optimizers.schedules.CosineDecay(
+        rate / 10, rounds * _BATCHES_AT_ONCE, warmup_target=rate, warmup_steps=_BATCHES_AT_ONCE // 2
+    )
+    optimizer = keras.optimizers.AdamW(schedule, weight_decay=0.1)
+    model.compile(
+        optimizer,
+        [_class_loss, _size_loss],
+        steps_per_execution=_BATCHES_AT_ONCE,
+        jit_compile=False,
+    )
+    noise = _INPUT_NOISE * random.standard_normal((at_once + 1000, len(INPUTS)), np.float32)
+    order = np.empty(0, int)
+    for _ in (bar := tqdm(range(rounds), desc="training", leave=False)):
+        while len(order) < at_once:
+            order = np.append(order, random.permutation(len(examples.inputs)))
+        (inputs, targets), order = examples.where(order[:at_once]), order[at_once:]
+        noisy = inputs + noise[random.integers(1000) :][:at_once]
+        parts = np.split(targets.astype(np.float32), [len(CLASSES)], axis=1)
+        history = model.fit(noisy, parts, _BATCH, shuffle=False, verbose=0)
+        bar.set_postfix(loss=f"{history.history['loss'][0]:.3f}", refresh=False)

@@ -1,0 +1,143 @@
+"""From simulated histories and labelled runs to a bundle: network, thresholds and severity."""
+
+import hashlib
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from chillwatch.core.diagnosis.inputs import INPUTS
+from chillwatch.core.diagnosis.model import OUTPUT, OUTPUTS
+from chillwatch.model.bundle import FORECAST, LOOKUP, NETWORK
+from chillwatch.model.manifest import Manifest
+from chillwatch.model.network import Network
+from chillwatch_tools.training import severity, thresholds
+from chillwatch_tools.training.histories import Examples, examples_of
+from chillwatch_tools.training.recorded import mixes_of, recorded_examples
+from chillwatch_tools.training.runs import Run
+from chillwatch_tools.training.thresholds import FALSE_ALARMS_A_YEAR, Held
+from chillwatch_tools.workers import Workers
+
+HISTORIES, HELD_OUT = 20_000, 900
+_AT_ONCE = 100  # histories a job
+_SHOWN = (10_000_000, 1_000_000)  # examples: from the population, and then with labelled runs
+_RATES = (4e-3, 8e-4)
+_RECORDED_SHARE = 0.2  # of the latter
+_RECORDED_POINTS = 0.3  # of those that severity is fitted to
+_LEAST_EFFORT = 0.15  # for what cannot do with less
+
+
+class Material(NamedTuple):
+    simulated: Examples
+    held_out: list[Held]
+    recorded: list[tuple[Run, Examples]]
+
+    def without(self, levels: Collection[int] = (), faults: Collection[str] = ()) -> "Material":
+        """Less the labelled runs of these levels, and less some faults altogether."""
+        simulated = self.simulated
+        if faults:
+            simulated = simulated.where(
+                ~simulated.targets[:, [OUTPUT[f] for f in faults]].any(axis=1)
+            )
+        return Material(
+            simulated,
+            [each for each in self.held_out if each.causes.isdisjoint(faults)],
+            [
+                (r, e)
+                for r, e in self.recorded
+                if r.level not in levels and r.condition not in faults
+            ],
+        )
+
+
+class Settings(NamedTuple):
+    seed: int
+    effort: float  # scales the number of histories and of examples, and so the time
+    passes: int = 50
+    false_alarms_a_year: float = FALSE_ALARMS_A_YEAR
+    rules: Path = severity.RULES
+
+
+def gather(runs: Sequence[Run], settings: Settings, workers: Workers) -> Material:
+    """Every run given is trained on."""
+
+    def jobs(count: float) -> list[tuple[int, range]]:
+        starts = range(0, round(count), _AT_ONCE)
+        return [(settings.seed, range(n, min(n + _AT_ONCE, round(count)))) for n in starts]
+
+    recorded = workers.map("labelled runs", recorded_examples, mixes_of(runs, settings.seed))
+    held = jobs(HELD_OUT * min(2 * settings.effort, 1))
+    return Material(
+        Examples.joined(workers.map("histories", examples_of, jobs(HISTORIES * settings.effort))),
+        [
+            each
+            for part in workers.map("held-out histories", thresholds.held_out, held)
+            for each in part
+        ],
+        [each for mix in recorded for each in mix],
+    )
+
+
+def train_on_histories(material: Material, settings: Settings) -> list[Any]:
+    """Returns the network's weights."""
+    from chillwatch_tools.training import classifier
+
+    model = classifier.new_network(settings.seed)
+    classifier.fit(
+        model, material.simulated, settings.seed, round(_SHOWN[0] * settings.effort), _RATES[0]
+    )
+    return list(model.get_weights())
+
+
+def finish_bundle(material: Material, weights: list[Any], settings: Settings, out: Path) -> Any:
+    """Add the labelled runs, set the thresholds and write the bundle. Returns the Keras model."""
+    from chillwatch_tools.network import bundle
+    from chillwatch_tools.network.convert import BUNDLE_ROWS, convert
+    from chillwatch_tools.training import classifier
+
+    seed, model = settings.seed, classifier.new_network(settings.seed)
+    model.set_weights(weights)
+    graded = [
+        Examples.joined(
+            [scope.examples for h in material.held_out if h.causes for scope in h.scopes]
+        )
+    ]
+    if material.recorded:
+        graded.append(recorded := Examples.joined([examples for _, examples in material.recorded]))
+        shown, random = (
+            round(_SHOWN[1] * max(settings.effort, _LEAST_EFFORT)),
+            np.random.default_rng(seed),
+        )
+        shares = (material.simulated, 1 - _RECORDED_SHARE), (recorded, _RECORDED_SHARE)
+        both = [
+            each.where(random.integers(len(each.inputs), size=round(shown * share)))
+            for each, share in shares
+        ]
+        classifier.fit(model, Examples.joined(both), seed, shown, _RATES[1])
+    converted = convert(model, settings.passes, BUNDLE_ROWS)
+    network = Network(converted.flatbuffer, converted.spec)
+    limits = thresholds.choose(network, material.held_out, settings.false_alarms_a_year)
+    simulated, *real = (severity.severity_data(each, network, limits) for each in graded)
+    points = [each[: round(_RECORDED_POINTS * severity.POINTS)] for each in real]
+    data = np.vstack([*points, simulated])[: severity.POINTS]
+    files = {NETWORK: converted.flatbuffer}
+    for name, truth, rules in (
+        (LOOKUP, severity.NOW, settings.rules),
+        (FORECAST, severity.IN_A_MONTH, severity.FORECAST_RULES),
+    ):
+        files[name] = severity.fit_severity(data, truth, severity.read_rules(rules), seed).encode()
+    manifest = Manifest(
+        name=out.resolve().name,
+        thresholds=limits,
+        false_alarms_a_year=settings.false_alarms_a_year,
+        inputs=INPUTS,
+        classes=OUTPUTS,
+        network=converted.spec,
+        lookup_sha256=hashlib.sha256(files[LOOKUP]).hexdigest(),
+        forecast_sha256=hashlib.sha256(files[FORECAST]).hexdigest(),
+        self_test=bundle.self_test(converted),
+    )
+    bundle.write_bundle(out, msgspec.to_builtins(manifest), files)
+    return model

@@ -19,12 +19,13 @@ def status(
     """Show links, each chiller's state, alarms, energy, backlog and disk, the worst first."""
     import msgspec
 
+    from chillwatch.notify.waiting import read_waiting
     from chillwatch.site import Site
     from chillwatch.views.status_screen import screen
     from chillwatch.views.summary import summarise
 
     site = Site(config_path)
-    summary = summarise(site, site.chillers(names + named))
+    summary = summarise(site, site.chillers(names + named), read_waiting(site.state_dir))
     if as_json:
         click.echo(msgspec.json.format(msgspec.json.encode(summary)).decode())
     else:

@@ -11,7 +11,7 @@ from chillwatch.commission.finding import Finding
 from chillwatch.commission.links import link_findings
 from chillwatch.commission.ownership import as_daemon_user, state_files
 from chillwatch.commission.watched import sensor_findings
-from chillwatch.config import Config, load_config
+from chillwatch.config import Config
 from chillwatch.core.errors import InputError
 from chillwatch.daemon.setup import load_file_baselines
 from chillwatch.model.bundle import load_bundle
@@ -24,8 +24,7 @@ from chillwatch.store.schema import DATABASE_NAME, visit
 _LEAST_FREE_BYTES = 5_000_000
 
 
-def findings(config_path: Path) -> Iterator[Finding]:
-    config = load_config(config_path)
+def findings(config_path: Path, config: Config) -> Iterator[Finding]:
     links, baselines = link_findings(config), load_file_baselines(config)
     counts = (
         f"{len(config.chillers)} chiller(s), {len({feed.link for feed in config.feeds})} link(s)"
@@ -46,7 +45,13 @@ def _nearest(folder: Path) -> Path:
 
 def _access(config_path: Path, config: Config) -> Iterator[Finding]:
     mqtt, state_dir = config.mqtt, config.gateway.state_dir
-    names = [mqtt.password_file, mqtt.ca_file, mqtt.cert_file, mqtt.key_file]
+    names = [
+        mqtt.password_file,
+        mqtt.ca_file,
+        mqtt.cert_file,
+        mqtt.key_file,
+        config.notify.urls_file,
+    ]
     names += [config.gateway.model_name, *(chiller.baseline for chiller in config.chillers)]
     files = (config_path.absolute(), *map(Path, filter(None, names)))
     needs = dict.fromkeys(filter(os.path.exists, files), "read")  # a missing one fails to load

@@ -1,11 +1,11 @@
-"""The week in one message: every chiller, the costliest first."""
+"""The week: every chiller, the costliest first."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
 
 from chillwatch.core.records import Assessment, Day
-from chillwatch.notify.sifting import alarm_name
-from chillwatch.notify.spool import Notice
+from chillwatch.views.episodes import raising
+from chillwatch.views.notices import Notice, trouble
 from chillwatch.views.statuses import LOOKS, rank
 from chillwatch.views.times import shown
 from chillwatch.views.wording import counted, kwh, plain, priced
@@ -22,7 +22,9 @@ def latest_digest_date(weekday: str, now: float) -> date:
 
 def digest(
     assessments: Mapping[str, Assessment], weeks: Mapping[str, Sequence[Day]], now: float
-) -> Notice:
+) -> list[Notice]:
+    """A notice for each chiller, so that each reader gets their own."""
+
     def worst_first(chiller: str) -> tuple[float, float, float, int]:
         wastes = [alarm.waste for alarm in assessments[chiller].alarms if alarm.waste]
         return (
@@ -32,13 +34,23 @@ def digest(
             rank(assessments[chiller].status),
         )
 
-    parts = [
-        "\n".join(_lines(chiller, assessments[chiller], weeks[chiller], now))
+    notices = [
+        Notice(
+            f"digest/{chiller}",
+            text="\n".join(_lines(chiller, assessments[chiller], weeks[chiller], now)),
+            good=all(alarm.shelved_until for alarm in assessments[chiller].alarms),
+            kind="digest",
+            chillers=(chiller,),
+        )
         for chiller in sorted(assessments, key=worst_first)
     ]
-    alarmed = sum(any(not a.shelved_until for a in each.alarms) for each in assessments.values())
-    title = f"Weekly digest: {alarmed} of {counted(len(assessments), 'chiller')} with alarms"
-    return Notice("digest", title, "\n\n".join(parts) or "No chiller is heard from.", not alarmed)
+    return notices or [Notice("digest", text="No chiller is heard from.", kind="digest")]
+
+
+def digest_title(notices: Sequence[Notice]) -> str:
+    chillers = [each for each in notices if each.chillers]
+    alarmed = sum(not each.good for each in chillers)
+    return f"Weekly digest: {alarmed} of {counted(len(chillers), 'chiller')} with alarms"
 
 
 def _lines(chiller: str, assessment: Assessment, week: Sequence[Day], now: float) -> list[str]:
@@ -48,7 +60,7 @@ def _lines(chiller: str, assessment: Assessment, week: Sequence[Day], now: float
     lines = [f"{name}: {state}"]
     for alarm in assessment.alarms:
         if not alarm.shelved_until:
-            line = f"- {alarm_name(alarm)}, since {shown(alarm.since)}"
+            line = f"- {trouble(raising(alarm))}, since {shown(alarm.since)}"
             if waste := alarm.waste:
                 line += f": {priced(waste.kwh, waste.cost, waste.currency)} so far"
                 line += f", {priced(waste.kwh_a_year, waste.cost_a_year, waste.currency)} a year"

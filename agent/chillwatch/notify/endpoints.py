@@ -1,65 +1,73 @@
 """Where messages go. A URL holds secrets, so only its line and its scheme are ever shown."""
 
 import hashlib
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
-
+from chillwatch.config import Config
 from chillwatch.core.errors import InputError
-from chillwatch.notify.spool import Notice
+from chillwatch.notify.audience import Audience, split_line
+from chillwatch.notify.services import Service, open_services
 from chillwatch.publish.settings import NotifySettings, read_secret
+from chillwatch.views.notices import Notice
 
 MOST_URLS = 20
-MOST_IN_FULL = 20  # notices in one message; the rest get a line each
+MOST_RECIPIENTS = 100
 
 
 @dataclass(frozen=True)
 class Endpoint:
-    name: str
-    key: str
-    service: Apprise = field(repr=False)
+    """One recipient of one URL."""
 
-    def send(self, notices: Sequence[Notice]) -> bool:
-        title, body = _message(notices)
-        kind = NotifyType.SUCCESS if all(each.good for each in notices) else NotifyType.WARNING
-        return bool(self.service.notify(body, title, kind, body_format=NotifyFormat.TEXT))
+    name: str
+    key: str  # a hash of the URL and, after a dash, one of the recipient
+    service: Service = field(repr=False)
+    audiences: list[Audience]  # one for each line that has this URL
+
+    def wants(self, notice: Notice) -> bool:
+        return any(audience.wants(notice) for audience in self.audiences)
+
+
+def _hashed(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def _source(settings: NotifySettings) -> str:
+    return settings.urls_file or f"credential {settings.urls_credential}"
 
 
 def load_endpoints(settings: NotifySettings) -> list[Endpoint]:
     text = read_secret(settings.urls_file, settings.urls_credential, "notify.urls")
     if text is None:
         raise InputError('the config needs [notify] with urls_file = "FILE": an Apprise URL a line')
-    source, endpoints = settings.urls_file or f"credential {settings.urls_credential}", {}
-    # Without these a chat message would have its reader fetch Apprise's pictures.
-    asset = AppriseAsset(
-        app_id="chillwatch", app_desc="chillwatch", image_url_mask="", image_url_logo=""
-    )
-    for number, line in enumerate(text.splitlines(), 1):
-        if (url := line.strip()) and not url.startswith("#"):
-            service = Apprise(asset=asset)
-            if not service.add(url) or len(service) > 1:
-                raise InputError(f"{source}: line {number} is not one URL that Apprise knows")
-            key = hashlib.sha256(url.encode()).hexdigest()[:8]
-            endpoints[key] = Endpoint(f"line {number} ({url.partition(':')[0]})", key, service)
-    if not 1 <= len(endpoints) <= MOST_URLS:
-        raise InputError(f"{source}: needs 1 to {MOST_URLS} URLs, not {len(endpoints)}")
+    source, urls, endpoints = _source(settings), set(), dict[str, Endpoint]()
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if not line or line.startswith("#"):
+            continue
+        try:
+            url, audience = split_line(line)
+        except ValueError as error:
+            raise InputError(f"{source}: line {number}: {error}") from None
+        if not (services := open_services(url)):
+            raise InputError(f"{source}: line {number} is not one URL that Apprise knows")
+        urls.add(url)
+        for place, service in enumerate(services, 1):
+            key = "-".join(map(_hashed, filter(None, (url, service.recipient))))
+            which = f", recipient {place}" if services[1:] else ""
+            name = f"line {number} ({url.partition(':')[0]}{which})"
+            endpoints.setdefault(key, Endpoint(name, key, service, [])).audiences.append(audience)
+    if not 1 <= len(urls) <= MOST_URLS:
+        raise InputError(f"{source}: needs 1 to {MOST_URLS} URLs, not {len(urls)}")
+    if len(endpoints) > MOST_RECIPIENTS:
+        raise InputError(f"{source}: more than the limit of {MOST_RECIPIENTS} recipients")
     return list(endpoints.values())
 
 
-def _message(notices: Sequence[Notice]) -> tuple[str, str]:
-    """Of each subject, the latest notice, and the latest bad one if that was missed."""
-    counts = Counter(each.subject for each in notices)
-    latest = {each.subject: each for each in notices}
-    bad = {each.subject: each for each in notices if not each.good}
-    told = sorted(latest.values(), key=lambda each: each.good)
-    parts = []
-    for place, notice in enumerate(told):
-        count, before = counts[notice.subject], bad.get(notice.subject, notice)
-        heading = notice.title + f" ({count} changes)" * (count > 2)
-        texts = dict.fromkeys((before.text, notice.text))
-        in_full = place < MOST_IN_FULL or notice.subject == "digest"
-        parts.append("\n".join((heading, *texts)) if in_full else heading)
-    more = f", and {len(told) - 1} more" * (len(told) > 1)
-    return f"chillwatch: {told[0].title}{more}", "\n\n".join(parts)
+def unknown_chillers(config: Config, endpoints: Sequence[Endpoint]) -> Iterator[str]:
+    """A misspelt id would silence its URL. Other gateways' chillers are not known here."""
+    if not config.notify.every_gateway:
+        chillers = [f"{config.gateway.id}/{chiller.id}" for chiller in config.chillers]
+        for endpoint in endpoints:
+            for audience in endpoint.audiences:
+                for mistake in audience.strangers(chillers):
+                    yield f"{_source(config.notify)}: {endpoint.name}: {mistake}"

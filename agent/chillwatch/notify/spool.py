@@ -1,42 +1,53 @@
 """What has been told and what waits to be, kept so that a restart loses and repeats nothing."""
 
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.records import Day
+from chillwatch.core.records import FAULTS, ActiveAlarm, AlarmKind, Day
+from chillwatch.notify.backlog import Backlog, Recipient, store_notice
 from chillwatch.store.salvage import move_aside
-from chillwatch.store.schema import connect, is_corruption, uri_of
+from chillwatch.store.schema import Database, connect, is_corruption, uri_of
+from chillwatch.views.notices import WORST_SEVERITY, Notice
 
-VERSION = 1
-# A subject that has had this many notices within the time is flapping, and is told only that often.
-FLAPPING_NOTICES, FLAPPING_SECONDS = 3, 3600.0
+SPOOL_NAME, LOCK_NAME = "notify.db", "notify.lock"
+BUSY_SECONDS = 10.0  # `status` reads while `notify` writes
+# An alarm that is over is remembered, so that a repeat of its events is not taken for news.
 FORGET_SECONDS = 90 * 86_400.0
+MOST_OVER, MOST_STANDING = 10_000, 50_000
 
-_TABLES = f"""
-BEGIN;
+_VERSION_1 = """
 CREATE TABLE known (key TEXT PRIMARY KEY, chiller TEXT, over REAL, record TEXT);
 CREATE INDEX known_by_chiller ON known (chiller, over);
 CREATE TABLE notices (number INTEGER PRIMARY KEY AUTOINCREMENT, subject TEXT, made REAL, due REAL,
     record TEXT);
-CREATE INDEX notices_by_subject ON notices (subject, made);
 CREATE TABLE endpoints (key TEXT PRIMARY KEY, delivered INTEGER, sent_at REAL);
 CREATE TABLE days (chiller TEXT, date TEXT, record TEXT, PRIMARY KEY (chiller, date));
-CREATE TABLE digests (date TEXT PRIMARY KEY);
-PRAGMA user_version = {VERSION};
-COMMIT
+CREATE TABLE digests (date TEXT PRIMARY KEY)
 """
-
-
-class Notice(Struct, frozen=True):
-    subject: str  # notices of one subject fold into its latest
-    title: str
-    text: str
-    good: bool = False
+_VERSION_2 = """
+ALTER TABLE notices RENAME TO old_notices;
+ALTER TABLE endpoints RENAME TO old_endpoints;
+CREATE TABLE notices (number INTEGER PRIMARY KEY AUTOINCREMENT, subject TEXT, alarm TEXT,
+    good INTEGER, cause TEXT, rank REAL, size INTEGER, made REAL, record BLOB);
+CREATE INDEX notices_of_subject ON notices (subject);
+CREATE TABLE endpoints (key TEXT PRIMARY KEY, name TEXT, sent_at REAL, trouble TEXT,
+    dropped INTEGER DEFAULT 0);
+CREATE TABLE owed (endpoint TEXT, number INTEGER, due REAL, changes INTEGER, refused INTEGER,
+    PRIMARY KEY (endpoint, number)) WITHOUT ROWID;
+CREATE INDEX owed_by_number ON owed (number);
+CREATE TABLE recent (subject TEXT, made REAL);
+CREATE INDEX recent_by_subject ON recent (subject);
+CREATE TABLE gateways (name TEXT PRIMARY KEY);
+INSERT INTO endpoints (key, sent_at) SELECT key, sent_at FROM old_endpoints;
+INSERT INTO owed SELECT key, number, due, 1, 0 FROM old_endpoints, old_notices
+    WHERE number > delivered
+"""
+VERSION = 2
 
 
 class Known(Struct):
@@ -45,34 +56,60 @@ class Known(Struct):
     key: str
     chiller: str  # gateway/chiller
     subject: str
-    name: str
+    alarm: ActiveAlarm | None = None
     time: float = 0.0  # of its latest event, by the gateway's clock
     events: list[str] = []  # the ids of the latest, to know a repeat by
     told: bool = False
     severity: int = 0  # as last told
+    reach: int = WORST_SEVERITY  # the highest that it has had
     shelved: bool = False
     over: bool = False
 
+    def outline(self, since: str) -> ActiveAlarm:
+        """A spool of version 1 kept only the subject: gateway/chiller/cause/circuit."""
+        if self.alarm:
+            return self.alarm
+        cause, _, circuit = self.subject.removeprefix(f"{self.chiller}/").rpartition("/")
+        fault = next((each for each in FAULTS if each == cause), None)
+        changed = cause.startswith(("change:", "uncertainty"))
+        kind: AlarmKind = "fault" if fault else "uncertainty" if changed else "data"
+        where = None if circuit == "None" else circuit
+        return ActiveAlarm(self.key, kind, fault, since, False, None, where, cause)
+
+
+def _upgrade(database: Database, version: int) -> None:
+    with database.atomic():
+        for script in (_VERSION_1, _VERSION_2)[version:]:
+            for statement in script.split(";"):
+                database.execute(statement)
+        for row in database.table("old_notices").rows:
+            notice = msgspec.json.decode(row["record"], type=Notice)
+            store_notice(database, notice, row["made"], row["number"])
+        for table in ("old_notices", "old_endpoints"):
+            database.execute(f"DROP TABLE {table}")
+        database.execute(f"PRAGMA user_version = {VERSION}")
+
 
 class Spool:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, recipients: Sequence[Recipient]) -> None:
         try:
-            self._open(path)
+            self._open(path, recipients)
         except sqlite3.DatabaseError as error:
             if not is_corruption(error):
                 raise
             self._database.close()
             move_aside(path)  # the active alarms are then told once more, from the assessments
-            self._open(path)
+            self._open(path, recipients)
         self.atomic, self.close = self._database.atomic, self._database.close
 
-    def _open(self, path: Path) -> None:
-        self._database = connect(uri_of(path, "mode=rwc"))
+    def _open(self, path: Path, recipients: Sequence[Recipient]) -> None:
+        self._database = connect(uri_of(path, "mode=rwc"), BUSY_SECONDS)
         (version,) = self._database.execute("PRAGMA user_version").fetchone()
         if version > VERSION:
             raise InputError(f"{path}: written by a newer chillwatch; upgrade chillwatch")
-        if not version:
-            self._database.conn.executescript(_TABLES)
+        if version < VERSION:
+            _upgrade(self._database, version)
+        self.backlog = Backlog(self._database, recipients)
 
     def known(self, key: str) -> Known | None:
         rows = self._database.query("SELECT record FROM known WHERE key = ?", (key,))
@@ -86,49 +123,24 @@ class Spool:
         values = (known.key, known.chiller, now if known.over else None, msgspec.json.encode(known))
         self._database.execute("INSERT OR REPLACE INTO known VALUES (?, ?, ?, ?)", values)
 
-    def add(self, notice: Notice, now: float) -> None:
-        lately = self._database.table("notices").count_where(
-            "subject = ? AND made > ?", (notice.subject, now - FLAPPING_SECONDS)
-        )
-        due = now + FLAPPING_SECONDS * (lately >= FLAPPING_NOTICES)
-        values = (notice.subject, now, due, msgspec.json.encode(notice))
-        self._database.execute("INSERT INTO notices VALUES (NULL, ?, ?, ?, ?)", values)
-
-    def withdraw(self, subject: str) -> None:
-        self._database.table("notices").delete_where("subject = ?", (subject,))
-
-    def use_endpoints(self, keys: Collection[str]) -> None:
-        """A new one gets all that any other was owed: it may be a dead one, corrected."""
-        endpoints = self._database.table("endpoints")
+    def tidy(self, now: float) -> None:
+        self.backlog.tidy(now)
         with self.atomic():
-            owed = min((row["delivered"] for row in endpoints.rows), default=0)
-            rows = ({"key": key, "delivered": owed, "sent_at": 0.0} for key in keys)
-            endpoints.insert_all(rows, ignore=True)
-            for key in {row["key"] for row in endpoints.rows}.difference(keys):
-                endpoints.delete(key)
+            self._database.execute("DELETE FROM known WHERE over < ?", (now - FORGET_SECONDS,))
+            for which, most in (("NOT NULL", MOST_OVER), ("NULL", MOST_STANDING)):
+                self._database.execute(
+                    f"DELETE FROM known WHERE rowid IN (SELECT rowid FROM known WHERE over IS"
+                    f" {which} ORDER BY rowid DESC LIMIT -1 OFFSET {most})"
+                )
 
-    def due_for(self, key: str, now: float, gap: float) -> tuple[int, list[Notice]]:
-        """All that an endpoint is owed and the last one's number, if any of it is due."""
-        endpoint, notices = (
-            self._database.table("endpoints").get(key),
-            self._database.table("notices"),
-        )
-        # Times ahead of the clock mean that it has been put back, and hold nothing up.
-        if 0 <= now - endpoint["sent_at"] < gap or not notices.count_where(
-            "number > ? AND (due <= ? OR made > ?)", (endpoint["delivered"], now, now)
-        ):
-            return 0, []
-        rows = list(notices.rows_where("number > ?", (endpoint["delivered"],), order_by="number"))
-        return rows[-1]["number"], [msgspec.json.decode(r["record"], type=Notice) for r in rows]
+    def gateways(self) -> list[str]:
+        return [row["name"] for row in self._database.table("gateways").rows]
 
-    def delivered(self, key: str, number: int, now: float) -> None:
-        with self.atomic():
-            self._database.table("endpoints").update(key, {"delivered": number, "sent_at": now})
-            self._database.table("notices").delete_where(
-                "made < ? AND number <= (SELECT min(delivered) FROM endpoints)",
-                (now - FLAPPING_SECONDS,),
-            )
-            self._database.table("known").delete_where("over < ?", (now - FORGET_SECONDS,))
+    def expect_gateway(self, name: str) -> None:
+        self._database.execute("INSERT OR IGNORE INTO gateways VALUES (?)", (name,))
+
+    def forget_gateway(self, name: str) -> None:
+        self._database.execute("DELETE FROM gateways WHERE name = ?", (name,))
 
     def put_day(self, chiller: str, day: Day) -> None:
         self._database.table("days").delete_where("date < date(?, '-30 days')", (day.date,))

@@ -16,6 +16,7 @@ MAX_SECRET_BYTES = 8192
 MAX_PEM_BYTES = 2_000_000
 _HOST = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|([0-9a-fA-F]{0,4}:){2,7}[\w.%]*")
 _PREFIX = re.compile(r"[^+#/]+(/[^+#/]+)*")
+_PAGE = re.compile(r"https?://[^\s/?#@]+(/[^\s?#]*)?")
 _FILES = ("password_file", "ca_file", "cert_file", "key_file")
 
 Text = Annotated[str, Meta(min_length=1, max_length=1000)]
@@ -86,10 +87,16 @@ class NotifySettings(Struct, frozen=True, kw_only=True):
     digest: Literal[
         "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "never"
     ] = "monday"
+    units: Literal["si", "us"] = "si"
+    page_url: Text | None = None  # where readers reach the plant's page
 
     def __post_init__(self) -> None:
         if self.urls_file and self.urls_credential:
             raise ValueError("give urls_file or urls_credential, not both")
+        if self.page_url and not (_PAGE.fullmatch(self.page_url) and self.page_url.isprintable()):
+            raise ValueError(
+                'page_url must be like "https://plant.example:8443", without a password or a query'
+            )
 
     def resolved(self, folder: Path) -> Self:
         return structs.replace(self, urls_file=self.urls_file and str(folder / self.urls_file))

@@ -67,14 +67,14 @@ def fold(events: Iterable[AlarmEvent], latest: Assessment | None, since: float) 
     if latest:
         for alarm in latest.alarms:
             if alarm.alarm not in heard:
-                add(_raising(alarm))
+                add(raising(alarm))
         for episode in episodes.values():
             episode.reconcile(latest)
     kept = (episode for episode in episodes.values() if episode.end >= since)
     return sorted(kept, key=lambda episode: (-episode.end, -episode.start))
 
 
-def _raising(alarm: ActiveAlarm) -> AlarmEvent:
+def raising(alarm: ActiveAlarm) -> AlarmEvent:
     """An alarm stands no less for having lost its events."""
     return AlarmEvent(
         id=alarm.alarm,

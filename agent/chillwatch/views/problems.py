@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from chillwatch.core.alarms.messages import CHECK_FIRST, fault_label, moved
-from chillwatch.core.records import AlarmEvent, Candidate, Symptom
+from chillwatch.core.records import AlarmEvent, Candidate, Severity, Symptom, Waste
 from chillwatch.store.reader import unix_time
 from chillwatch.views import energy
 from chillwatch.views.episodes import Episode
@@ -14,6 +14,7 @@ from chillwatch.views.standing import FRESH_SECONDS
 from chillwatch.views.statuses import LOOKS, concern, rank
 from chillwatch.views.wording import capital, counted, in_circuit, listed, percent, worth
 
+COST = "What it costs"
 _WORTH_NAMING = 0.1  # a probability
 _STILL_THERE = 0.5  # of the way to the edge of a symptom's healthy band
 
@@ -48,6 +49,39 @@ def gist(event: AlarmEvent) -> str:
 def guesses(candidates: Sequence[Candidate], but: str | None = None) -> str:
     worthy = (each for each in candidates if each.probability > _WORTH_NAMING and each.fault != but)
     return listed([f"{fault_label(e.fault)} ({percent(e.probability)})" for e in worthy], "or")
+
+
+def advice(event: AlarmEvent) -> str:
+    """Reads on after "Check"."""
+    if event.advice or event.kind == "data":
+        return event.advice
+    unexplained = "the sensors behind these readings, and any recent service"
+    return CHECK_FIRST[event.fault] if event.fault else unexplained
+
+
+def how_sure(event: AlarmEvent, day: str) -> Figure | None:
+    own = next((each for each in event.candidates if each.fault == event.fault), None)
+    if own is None or own.probability <= _WORTH_NAMING:
+        return None
+    spread = f"probability as of {day}, ± {counted(round(own.std * 100), 'point')}"
+    return Figure("How sure", percent(own.probability), spread)
+
+
+def cause_unclear(causes: str) -> Figure:
+    detail = f"perhaps {causes}" if causes else "the change itself has held"
+    return Figure("How sure", "Cause unclear", detail)
+
+
+def how_bad(severity: Severity) -> Figure:
+    interval = f"severity, 90% interval {severity.low} to {severity.high}"
+    return Figure("How bad", f"{severity.mean} of 100", interval)
+
+
+def cost(waste: Waste | None, excess_kw: float | None) -> Figure | None:
+    if waste and waste.kwh_a_year > 0:
+        a_year = worth(waste.kwh_a_year, waste.cost_a_year, waste.currency)
+        return Figure(COST, f"{a_year} a year", f"{energy.tell_wasted(waste)} so far")
+    return Figure(COST, f"{excess_kw:.1f} kW", "of excess power") if excess_kw else None
 
 
 def problems(history: History) -> list[Card]:
@@ -91,7 +125,7 @@ def _card(episode: Episode, history: History) -> Card:
         concern(told.kind, told.cause),
         title(told),
         [f"The alarm has stood since {when(episode.start)}."],
-        told.advice,
+        advice(told),
     )
     if told.kind == "data":
         card.sentences.insert(0, gist(told))
@@ -116,11 +150,8 @@ def _name_fault(card: Card, told: AlarmEvent, history: History) -> None:
     name = in_circuit(fault_label(told.fault), told.circuit)
     day = history.calendar.when(told.time, clock=False)
     card.headline = f"The symptoms point to {name}"
-    card.advice = card.advice or CHECK_FIRST[told.fault]
-    own = next((each for each in told.candidates if each.fault == told.fault), None)
-    if own and own.probability > _WORTH_NAMING and _is_fresh(told, history):
-        spread = f"probability as of {day}, ± {counted(round(own.std * 100), 'point')}"
-        card.figures.append(Figure("How sure", percent(own.probability), spread))
+    if _is_fresh(told, history) and (figure := how_sure(told, day)):
+        card.figures.append(figure)
         if rivals := guesses(told.candidates, but=told.fault):
             card.sentences.append(f"It could also be {rivals}.")
     elif any(distance(each) >= _STILL_THERE for each in card.seen):
@@ -129,9 +160,8 @@ def _name_fault(card: Card, told: AlarmEvent, history: History) -> None:
         card.headline = f"An earlier alarm still stands: {name}"
         card.figures.append(Figure("How sure", "Unconfirmed", f"last named on {day}"))
         card.sentences.append("The latest readings do not bear it out, and have not cleared it.")
-    if severity := told.severity:
-        interval = f"severity, 90% interval {severity.low} to {severity.high}"
-        card.figures.append(Figure("How bad", f"{severity.mean} of 100", interval))
+    if told.severity:
+        card.figures.append(how_bad(told.severity))
 
 
 def _leave_open(card: Card, told: AlarmEvent, history: History) -> None:
@@ -139,20 +169,14 @@ def _leave_open(card: Card, told: AlarmEvent, history: History) -> None:
     card.headline = f"{changed} has changed, and the cause is not clear"
     causes = guesses(told.candidates) if _is_fresh(told, history) else ""
     card.sentences.insert(0, gist(told) if told.summary else "It has left its healthy baseline.")
-    detail = f"perhaps {causes}" if causes else "the change itself has held"
-    card.figures.append(Figure("How sure", "Cause unclear", detail))
-    card.advice = card.advice or "the sensors behind these readings, and any recent service"
+    card.figures.append(cause_unclear(causes))
 
 
 def _cost(episode: Episode, history: History) -> Figure:
-    told, label = episode.told, "What it costs"
-    waste = (episode.active and episode.active.waste) or told.waste
-    if waste and waste.kwh_a_year > 0:
-        a_year = worth(waste.kwh_a_year, waste.cost_a_year, waste.currency)
-        return Figure(label, f"{a_year} a year", f"{energy.tell_wasted(waste)} so far")
-    if told.excess_kw:
-        return Figure(label, f"{told.excess_kw:.1f} kW", "of excess power")
+    told = episode.told
+    if figure := cost((episode.active and episode.active.waste) or told.waste, told.excess_kw):
+        return figure
     if week := energy.latest(history.period_days):
         value = "More power" if energy.is_wasteful(week) else "No clear waste"
-        return Figure(label, value, f"{energy.tell_percent(week)} in its last week of running")
-    return Figure(label, "Not known", "its power has not been assessed")
+        return Figure(COST, value, f"{energy.tell_percent(week)} in its last week of running")
+    return Figure(COST, "Not known", "its power has not been assessed")

@@ -89,6 +89,10 @@ def _gateway(summary: Summary, in_full: bool) -> Iterator[str]:
         yield from _capped(head, texts, len(texts) if in_full else _MOST_TROUBLES, "red")
     if summary.waiting_requests:
         yield f"Waiting  {summary.waiting_requests} request(s) for the daemon to act on"
+    held = [each.told for each in summary.notify if each.why or each.dropped]
+    yield from _capped("Notify   ", held, len(held) if in_full else _MOST_TROUBLES, "yellow")
+    if summary.notify and not held:
+        yield "Notify   nothing waiting"
 
 
 def _capped(head: str, texts: Sequence[str], most: int, colour: str) -> Iterator[str]:

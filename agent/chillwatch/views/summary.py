@@ -13,7 +13,8 @@ from chillwatch.store.records import ChillerState, GatewayStatus
 from chillwatch.store.schema import visit
 from chillwatch.views.energy import Noted, is_wasteful, latest, noted, reach_of, recent_from, summed
 from chillwatch.views.statuses import NOT_POLLED
-from chillwatch.views.times import Calendar
+from chillwatch.views.times import Calendar, shown
+from chillwatch.views.wording import counted
 
 
 class AlarmSummary(ActiveAlarm, frozen=True):
@@ -67,6 +68,25 @@ class ChillerSummary(Struct, frozen=True, kw_only=True):
         return f"{self.learning or 0:.0%}; {covered}"
 
 
+class Waiting(Struct, frozen=True):
+    """What `notify` owes one recipient."""
+
+    url: str  # its line and scheme, never its secrets
+    notices: int = 0
+    since: str | None = None
+    why: str | None = None
+    last_sent: str | None = None
+    dropped: int = 0
+
+    @property
+    def told(self) -> str:
+        waiting = f"{counted(self.notices, 'notice')} waiting" if self.notices else ""
+        since = f" since {shown(self.since)}" if self.since else ""
+        dropped = f"{self.dropped:,} dropped for want of room" if self.dropped else ""
+        parts = "; ".join(filter(None, (waiting + since, self.why, dropped)))
+        return f"{self.url}: {parts or 'nothing waiting'}"
+
+
 class Summary(GatewayStatus, frozen=True, kw_only=True):
     gateway: str
     broker: str
@@ -76,9 +96,10 @@ class Summary(GatewayStatus, frozen=True, kw_only=True):
     links: dict[str, Any]
     tariff: Tariff | None
     chillers: tuple[ChillerSummary, ...]
+    notify: tuple[Waiting, ...]
 
 
-def summarise(site: Site, states: Sequence[ChillerState]) -> Summary:
+def summarise(site: Site, states: Sequence[ChillerState], notify: tuple[Waiting, ...]) -> Summary:
     """Reads a fixed number of days and events, however many are stored."""
     snapshot = site.overview.snapshot
     return Summary(
@@ -91,6 +112,7 @@ def summarise(site: Site, states: Sequence[ChillerState]) -> Summary:
         links=snapshot.links,
         tariff=snapshot.tariff,
         chillers=tuple(_with_its_past(site, state) for state in states),
+        notify=notify,
     )
 
 

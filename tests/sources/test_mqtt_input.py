@@ -1,16 +1,24 @@
 """Readings from a real broker."""
 
 import json
+import select
+import socket
+import socketserver
+import threading
 import time
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 from paho.mqtt.publish import single
 
+from chillwatch.config import load_config
+from chillwatch.core.errors import InputError
 from chillwatch.publish.settings import MqttSettings, load_access
 from chillwatch.sources.bacnet.settings import BacnetSettings
 from chillwatch.sources.mqtt import payloads
+from chillwatch.sources.mqtt.paths import Path, Unusable
 from chillwatch.sources.mqtt.settings import MqttFeed, MqttPoint
 from chillwatch.sources.opening import Sources
 from tests.support.broker import Broker
@@ -112,6 +120,131 @@ def test_a_message_that_carries_its_time_is_as_old_as_that(meter):
     assert meter.after(message("2027-01-01T10:00:00")) == "bad_time"
 
 
+def tags(*members):
+    return json.dumps({"values": [dict(zip(("id", "v", "q"), m, strict=False)) for m in members]})
+
+
+def test_a_tag_list_that_is_sent_on_change_is_read_by_name_and_quality(meter):
+    source = meter.open(path="values[id=kW].v", quality_path="values[id=kW].q", unit="kW")
+    assert meter.after(tags(("Sup", 7.1, True), ("kW", 300, True))) == 300
+    assert meter.after(tags(("Sup", 7.2, False))) == 300
+    assert meter.after(tags(("kW", 0, False))) == "bad_quality"
+    assert source.problems() == ["bms/meter: its quality is false"]
+    for quality in (True, "Good", 192, "192", 1):
+        assert meter.after(tags(("kW", 0)), tags(("kW", 310, quality))) == 310
+    for member in (("kW", 0), ("kW", 0, 0), ("kW", 0, 64), ("kW", 0, None), ("kW", None, "Bad")):
+        assert meter.after(tags(("kW", 310, True)), tags(member)) == "bad_quality"
+
+
+def test_good_qualities_can_be_listed(meter):
+    meter.open(path="values[id=kW].v", quality_path="values[id=kW].q", unit="kW", good=(0,))
+    assert meter.after(tags(("kW", 300, 0))) == 300
+    for quality in (192, False):
+        assert meter.after(tags(("kW", 300, 0)), tags(("kW", 0, quality))) == "bad_quality"
+
+
+def test_a_plain_flag_counts_without_a_quality_path(meter):
+    meter.open(path="values[id=kW].v", unit="kW")
+    assert meter.after(tags(("kW", 0, False))) == "bad_quality"
+    assert meter.after(tags(("kW", 300, 0))) == 300
+
+
+@pytest.mark.parametrize(
+    ("path", "whole", "later", "changed"),
+    [
+        (
+            "values.0.v",
+            tags(("kW", 300), ("Sup", 7.1)),
+            tags(("kW", 310)),
+            tags(("Sup", 7.2), ("kW", 300)),
+        ),
+        (
+            "0.v",
+            '[{"sensor": "kW", "v": 300, "at": "2027-01-01", "status": "ok"}]',
+            '[{"sensor": "kW", "v": 310, "at": "2027-01-02", "status": "high"}]',
+            '[{"sensor": "Sup", "v": 7.2}]',
+        ),
+        ("0", "[300, 7.1]", "[310, 7.1]", "[7.2]"),
+    ],
+    ids=["named", "named otherwise", "bare"],
+)
+def test_a_position_is_not_read_once_a_list_s_members_have_moved(
+    meter, path, whole, later, changed
+):
+    source = meter.open(path=path, unit="kW")
+    assert (meter.after(whole), meter.after(later)) == (300, 310)
+    assert meter.after(changed) == meter.after(whole) == "list_moved"
+    assert "=NAME] in place of .0" in source.problems()[0]
+
+
+def test_times_in_quotes_in_nanoseconds_or_without_a_zone(meter):
+    def age(at):
+        assert meter.after('{"w": nan}', f'{{"w": 2000, "x": nan, "at": {json.dumps(at)}}}\0') == 2
+        return meter.read().ages["power"]
+
+    then = time.time() - 100
+    source = meter.open(path="w", time_path="at")
+    for at in (str(then), int(then * 1e6), int(then * 1e9), str(int(then * 1e9))):
+        assert age(at) == pytest.approx(time.time() - then, abs=19)
+    zoneless = datetime.fromtimestamp(then, ZoneInfo("Asia/Dubai")).strftime("%Y-%m-%d %H:%M:%S")
+    for at, cause in ((zoneless, "set time_zone"), ("noon", '"noon", is neither Unix time')):
+        assert meter.after(json.dumps({"w": 1, "at": at})) == "bad_time"
+        assert cause in source.problems()[0]
+    source.close()
+    meter.open(path="w", time_path="at", time_zone="Asia/Dubai")
+    assert age(zoneless) == pytest.approx(time.time() - then, abs=19)
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ('path = "values[id=kW].v", quality_path = "values[id=kW].q", good = [0, "ok", true]', ""),
+        ('path = "values[id=kW.v"', "pick a member of a list"),
+        ('quality_path = "q"', "quality_path needs a path"),
+        ('path = "v", good = [0]', "good needs a quality_path"),
+        ('path = "v", time_path = "t", time_zone = "Mars"', "unknown time_zone"),
+    ],
+)
+def test_the_keys_are_checked(tmp_path, keys, cause):
+    (config := tmp_path / "gateway.toml").write_text(
+        '[gateway]\nid = "g"\n[[chiller]]\nid = "ch1"\nlink = "mqtt"\n'
+        f'signals.power = {{ topic = "t", unit = "kW", {keys} }}'
+    )
+    if cause:
+        with pytest.raises(InputError, match=cause):
+            load_config(config)
+    else:
+        assert load_config(config).feeds[0].signals["power"].good == (0, "ok", True)
+
+
+def test_any_number_of_topics_is_read_from_a_broker_that_takes_eight_at_once(meter):
+    class Strict(socketserver.BaseRequestHandler):
+        """Stands before mosquitto, and hangs up on a SUBSCRIBE of more than eight filters."""
+
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", meter.broker.port)) as broker:
+                ends = {self.request: broker, broker: self.request}
+                while data := (end := select.select(ends, [], [])[0][0]).recv(65536):
+                    if data[0] == 0x82 and end is self.request and data.count(b"bms/") > 8:
+                        return
+                    ends[end].sendall(data)
+
+    front = meter.stack.enter_context(socketserver.ThreadingTCPServer(("127.0.0.1", 0), Strict))
+    front.daemon_threads = True
+    threading.Thread(target=front.serve_forever, args=(0.01,), daemon=True).start()
+    meter.stack.callback(front.shutdown)
+    signals = {f"extra_{n}": MqttPoint(topic=f"bms/{n}") for n in range(25)}
+    access = load_access(MqttSettings(port=front.server_address[1]))
+    feeds = [MqttFeed(id="ch1", signals=signals)]
+    (meter.source,) = meter.sources.open(feeds, BacnetSettings(), access, "gateway")
+    meter.stack.callback(meter.source.close)
+    meter.read()
+    wait_for(lambda: meter.source.health().connected)
+    for n in range(25):
+        meter.publish(n, f"bms/{n}")
+    wait_for(lambda: meter.read().values == {f"extra_{n}": n for n in range(25)})
+
+
 @pytest.mark.parametrize(("protocol", "after_huge"), [("5", 1), ("3.1.1", "too_large")])
 def test_text_and_huge_payloads_do_no_harm(meter, protocol, after_huge):
     meter.open(protocol)
@@ -147,17 +280,26 @@ def test_a_lost_broker_is_named_and_a_reload_keeps_what_was_heard(meter, later):
         (b"", None, "not_a_number"),
         (b"\xff\x00", "a", "not_a_number"),
         (b"[" * 100_000, "0", "not_a_number"),
+        (b"7.5\0", None, 7.5),
+        (b'{"a": nan, "b": -inf, "nan": "inf", "c": 2}\0', "c", 2),
+        (b'{"x": nan, "say \\"nan": 2}', 'say "nan', 2),
+        (b'"' + b'\\"' * 100_000, "a", "not_a_number"),
+        (b'[{"id": "A.B", "v": 1}, {"id": "A.B", "v": 2}, 7]', "[id=A.B].v", 2),
+        (b'{"a.b": [{"n": 30, "v": 1}, {"n": 3, "v": 2}]}', ("a.b[n=3]", "v"), 2),
+        (b'{"a[0]": 1}', "a[0]", 1),
+        (b'{"a": [{"id": "B", "v": 1}]}', "a[id=A].v", "no_such_path"),
     ],
-    ids=range(11),
+    ids=range(19),
 )
 def test_payloads(payload, path, reading):
     try:
-        assert payloads.number_at(payloads.document_of(payload), path, is_state=False) == reading
-    except payloads.Unusable as unusable:
-        assert unusable.args == (reading,)
+        value = Path(path).trail(payloads.document_of(payload))[-1]
+        assert payloads.number_of(value, is_state=False) == reading
+    except Unusable as unusable:
+        assert unusable.args[0] == reading
 
 
 def test_a_state_may_be_a_word():
     words = b"true", b"ON", b'"off"', b"0"
-    states = [payloads.number_at(payloads.document_of(w), None, is_state=True) for w in words]
+    states = [payloads.number_of(payloads.document_of(w), is_state=True) for w in words]
     assert states == [1, 1, 0, 0]

@@ -21,6 +21,7 @@ RETRY_SECONDS = 2.0
 # MQTT does not mark the end of the retained messages, and not every broker sends them in line.
 QUIET_SECONDS = 0.3
 SESSION_SECONDS = 30 * 86_400
+FILTERS_AT_ONCE = 8  # the most that some cloud brokers take in one SUBSCRIBE
 MOST_WAITING = 1000  # messages; beyond that the broker has to hold them
 
 
@@ -47,6 +48,7 @@ class Listener:
         self.trouble: str | None = None  # from a failure until the subscription stands again
         # At QoS 1, retained messages would queue, and brokers drop what overflows a queue.
         self._topics = [(topic, 0) for topic in topics] + [(topic, 1) for topic in kept]
+        self._asked = 0  # of the topics, on this connection
         self._inbox: queue.Queue[tuple[str, MQTTMessage]] = queue.Queue(MOST_WAITING)
         self._refusal: str | None = None
         self.subscribed = self._following = False
@@ -119,12 +121,19 @@ class Listener:
         elif self._closing.is_set():
             client.disconnect()
         else:
-            client.subscribe(self._topics)
+            self._asked = 0
+            self._subscribe(client)
+
+    def _subscribe(self, client: Client) -> None:
+        client.subscribe(self._topics[self._asked : self._asked + FILTERS_AT_ONCE])
+        self._asked += FILTERS_AT_ONCE
 
     def _on_subscribe(self, client: Client, _u: Any, _m: int, reasons: Any, _p: Any) -> None:
         if refusal := next((reason for reason in reasons if reason.is_failure), None):
             self._refusal = f"the broker refused the subscription: {refusal}"
             client.disconnect()
+        elif self._asked < len(self._topics):
+            self._subscribe(client)
         else:
             client.unsubscribe("chillwatch")  # does nothing, but is answered after what is retained
 

@@ -10,7 +10,8 @@ from chillwatch.core.machine.signals import Reading, signal_named
 from chillwatch.publish.listener import Listener
 from chillwatch.publish.settings import Access
 from chillwatch.sources.mqtt import payloads
-from chillwatch.sources.mqtt.payloads import ABSENT, MAX_PAYLOAD_BYTES, Unusable
+from chillwatch.sources.mqtt.paths import ABSENT, Path, Unusable
+from chillwatch.sources.mqtt.payloads import MAX_PAYLOAD_BYTES
 from chillwatch.sources.mqtt.settings import MQTT_LINK, PENDING, MqttFeed, MqttPoint
 from chillwatch.sources.source import Health, Readings
 
@@ -22,6 +23,17 @@ _HEADER_BYTES = 4000
 class _Heard(NamedTuple):
     reading: Reading
     at: float  # monotonic, when it was measured
+    why: str = ""  # of a refusal
+
+
+def _found(path: Path | None, document: object) -> list[object]:
+    """Its trail, which is empty if the message lacks it."""
+    try:
+        return path.trail(document) if path else []
+    except Unusable as unusable:
+        if unusable.args[0] != ABSENT:
+            raise
+        return []
 
 
 class _Input:
@@ -31,6 +43,9 @@ class _Input:
         self.signal, self.point = signal, point
         self._convert = point.converter(signal, altitude)
         self._is_state = signal_named(signal).quantity in ("state", "extra")
+        self._value = Path(point.path)
+        self._time = Path(point.time_path) if point.time_path else None
+        self._quality = Path(point.quality_path) if point.quality_path else None
         self._last: _Heard | None = None
         self._doubt = "stale"  # why nothing fresh has come
 
@@ -41,22 +56,39 @@ class _Input:
             self._doubt = self._doubt if self._last else _RETAINED
             return
         try:
-            number = payloads.number_at(document, point.path, is_state=self._is_state)
-            age = (
-                time.time() - payloads.time_at(document, point.time_path) if point.time_path else 0
-            )
-            if not age >= -_CLOCK_ERROR_SECONDS:
-                raise Unusable("bad_time")
+            number, age = self._number(document), self._age(document)
         except Unusable as unusable:
-            self.refuse(unusable.args[0])
+            self.refuse(*unusable.args)
         else:
             self._last, self._doubt = _Heard(self._convert(number), now - max(age, 0)), "stale"
 
-    def refuse(self, reason: str) -> None:
+    def _number(self, document: object) -> float:
+        """The quality comes first, as a bad tag may be sent without a value."""
+        quality = _found(self._quality, document)
+        if quality:
+            payloads.expect_good(quality[-1], self.point.good)
+        *holders, value = self._value.trail(document)
+        if self._quality and not quality:
+            raise Unusable("bad_quality", f"the message has nothing at {self.point.quality_path!r}")
+        if not self._quality and holders:
+            payloads.expect_unflagged(holders[-1])
+        return payloads.number_of(value, is_state=self._is_state)
+
+    def _age(self, document: object) -> float:
+        if self._time is None:
+            return 0.0
+        if not (found := _found(self._time, document)):
+            raise Unusable("bad_time", f"the message has nothing at {self.point.time_path!r}")
+        age = time.time() - payloads.time_of(found[-1], self.point.time_zone)
+        if age < -_CLOCK_ERROR_SECONDS:
+            raise Unusable("bad_time", "its time is ahead of ours; check both clocks and its zone")
+        return age
+
+    def refuse(self, reason: str, why: str = "") -> None:
         if reason == ABSENT:  # some publishers send only the keys that have changed
             self._doubt = reason
         else:
-            self._last = _Heard(reason, time.monotonic())
+            self._last = _Heard(reason, time.monotonic(), why)
 
     def reading(self, listened: float) -> tuple[Reading, float]:
         """With its age. `listened` is the seconds since this source was opened."""
@@ -76,7 +108,8 @@ class _Input:
         cause = self._doubt if reading == PENDING else reading
         if not isinstance(cause, str):
             return None
-        return f"{self.point.topic}: {words.get(cause, cause.replace('_', ' '))}"
+        why = last.why if (last := self._last) and last.reading == cause else ""
+        return f"{self.point.topic}: {why or words.get(cause, cause.replace('_', ' '))}"
 
 
 class MqttSource:
@@ -113,7 +146,7 @@ class MqttSource:
         except Unusable as unusable:
             self._rejected += 1
             for each in inputs:
-                each.refuse(unusable.args[0])
+                each.refuse(*unusable.args)
             return
         for each in inputs:
             each.hear(document, retained=retained)

@@ -4,6 +4,7 @@ import base64
 import http.client
 import json
 import re
+import socket
 import ssl
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 pytest.importorskip("flask")
-pytest.importorskip("cheroot")
+pytest.importorskip("tornado")
 
 from paho.mqtt import publish
 
@@ -143,6 +144,34 @@ def test_a_password_over_https(site):
     assert re.search("no database yet.*ch1", ask("sécret").text())
     web.process.terminate()
     assert web.process.wait(20) == 0
+
+
+@pytest.mark.parametrize("secure", [False, True])
+def test_idle_and_slow_clients_hold_up_nobody(site, secure):
+    options, tls = ["--no-broker"], None
+    if secure:
+        make_certificate(site.folder, "ca")
+        make_certificate(site.folder, "page", "ca", "IP:127.0.0.1")
+        options += ["--cert-file", site.folder / "page.crt", "--key-file", site.folder / "page.key"]
+        tls = ssl.create_default_context(cafile=site.folder / "ca.crt")
+    web = Web(site, *options, tls=tls)
+    assert web.ask().status == 200
+    head = b"GET / HTTP/1.1\r\nHost: localhost\r\n"
+    idle, slow = [], []
+    for _ in range(6):
+        for clients in (idle, slow):
+            clients.append(socket.create_connection(("127.0.0.1", web.port), 60))
+        if tls:
+            slow[-1] = tls.wrap_socket(slow[-1], server_hostname="127.0.0.1")
+        slow[-1].sendall(head)
+    for client in (*idle, *slow):
+        site.stack.enter_context(client)
+    assert web.ask().status == 200
+    for client in slow:  # it was served while they were all still there, not once they timed out
+        client.sendall(b"\r\n")
+        assert client.recv(12) == b"HTTP/1.1 200"
+    web.process.terminate()
+    assert (web.process.wait(20), web.process.stderr.read()) == (0, "")
 
 
 def test_other_gateways_are_listed_for_as_long_as_the_broker_is_heard(site):

@@ -47,8 +47,9 @@ def web(
         raise InputError("--key-file needs --cert-file")
     password = read_secret(password_file, None, "password")
     try:
-        from chillwatch.web.app import make_app, serve
+        from chillwatch.web.app import make_app
         from chillwatch.web.pages import Pages
+        from chillwatch.web.server import serve
     except ModuleNotFoundError as error:
         advice = "in the checkout, run pip install '.[web]'"
         raise InputError(f"the page needs {error.name}: {advice}") from None

@@ -1,14 +1,5 @@
-"""The routes, the checks ahead of them, and the server."""
+"""The routes, and the checks ahead of them."""
 
-import os
-import signal
-import ssl
-from contextlib import suppress
-from pathlib import Path
-
-import click
-from cheroot.ssl.builtin import BuiltinSSLAdapter
-from cheroot.wsgi import Server
 from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
@@ -17,10 +8,6 @@ from chillwatch.views.page import POLICY
 from chillwatch.web.access import Access
 from chillwatch.web.pages import Choice, Pages
 
-_NICENESS = 10  # the daemon's polls come first
-_THREADS = 4
-_MOST_WAITING = 64
-_MOST_REQUEST_BYTES = 16_384
 _HEADERS = {
     "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -87,37 +74,3 @@ def make_app(pages: Pages, access: Access) -> Flask:
 
 def _refusal(status: int, text: str, headers: dict[str, str]) -> Response:
     return Response(f"{text}\n", status, headers, mimetype="text/plain")
-
-
-def serve(app: Flask, host: str, port: int, certificate: Path | None, key: Path | None) -> None:
-    """Until SIGTERM or Ctrl-C."""
-    server = Server(
-        (host, port),
-        app,
-        numthreads=_THREADS,
-        max=_THREADS,
-        server_name="chillwatch",
-        request_queue_size=_MOST_WAITING,
-        accepted_queue_size=_MOST_WAITING,
-        shutdown_timeout=1,
-    )
-    server.max_request_header_size = _MOST_REQUEST_BYTES
-    if certificate:
-        try:
-            server.ssl_adapter = BuiltinSSLAdapter(str(certificate), str(key or certificate))
-        except ssl.SSLError:
-            raise InputError(
-                f"{certificate}: not a PEM certificate with a matching, unencrypted key "
-                f"in {key or 'the same file'}"
-            ) from None
-    os.nice(_NICENESS)  # before the threads start, as each has its own
-    try:
-        server.prepare()
-    except OSError as error:
-        raise InputError(f"cannot listen on {host}, port {port}: {error}") from None
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    shown = f"[{host}]" if ":" in host else host
-    click.echo(f"Serving http{'s' * bool(certificate)}://{shown}:{server.bind_addr[1]}/", err=True)
-    with suppress(KeyboardInterrupt):
-        server.serve()
-    server.stop()

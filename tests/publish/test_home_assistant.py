@@ -27,6 +27,30 @@ def home(site):
     return site.stack.enter_context(HomeAssistant(site.broker.start().open_port))
 
 
+@pytest.mark.parametrize(
+    ("ours", "brokers"), [("retain = false", ""), ("", "retain_available false")]
+)
+def test_where_nothing_is_retained_a_restart_of_home_assistant_is_answered(site, ours, brokers):
+    port = site.broker.start(general=brokers).open_port
+    site.configure(mqtt=f"{ON}\n{ours}")
+    with HomeAssistant(port) as home:
+        daemon = site.start()
+        home.wait("plant/ch1/power", "150.0")
+    log = site.folder / "mosquitto.log"
+    wait_for(lambda: "chillwatch-plant-ha" in log.read_text())
+    with HomeAssistant(port) as home:
+        wait_for(lambda: home.messages)
+        assert not home.devices
+
+        def is_answered():  # the gateway's subscription may still be on its way
+            home.client.publish("homeassistant/status", "online", 1).wait_for_publish()
+            return home.devices.keys() == {GATEWAY, CH1}
+
+        wait_for(is_answered)
+        home.wait("plant/ch1/power", "150.0")
+    stop(daemon)
+
+
 def test_entities_follow_the_daemon_until_it_dies(site, home):
     site.configure(mqtt=ON)
     daemon = site.start()

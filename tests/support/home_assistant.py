@@ -42,9 +42,9 @@ class HomeAssistant:
         self.client.loop_stop()
 
     def _take(self, topic, payload):
-        if topic.startswith("homeassistant/"):
+        if topic.startswith("homeassistant/device/"):
             self.announcements.append((topic, payload and json.loads(payload)))
-        else:
+        elif topic != "homeassistant/status":
             self._latest[topic] = json.loads(payload or "null")
             self.messages.append((topic, self._latest[topic]))
 

@@ -1,6 +1,6 @@
 """Announce the gateway and its chillers to Home Assistant, and withdraw what has gone.
 
-The gateway never subscribes, so it cannot ask the broker what it once announced. A note in the
+The gateway does not subscribe to them, so it cannot ask what it once announced. A note in the
 state directory remembers that, from before an entity is sent until its removal is acknowledged.
 """
 

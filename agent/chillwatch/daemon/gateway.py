@@ -24,6 +24,7 @@ from chillwatch.daemon.pollers import Poll, Pollers
 from chillwatch.daemon.reporter import Reporter, last_will
 from chillwatch.daemon.setup import Setup, load_setup
 from chillwatch.daemon.systemd import notify, still_working, watchdog_seconds
+from chillwatch.publish.births import Births
 from chillwatch.publish.publisher import Publisher
 from chillwatch.store.requests import Answer, Request
 from chillwatch.store.writer import Store
@@ -43,6 +44,7 @@ class Gateway:
         self._stopping = self._reloading = self._urgent = False
         self._reload_problem: str | None = None
         self._chillers: dict[str, WatchedChiller] = {}
+        self._births: Births | None = None
         self._cycle_at = self._review_at = 0.0
         self._review_seconds = min((watchdog_seconds() or math.inf) * 0.4, REVIEW_SECONDS)
         self._counted_to = self._clock.read()[1]
@@ -63,6 +65,7 @@ class Gateway:
             self._pollers = Pollers(self._clock, self._wake)
             self._outbox = Outbox(self._store, setup.root)
             self._publisher = self._new_publisher(setup)
+            resources.callback(self._follow_births, wanted=False)
             self._adopt(setup)
             self._resources = resources.pop_all()
 
@@ -189,10 +192,21 @@ class Gateway:
         for number, request in self._store.open_requests():
             self._answer(number, request)
         self._outbox.retry_refused()
+        self._follow_births(self._setup.config.mqtt.home_assistant and not self._publisher.retains)
         if self._report():
             self._store.commit()
         if not self._pollers.wedged():
             notify("WATCHDOG=1")
+
+    def _follow_births(self, wanted: bool) -> None:
+        login = self._setup.access, self._setup.config.client_id
+        if self._births and not (wanted and self._births.login == login):
+            self._births.close()
+            self._births = None
+        if wanted and not self._births:
+            self._births = Births(*login, self.attend)
+        if self._births and self._births.take():
+            self._outbox.repeat_announcements()
 
     def _answer(self, number: int, request: Request | None) -> None:
         news = []
@@ -213,10 +227,11 @@ class Gateway:
 
     def _report(self, *, online: bool = True, forced: bool = False) -> bool:
         """True if there is news, which should not wait for the next cycle's commit."""
+        births = self._births.problem if self._births and self._publisher.connected else None
         problems = [
             *self._pollers.problems(),
             *self._store.problems,
-            *filter(None, (self._reload_problem, self._publisher.problem)),
+            *filter(None, (self._reload_problem, self._publisher.problem, births)),
             *self._outbox.problems,
         ]
         connected, links = self._publisher.connected, self._pollers.health()

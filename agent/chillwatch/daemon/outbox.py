@@ -160,6 +160,12 @@ class Outbox:
         own = self.root
         self._unsent |= {key: each for key, each in self._retained.items() if key.startswith(own)}
 
+    def repeat_announcements(self) -> None:
+        """With the state, for a subscriber that has just started where nothing is retained."""
+        own = f"{self.root}/"
+        self._unsent |= {k: each for k, each in self._retained.items() if not k.startswith(own)}
+        self.repeat_retained()
+
     def retry_refused(self) -> None:
         if self._refused and time.monotonic() >= self._retry_at:
             self._retry_at = time.monotonic() + REFUSED_RETRY_SECONDS

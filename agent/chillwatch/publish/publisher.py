@@ -55,6 +55,7 @@ class Publisher:
         self.access = access
         self.client_id = client_id
         self.connected = False
+        self.retains = True  # as the last connection had it
         self._will, self._source, self._wake = will, source, wake
         self._connection: Connection | None = None
         self._concessions: dict[str, Any] = {}  # to a broker that refused our own terms
@@ -182,6 +183,7 @@ class Publisher:
         log.info("connected to the broker at %s:%d", *self.access.settings.address)
         self.connected, self._trouble = True, None
         self._connected_at, flights = now, connection.flights
+        self.retains = flights.retain
         if flights.qos < self.access.settings.qos:
             log.warning(
                 "the broker has no QoS 1: what is on its way when a connection breaks is lost"

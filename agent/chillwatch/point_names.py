@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Literal
 
 from chillwatch.core.machine.signals import SIGNALS, in_circuit, signal_named
 from chillwatch.unit_names import split_unit
@@ -35,6 +36,10 @@ _VOCABULARY = {
     "liquid": "liquid liq",
     "subcooling": "subcooling subcool",
     "running": "running run status",
+    # Beside "run", these say that it may, should or cannot run, and not that it does.
+    "held": "inhibit inhibited inh lockout disable disabled enable enabled enb permissive permit "
+    "request req command cmd hold standby ready pending",
+    "record": "fail failed failure fault time timer count",
     "outdoor": "outdoor outside ambient amb oa",
     "outdoor temp": "oat odt oadb",
     "setpoint": "setpoint set sp stpt setpt spt",
@@ -128,6 +133,15 @@ def guess_signal(point: str) -> str | None:
     if not signal or not circuit or "_water_" in signal or signal == "outdoor_air_temp":
         return signal
     return in_circuit((circuit["number"] or circuit["letter"] or circuit["lead"]).upper(), signal)
+
+
+def state_means(text: str) -> Literal["running", "stopped", "unknown"]:
+    """What one state of a multi-state object says of the compressor."""
+    words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", text[:200]).lower())
+    if {"comm", "comms", "communication", "offline", "unknown", "invalid"} & set(words):
+        return "unknown"
+    is_held = any("held" in _MEANINGS.get(word, ()) for word in words)
+    return "running" if words[:1] in (["run"], ["running"], ["on"]) and not is_held else "stopped"
 
 
 def match_points(points: Iterable[str]) -> dict[str, list[str]]:

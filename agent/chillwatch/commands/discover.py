@@ -6,17 +6,29 @@ from pathlib import Path
 import click
 
 from chillwatch.commands import _options
+from chillwatch.sources.bacnet.settings import (
+    LAST_INSTANCE,
+    USUAL_TIMEOUT,
+    BacnetSettings,
+    parse_station,
+)
 
 
 @click.command()
 @click.argument("device", required=False)
+@click.option(
+    "--instance", type=click.IntRange(0, LAST_INSTANCE), help="DEVICE's, if it will not say."
+)
 @click.option("--broadcast", is_flag=True, help="Ask the whole network which devices it has.")
 @click.option("--address", metavar="IP[/PREFIX][:PORT]", help="This machine's own.")
 @click.option("--bbmd", metavar="IP[:PORT]", help="Broadcast through this BBMD.")
-@click.option("--timeout", type=click.FloatRange(0.01, 60), default=2.0, show_default=True)
+@click.option(
+    "--timeout", type=click.FloatRange(0.01, 60), default=USUAL_TIMEOUT, show_default=True
+)
 @click.option("--config", "config_path", type=_options.FILE, help="Take [bacnet] from this file.")
 def discover(
     device: str | None,
+    instance: int | None,
     broadcast: bool,
     address: str | None,
     bbmd: str | None,
@@ -36,10 +48,11 @@ def discover(
     from chillwatch.config import load_bacnet
     from chillwatch.core.errors import InputError
     from chillwatch.sources.bacnet.extra import needing_bacpypes
-    from chillwatch.sources.bacnet.settings import BacnetSettings, parse_station
 
     if bool(device) == broadcast:
         raise click.UsageError("give a DEVICE to list its points, or --broadcast to find devices")
+    if broadcast and instance is not None:
+        raise click.UsageError("--instance goes with a DEVICE")
     if math.isnan(timeout):
         raise click.UsageError("--timeout must be a number")
     with needing_bacpypes():
@@ -58,7 +71,7 @@ def discover(
             click.echo(f"Note: {port.moved}.", err=True)
         try:
             if station:
-                lines = discovery.points(port, station, timeout)
+                lines = discovery.points(port, station, timeout, instance)
             else:
                 lines = discovery.devices(port, timeout)
             click.echo("\n".join(lines))

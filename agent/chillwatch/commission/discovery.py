@@ -1,25 +1,23 @@
 """What `discover` prints. A device's names are its own, so each is shown as text alone."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from chillwatch.core.errors import InputError
-from chillwatch.point_names import guess_signal
+from chillwatch.point_names import guess_signal, state_means
 from chillwatch.signal_draft import draft_signals, quoted
 from chillwatch.sources.bacnet.browsing import Browser, Listing, Nameplate
 from chillwatch.sources.bacnet.port import Port
 from chillwatch.sources.bacnet.reader import Unheard
 from chillwatch.sources.bacnet.settings import Station
-from chillwatch.sources.bacnet.units import OURS, fits
+from chillwatch.sources.bacnet.units import SCALED, fits, ours
 from chillwatch.unit_names import split_unit
 from chillwatch.views.table import aligned
 
 _AT_ONCE = 8  # devices that are asked their names
 _LONGEST_TEXT = 80
-_RUNNING = re.compile(r"(?i)^(run(ning)?|on)\b")
 
 
 class NothingFound(Exception):
@@ -58,16 +56,17 @@ def _nameplate(port: Port, timeout: float, station: Station, instance: int) -> N
         return Nameplate(instance, "(no answer)", "", "")
 
 
-def points(port: Port, station: Station, timeout: float) -> Iterator[str]:
+def points(port: Port, station: Station, timeout: float, instance: int | None) -> Iterator[str]:
     """All of it is TOML, with the listing in comments, so that it can be added to a config."""
     browser = Browser(port, station, timeout)
     try:
-        plate = browser.nameplate(browser.instance())
+        plate = browser.nameplate(browser.instance() if instance is None else instance)
         listings = list(browser.listings(browser.objects(plate.instance)))
     except Unheard as unheard:
         raise NothingFound(
             f"{station.link}: {unheard.args[1]}. Check the address and port, and the network and"
-            " mac behind a router. Some devices answer only to port 47808 of this machine."
+            " mac behind a router. Some devices answer only to port 47808 of this machine, and"
+            " some only if --instance gives their device instance."
         ) from None
     about = ", ".join(_shown(text) for text in plate[1:] if text)
     yield f"# Device {plate.instance}: {about}\n#"
@@ -95,10 +94,13 @@ def _draft(station: Station, plate: Nameplate, listings: Sequence[Listing]) -> I
     def address(choice: tuple[str, ...]) -> list[str]:
         return [_keys(named[name]) for name in choice]
 
-    units = {name: OURS.get(each.units) or split_unit(name)[1] for name, each in named.items()}
+    units = {name: ours(each.units)[0] or split_unit(name)[1] for name, each in named.items()}
     draft = draft_signals(units, address, "chiller.")
     yield "\n# A draft, from names alone: check each line against the chiller's own display."
     yield from (f"# To do: {task}" for task in draft.to_do)
+    for each, label in zip(listings, labels, strict=True):
+        if not label and each.units and (signal := guess_signal(each.name)):
+            yield f"# To do: {each.object} is left out: named like {signal}, but in {each.units}"
     yield f'[[chiller]]\nid = "device-{plate.instance}"\nname = {quoted(plate.name[:200])}'
     yield f'link = "{station.link}"'
     if draft.needs_refrigerant:
@@ -118,5 +120,10 @@ def _label(listing: Listing) -> str | None:
 def _keys(listing: Listing) -> str:
     keys = f'object = "{listing.object}"'
     if listing.object.type.startswith("multi-state"):
-        keys += f", on = {[n for n, text in enumerate(listing.states, 1) if _RUNNING.match(text)]}"
+        meanings = list(enumerate(map(state_means, listing.states), 1))
+        keys += f", on = {[n for n, meaning in meanings if meaning == 'running']}"
+        if unknown := [n for n, meaning in meanings if meaning == "unknown"]:
+            keys += f", invalid = {unknown}"
+    if listing.units in SCALED:
+        keys += f", scale = {ours(listing.units)[1]:.6g}"
     return keys

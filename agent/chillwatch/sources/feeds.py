@@ -7,13 +7,18 @@ from typing import Any, NamedTuple
 from msgspec import field, structs
 
 from chillwatch.core.machine.signals import signal_named
-from chillwatch.sources.bacnet.settings import SCHEME, BacnetDevice, BacnetPoint, parse_station
+from chillwatch.sources.bacnet.settings import (
+    SCHEME,
+    USUAL_TIMEOUT,
+    BacnetDevice,
+    BacnetPoint,
+    parse_station,
+)
 from chillwatch.sources.modbus.points import Point, map_mistakes
 from chillwatch.sources.modbus.settings import Device, ModbusSettings, link_mistakes
 from chillwatch.sources.mqtt.settings import MQTT_LINK, MqttFeed, MqttPoint
 
 MAX_SIGNALS, MAX_TERMS = 500, 16
-BACNET_TIMEOUT = 2.0  # a routed request waits for the MS/TP token
 
 
 class ModbusPoint(Point, frozen=True, kw_only=True):
@@ -106,7 +111,7 @@ class Wiring(ModbusSettings, kw_only=True):
         if place.link == MQTT_LINK:
             return MqttFeed(id=name, altitude=altitude, signals=signals)
         if place.unit is None:
-            link, timeout = parse_station(place.link).link, self.timeout or BACNET_TIMEOUT
+            link, timeout = parse_station(place.link).link, self.timeout or USUAL_TIMEOUT
             return BacnetDevice(
                 id=name, link=link, timeout=timeout, altitude=altitude, signals=signals
             )

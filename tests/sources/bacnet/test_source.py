@@ -1,17 +1,20 @@
 """BACnet devices as they are found on site."""
 
 import ast
+import math
 import random
 import re
 import socket
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 import chillwatch
+from chillwatch.config import load_config
 from chillwatch.core.errors import InputError
 from chillwatch.publish.settings import MqttSettings, load_access
 from chillwatch.sources.bacnet.settings import (
@@ -178,7 +181,13 @@ def test_flags_void_a_plausible_value(rig):
         (TEMP, {"unit": "degC", "check_unit": False}, "degrees-fahrenheit", 5),
         ("subcooling", {"unit": "degC"}, "delta-degrees-kelvin", 5),
         ("subcooling", {"unit": "K"}, "delta-degrees-fahrenheit", "wrong_unit"),
+        (TEMP, {"unit": "degF"}, "delta-degrees-fahrenheit", "wrong_unit"),
+        (TEMP, {"unit": "K"}, "delta-degrees-kelvin", "wrong_unit"),
         ("power", {"unit": "kW"}, "kilowatt-hours", "wrong_unit"),
+        ("chilled_water_flow", {"unit": "L/s"}, "liters-per-minute", "wrong_unit"),
+        ("chilled_water_flow", {"unit": "L/s", "scale": 0.0167}, "liters-per-minute", 0.0835),
+        ("evaporator_pressure", {"unit": "kPa"}, "pascals", "wrong_unit"),
+        ("evaporator_pressure", {"unit": "kPa", "scale": 0.001}, "pascals", 0.005),
         ("evaporator_pressure", {"unit": "kPag"}, "kilopascals", 106.325),
         ("evaporator_pressure", {"unit": "bar"}, "bars", 500),
     ],
@@ -224,7 +233,7 @@ def test_late_crossed_and_foreign_replies_give_no_wrong_value(rig):
 
     rig.fake.on_wire = crossed
     assert rig.poll() == {"extra_1": 1, "extra_2": 2}
-    assert rig.source.health().discarded == 2
+    assert rig.source.health().discarded == 4  # two late ones, and two of the stranger's
 
 
 def test_a_reply_about_another_object_is_rejected(rig):
@@ -286,6 +295,161 @@ def test_an_mstp_device_is_reached_through_its_router_with_no_broadcast(rig):
     assert set(rig.open(link=rig.source.name, timeout=SHORT).poll().values()) == {"timeout"}
     rig.fake.on_wire = lambda *_: [bytes.fromhex("810a000a 0180 03 01 0006")]
     assert set(rig.open(link=f"{rig.fake.link}?network=6&mac=1").poll().values()) == {"no_route"}
+
+
+def ignore_any_device(rig):
+    """As devices from before 2004 do. Returns a list: while it has members, each costs a reply."""
+    losses = []
+    rig.refuse(
+        lambda apdu: instances_in(apdu) == [4_194_303] or (losses and losses.pop()), lambda _: None
+    )
+    return losses
+
+
+@pytest.mark.parametrize("lost_first", [True, False])
+def test_a_device_that_ignores_the_wildcard_instance_survives_losses(rig, lost_first):
+    losses = ignore_any_device(rig)
+    rig.open(timeout=SHORT)
+    assert lost_first or rig.poll() == TWENTY
+    losses.append(True)
+    assert rig.poll() == TWENTY
+    for outage in range(3, 6):
+        losses += [True] * outage
+        while losses:
+            assert set(rig.poll().values()) == {"timeout"}
+        assert rig.poll() == TWENTY
+
+
+def from_another_port(rig, fake):
+    other = rig.stack.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
+    other.bind(("127.0.0.1", 0))
+    usual = fake.on_wire
+
+    def on_wire(datagram, reply, sender):
+        for each in usual(datagram, reply, sender):
+            other.sendto(each, sender)
+        return []
+
+    fake.on_wire = on_wire
+    return "bacnet://{}:{}".format(*other.getsockname())
+
+
+def reframed(reply, header):
+    """With another network header in place of its own."""
+    body = bytes.fromhex(header) + reply[10 if reply[5] & 8 else 6 :]
+    return [b"\x81\x0a" + (len(body) + 4).to_bytes(2) + body]
+
+
+def behind_router(rig):
+    rig.fake.respond = lambda apdu, _: rig.fake.device.respond(apdu)
+    return f"{rig.fake.link}?network=5&mac=12"
+
+
+@pytest.mark.parametrize(
+    ("routed", "other_port", "network_added"),
+    [(False, True, False), (True, True, False), (False, False, True), (False, True, True)],
+)
+def test_a_reply_from_elsewhere_is_read_if_it_can_be_nobody_else_s(
+    rig, routed, other_port, network_added
+):
+    if network_added:
+        rig.fake.on_wire = lambda _d, reply, _s: reframed(reply, "0108 0005 01 0c")
+    if other_port:
+        from_another_port(rig, rig.fake)
+    assert rig.open(link=routed and behind_router(rig), timeout=2 * SHORT).poll() == TWENTY
+    rig.source._reader.timeout = 600  # only the first reply waits for a better one
+    assert (rig.poll(), len(rig.fake.received)) == (TWENTY, 2)
+
+
+def expect_named(rig, words):
+    assert set(rig.poll().values()) == {"timeout"}
+    wait_for(
+        lambda: set(rig.poll().values()) == {"timeout"} and words in rig.source.health().last_error
+    )
+    assert rig.source.health().discarded
+
+
+def test_a_routed_question_that_the_router_answers_as_itself_is_named_and_not_read(rig):
+    rig.fake.on_wire = lambda _d, reply, _s: reframed(reply, "0100")
+    rig.open(link=behind_router(rig), timeout=SHORT)
+    expect_named(rig, f'set link = "{rig.fake.link}"')
+    assert rig.open().poll() == TWENTY
+
+
+def test_a_reply_from_another_port_is_not_read_where_two_devices_share_the_address(rig):
+    assert rig.open(link=rig.stack.enter_context(FakeStation()).link).poll() == TWENTY
+    elsewhere = from_another_port(rig, rig.fake)
+    rig.open(timeout=SHORT)
+    expect_named(rig, f'set link = "{elsewhere}"')
+
+
+def test_a_late_reply_is_named_with_the_timeout_that_mends_it(rig):
+    held = [None]  # each reply is let go only by the next request
+    rig.fake.on_wire = lambda _d, reply, _s: filter(None, [held.append(reply) or held.pop(0)])
+    rig.open(timeout=SHORT)
+    expect_named(rig, "s; set timeout = ")
+
+
+def test_a_reply_after_two_and_a_half_seconds_is_within_the_usual_timeout(rig, tmp_path):
+    (config := tmp_path / "gateway.toml").write_text(
+        '[gateway]\nid = "g"\n[[chiller]]\nid = "ch1"\nlink = "bacnet://127.0.0.1"\n'
+        'signals.running.object = "bi,1"'
+    )
+    rig.fake.on_wire = lambda _d, reply, _s: time.sleep(2.5) or [reply]
+    rig.open(extras([1]), timeout=load_config(config).feeds[0].timeout)
+    wait_for(lambda: rig.poll() == {"extra_1": 1}, 60)  # a loaded machine may miss the margin
+
+
+@pytest.mark.parametrize(
+    ("busy", "who"),
+    [
+        (
+            lambda reply: reframed(reply[:10] + bytes([0x71, reply[11], 9]), "0108 0005 01 0c"),
+            "device",
+        ),
+        (lambda _: [bytes.fromhex("810a000a 0180 03 02 0005")], "router"),
+        (lambda _: [bytes.fromhex("810a0009 0180 04 0005")], "router"),
+        (lambda _: [bytes.fromhex("810a0007 0180 04")], "router"),
+    ],
+    ids=["out of resources", "rejected as busy", "busy to one network", "busy to all"],
+)
+def test_a_busy_device_or_router_is_given_a_pause_and_keeps_its_whole_reads(
+    rig, monkeypatch, busy, who
+):
+    until = None
+
+    def on_wire(_datagram, reply, _sender):
+        nonlocal until
+        now = time.monotonic()
+        until = now + 0.2 if until is None else until
+        return busy(reply) if now < until else [reply]
+
+    rig.fake.on_wire = on_wire
+    assert rig.open(link=behind_router(rig)).poll() == TWENTY
+    assert len(rig.fake.received) in (3, 4)
+    monkeypatch.setattr("chillwatch.sources.bacnet.reader.BUSY_PAUSES", (0.001,))
+    until = math.inf
+    assert set(rig.poll().values()) == {"busy"}
+    assert rig.source.health().last_error == f"the {who} keeps saying that it is busy"
+    until = 0
+    assert (rig.poll(), rig.poll(), len(rig.fake.received)) == (TWENTY, TWENTY, 2)
+
+
+def test_a_device_that_never_has_the_resources_for_a_whole_read_gets_smaller_ones(rig, monkeypatch):
+    monkeypatch.setattr("chillwatch.sources.bacnet.reader.BUSY_PAUSES", (0.001,))
+    rig.refuse(
+        lambda apdu: len(instances_in(apdu)) > 7,
+        lambda apdu: pdus.AbortPDU(True, apdu.apduInvokeID, "out-of-resources"),
+    )
+    assert (rig.open().poll(), rig.poll(), len(rig.fake.received)) == (TWENTY, TWENTY, 3)
+
+
+def test_a_state_that_means_no_contact_is_not_stopped(rig):
+    state = rig.fake.device.objects[ObjectId("multi-state-value", 1)] = {}
+    rig.open({"running": {"object": "msv,1", "on": (5, 6), "invalid": (7,)}})
+    for number, reading in ((1, 0), (5, 1), (7, "sentinel")):
+        state["present-value"] = encoded(Unsigned(number))
+        assert rig.poll() == {"running": reading}
 
 
 def test_a_bbmd_registration_is_renewed_and_its_loss_reported(rig):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from chillwatch.core.errors import InputError
 from chillwatch.sources.bacnet import wire
 from chillwatch.sources.bacnet.port import Port
-from chillwatch.sources.bacnet.reader import IDENTITY, OBJECTS_A_READ, Plan, Reader
+from chillwatch.sources.bacnet.reader import IDENTITY, OBJECTS_A_READ, Plan, Reader, Unheard
 from chillwatch.sources.bacnet.settings import OBJECT_TYPES, ObjectId, Station
 from chillwatch.sources.bacnet.units import UNSTATED
 from chillwatch.sources.bacnet.wire import Key, Refusal, Results
@@ -47,21 +47,32 @@ class Browser:
     """Its methods raise Unheard if the station does not answer."""
 
     def __init__(self, port: Port, station: Station, timeout: float) -> None:
-        self._port, self._station = port, station
+        self._port, self._station, self._timeout = port, station, timeout
         self._reader = Reader(port, station, timeout)
 
     def instance(self) -> int:
-        match self._reader.read_one(IDENTITY):
-            case [ObjectId(_, instance)]:
-                return instance
-        # Devices from before 2004 do not know the name by which any device can be asked.
-        heard = self._port.who_is(self._station, self._reader.timeout)
+        silence = None
+        try:
+            match self._reader.read_one(IDENTITY):
+                case [ObjectId(_, instance)]:
+                    return instance
+        except Unheard as unheard:
+            if unheard.args[0] != "timeout":
+                raise
+            silence = unheard
+        # Devices from before 2004 refuse or ignore the name by which any device can be asked.
+        heard = self._port.who_is(self._station, self._timeout)
         if self._station not in heard:
-            raise InputError(f"{self._station.link}: it answers, but not with its device instance")
+            raise silence or InputError(
+                f"{self._station.link}: it answers, but not with its device instance;"
+                " give that with --instance"
+            )
         return heard[self._station]
 
     def nameplate(self, instance: int) -> Nameplate:
         device, wanted = ObjectId("device", instance), ("object-name", "vendor-name", "model-name")
+        # From here on it can be called by its own name.
+        self._reader = Reader(self._port, self._station, self._timeout, [Key(device, wanted[0])])
         results = self._reader.read(Plan([Key(device, each) for each in wanted]))
         return Nameplate(instance, *(_text(results, device, each) for each in wanted))
 

@@ -2,22 +2,26 @@
 
 import errno
 import logging
-import queue
-import secrets
 import select
 import socket
 import struct
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 from chillwatch.core.errors import InputError
 from chillwatch.sources.bacnet import wire
+from chillwatch.sources.bacnet.matching import Peer, hear_stranger
 from chillwatch.sources.bacnet.settings import STANDARD_PORT, BacnetSettings, Station
-from chillwatch.sources.bacnet.wire import IAm, NoRoute, Question, Refusal, Registration, Reply
+from chillwatch.sources.bacnet.wire import (
+    IAm,
+    Question,
+    Refusal,
+    Registration,
+    Reply,
+    RouterRefusal,
+)
 
-NO_ROUTE = Refusal("no-route")
 MAX_DEVICES = 10_000  # that one Who-Is lists
 
 _IP_PKTINFO, _IP_FREEBIND = 8, 15  # Linux's, which Python 3.11 does not name
@@ -27,13 +31,6 @@ _REGISTRATION_RETRY_SECONDS = 2.0
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class _Pending:
-    invoke_id: int
-    service: int
-    answers: "queue.SimpleQueue[bytes | Refusal]" = field(default_factory=queue.SimpleQueue)
-
-
 class Port:
     """Any thread may ask, but a station takes one question at a time. It answers nobody."""
 
@@ -41,11 +38,9 @@ class Port:
         self.settings: BacnetSettings | None = None  # while open
         self.trouble: str | None = None  # with the BBMD
         self.moved: str | None = None  # says so if it had to take another port
-        self.discarded: dict[Station, int] = {}  # replies to no question of ours
+        self.peers: dict[Station, Peer] = {}
         self._socket: socket.socket | None = None
         self._thread: threading.Thread | None = None
-        self._pending: dict[Station, _Pending] = {}
-        self._invoke_ids: dict[Station, int] = {}
         self._heard: dict[Station, int] | None = None
         self._registered = threading.Event()
         self._register_at = 0.0
@@ -88,19 +83,13 @@ class Port:
 
     def ask(self, station: Station, question: Question, timeout: float) -> bytes | Refusal | None:
         """None if no reply came in time. Raises OSError if it could not be sent."""
-        # From a random start, so that a late reply to the run before this one is not taken.
-        last = self._invoke_ids.get(station)
-        invoke_id = self._invoke_ids[station] = (
-            secrets.randbelow(256) if last is None else (last + 1) % 256
-        )
-        pending = self._pending[station] = _Pending(invoke_id, question.service)
+        peer = self.peers.get(station) or self.peers.setdefault(station, Peer())
+        pending = peer.begin(question.service)
         try:
-            self._send(wire.question_frame(station, question, invoke_id), station.address)
-            return pending.answers.get(timeout=timeout)
-        except queue.Empty:
-            return None
+            self._send(wire.question_frame(station, question, pending.invoke_id), station.address)
+            return peer.wait(pending, timeout)
         finally:
-            del self._pending[station]
+            peer.pending = None
 
     def who_is(self, station: Station | None, seconds: float) -> dict[Station, int]:
         """Device instances, by station. Without a `station` this is a broadcast."""
@@ -149,12 +138,12 @@ class Port:
             except OSError:
                 continue
             match wire.parse(datagram, sender):
+                case Reply(station) as reply if peer := self.peers.get(station):
+                    peer.hear(reply)
                 case Reply() as reply:
-                    self._deliver(reply)
-                case NoRoute(router, network):
-                    for station, pending in list(self._pending.items()):
-                        if (station.address, station.network) == (router, network):
-                            pending.answers.put(NO_ROUTE)
+                    hear_stranger(self.peers, reply)
+                case RouterRefusal() as refused:
+                    self._turn_back(refused)
                 case IAm(station, instance):
                     if (heard := self._heard) is not None and len(heard) < MAX_DEVICES:
                         heard[station] = instance
@@ -163,13 +152,11 @@ class Port:
                     self._register_at = time.monotonic() + settings.bbmd_ttl / 2
                     self._note(None if accepted else f"the BBMD at {bbmd.place} refuses us")
 
-    def _deliver(self, reply: Reply) -> None:
-        pending = self._pending.get(reply.station)
-        ours = pending and pending.invoke_id == reply.invoke_id
-        if pending and ours and reply.service in (None, pending.service):
-            pending.answers.put(reply.content)
-        elif reply.station in self._invoke_ids:
-            self.discarded[reply.station] = self.discarded.get(reply.station, 0) + 1
+    def _turn_back(self, refused: RouterRefusal) -> None:
+        for station, peer in list(self.peers.items()):
+            behind = station.network and station.network in (refused.networks or [station.network])
+            if behind and station.address == refused.router and (pending := peer.pending):
+                pending.answers.put(refused.refusal)
 
     def _keep_registered(self, bbmd: Station, lifetime: int) -> float:
         """Returns the seconds until it is next needed."""

@@ -13,6 +13,7 @@ from chillwatch.sources.scaling import ScaledPoint
 
 SCHEME = "bacnet://"
 STANDARD_PORT = 47808
+USUAL_TIMEOUT = 3.0  # seconds: the standard's default, as a routed request waits for a token
 LAST_INSTANCE = 4_194_302
 
 # The kinds of object whose present value is a number, with the short names on points lists.
@@ -58,7 +59,7 @@ class ObjectId(NamedTuple):
         return not self.type.startswith(("binary", "multi-state"))
 
 
-ANY_DEVICE = ObjectId("device", LAST_INSTANCE + 1)  # every device answers to this
+ANY_DEVICE = ObjectId("device", LAST_INSTANCE + 1)  # most devices answer to this
 
 
 class Station(NamedTuple):
@@ -72,6 +73,10 @@ class Station(NamedTuple):
     @property
     def address(self) -> tuple[str, int]:
         return self.host, self.port
+
+    @property
+    def route(self) -> tuple[int | None, bytes]:
+        return self.network, self.mac
 
     @property
     def place(self) -> str:

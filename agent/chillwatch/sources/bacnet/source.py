@@ -3,20 +3,29 @@
 import logging
 import math
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from msgspec import structs
 
 from chillwatch.core.machine.signals import Reading
 from chillwatch.sources.bacnet import wire
 from chillwatch.sources.bacnet.port import Port
-from chillwatch.sources.bacnet.reader import BAD_REPLY, IGNORED, Plan, Reader, Unheard
+from chillwatch.sources.bacnet.reader import (
+    BAD_REPLY,
+    BUSY,
+    BUSY_PAUSES,
+    IGNORED,
+    Plan,
+    Reader,
+    Unheard,
+)
 from chillwatch.sources.bacnet.settings import (
     BacnetDevice,
     BacnetPoint,
     parse_object,
     parse_station,
 )
-from chillwatch.sources.bacnet.units import UNSTATED, contradicts
+from chillwatch.sources.bacnet.units import UNSTATED, contradicts, mending
 from chillwatch.sources.bacnet.wire import Key, Refusal, Results
 from chillwatch.sources.source import Health, Readings
 
@@ -28,6 +37,7 @@ _REASONS = {
     IGNORED.code: "timeout",
     BAD_REPLY.code: "bad_reply",
     "unknown-object": "unknown_object",
+    **{refusal.code: "busy" for refusal in BUSY},
 }
 # Only these say that an object has no flags or units. Any other refusal leaves them unknown.
 _ABSENT = tuple(map(Refusal, ("unknown-property", "read-access-denied", "other")))
@@ -61,7 +71,7 @@ class _Point:
         if len(value) != 1 or not isinstance(number := value[0], int | float):
             return "not_a_number"
         if self.point.on:
-            return float(number in self.point.on)
+            return "sentinel" if number in self.point.invalid else float(number in self.point.on)
         # A REAL holds seven digits, and 1234.7 would otherwise be published as 1234.699951.
         has_noise = type(number) is float and abs(number) < 1e6
         return self._convert(float(f"{number:.7g}" if has_noise else number))
@@ -86,11 +96,11 @@ class _Point:
         else:
             return
         self._stated, self.known_units, self.contradiction = units, self._units, None
-        if contradicts(stated, self.signal, self.point.unit):
+        if contradicts(stated, self.signal, self.point.unit, self.point.scale):
             self.contradiction = (
                 f"{self.signal}: the device gives {self._value.object} in {stated}, and the config"
-                f' says "{self.point.unit}". Correct unit, or set check_unit = false if the device'
-                " is wrong"
+                f' says "{self.point.unit}". {mending(stated, self.signal)}, or set check_unit ='
+                " false if the device is wrong"
             )
 
 
@@ -105,14 +115,17 @@ class BacnetSource:
     def __init__(self, port: Port, feeds: Sequence[BacnetDevice]) -> None:
         self.name, self.feeds = feeds[0].link, tuple(feeds)
         self._port, self._station = port, parse_station(self.name)
-        self._reader = Reader(port, self._station, max(feed.timeout for feed in feeds))
         self._schedules = {feed.id: _Schedule(feed) for feed in feeds}
+        # Each chiller's in turn: a gateway may ignore all the points of one that is switched off.
+        turns = zip_longest(*(schedule.points for schedule in self._schedules.values()))
+        points = [point.keys[0] for turn in turns for point in turn if point]
+        self._reader = Reader(port, self._station, max(feed.timeout for feed in feeds), points)
         self._unheard: Unheard | None = None  # in this cycle
         self._answers: bool | None = None
         self._last_error: str | None = None
-        # Each key asked for in vain twice, with a call for life between, after as many halvings.
+        # Each key asked for in vain twice, with two calls for life between, after as many halvings.
         most = max(len(schedule.keys) for schedule in self._schedules.values())
-        self.worst_seconds = (6 * most + 1) * self._reader.timeout
+        self.worst_seconds = (8 * most + 1) * (self._reader.timeout + sum(BUSY_PAUSES))
 
     def read(self, feed: BacnetDevice, now: float) -> Readings:
         schedule = self._schedules[feed.id]
@@ -142,7 +155,9 @@ class BacnetSource:
         return results
 
     def _note(self, trouble: str | None) -> None:
-        if trouble and self._answers is not False:
+        # What follows a colon may hold a figure that differs with each poll.
+        gist, before = ((text or "").partition(":")[0] for text in (trouble, self._last_error))
+        if trouble and (self._answers is not False or gist != before):
             log.warning("%s: %s", self.name, trouble)
         elif not trouble and not self._answers:
             log.info("%s: answers", self.name)
@@ -162,11 +177,12 @@ class BacnetSource:
 
     def health(self) -> Health:
         standing = [*self.problems(), self._port.trouble] if self._answers else []
+        peer = self._port.peers.get(self._station)
         return structs.replace(
             self._reader.health,
             connected=bool(self._answers),
             last_error=next(filter(None, standing), self._last_error),
-            discarded=self._port.discarded.get(self._station, 0),
+            discarded=peer.discarded if peer else 0,
             silent=tuple(self._schedules) if self._answers is False else (),
         )
 

@@ -45,7 +45,10 @@ from bacpypes3.primitivedata import ObjectIdentifier, Tag, TagClass, TagList, Ta
 from chillwatch.sources.bacnet.settings import ObjectId, Station
 
 READS = (ReadPropertyRequest.service_choice, ReadPropertyMultipleRequest.service_choice)
-_ACCEPTS_1476_BYTES = 5
+NO_ROUTE, ROUTER_BUSY, TOO_LONG = "no-route", "router-busy", "message-too-long"
+_ACCEPTS_480_BYTES, _ACCEPTS_1476_BYTES = 3, 5
+_REJECTIONS = {2: ROUTER_BUSY, 4: TOO_LONG}  # by a router; any other means that it has no route
+_CODE_PAGED = b"\x01"  # character set 1
 _HOPS = 255
 _ERROR_TAG = 5
 _REAL = struct.Struct(">f")
@@ -88,14 +91,18 @@ class IAm(NamedTuple):
     instance: int
 
 
-class NoRoute(NamedTuple):
+class RouterRefusal(NamedTuple):
     router: tuple[str, int]
-    network: int
+    networks: tuple[int, ...]  # none for all behind it
+    refusal: Refusal
 
 
 class Registration(NamedTuple):
     bbmd: tuple[str, int]
     accepted: bool
+
+
+Heard = Reply | IAm | RouterRefusal | Registration | None
 
 
 def unit_name(number: int) -> str:
@@ -133,7 +140,9 @@ def question_frame(station: Station, question: Question, invoke_id: int) -> byte
         raise ValueError(f"BACnet service {question.service} is not a read")
     apdu = ConfirmedRequestPDU(question.service, invoke_id, question.data)
     apdu.apduSeg = apdu.apduMor = apdu.apduSA = False
-    apdu.apduMaxSegs, apdu.apduMaxResp = 0, _ACCEPTS_1476_BYTES
+    apdu.apduMaxSegs = 0
+    # A router drops a longer reply from MS/TP in silence, while the device would say so.
+    apdu.apduMaxResp = _ACCEPTS_480_BYTES if station.network else _ACCEPTS_1476_BYTES
     return _framed(OriginalUnicastNPDU, _remote(station), apdu)
 
 
@@ -160,7 +169,7 @@ def _framed(envelope: Any, remote: Any, apdu: Any) -> bytes:
     return bytes(envelope(npdu.encode().pduData).encode().pduData)
 
 
-def parse(datagram: bytes, sender: tuple[str, int]) -> Reply | IAm | NoRoute | Registration | None:
+def parse(datagram: bytes, sender: tuple[str, int]) -> Heard:
     """None for all else, and so for every request that is made of us."""
     try:
         return _parse(PDU(datagram), sender)
@@ -168,7 +177,7 @@ def parse(datagram: bytes, sender: tuple[str, int]) -> Reply | IAm | NoRoute | R
         return None
 
 
-def _parse(pdu: Any, sender: tuple[str, int]) -> Reply | IAm | NoRoute | Registration | None:
+def _parse(pdu: Any, sender: tuple[str, int]) -> Heard:
     function = LPCI.decode(pdu).bvlciFunction
     if function == LPCI.result:
         return Registration(sender, pdu.get_short() == 0)
@@ -179,8 +188,11 @@ def _parse(pdu: Any, sender: tuple[str, int]) -> Reply | IAm | NoRoute | Registr
         return None
     network = NPCI.decode(pdu)
     if network.npduNetMessage == NPCI.rejectMessageToNetwork:
-        pdu.get()  # the reason
-        return NoRoute(sender, pdu.get_short())
+        refusal = Refusal(_REJECTIONS.get(pdu.get(), NO_ROUTE))
+        return RouterRefusal(sender, (pdu.get_short(),), refusal)
+    if network.npduNetMessage == NPCI.routerBusyToNetwork:
+        networks = tuple(pdu.get_short() for _ in range(len(pdu.pduData) // 2))
+        return RouterRefusal(sender, networks, Refusal(ROUTER_BUSY))
     if network.npduNetMessage is not None:
         return None
     origin = network.npduSADR
@@ -258,11 +270,21 @@ def _value(tag: Any) -> Any:
 
 @lru_cache(maxsize=1024)  # flags, units and identifiers are the same poll after poll
 def _decoded(number: int, data: bytes) -> Any:
+    if number == TagNumber.characterString and data.startswith(_CODE_PAGED):
+        return _code_paged(data[1:])
     try:
         value = Tag(TagClass.application, number, len(data), data).app_to_object()
     except UnicodeError:
         return data[1:].decode("latin-1")  # what older devices send where they promise UTF-8
     return ObjectId(str(value[0]), value[1]) if isinstance(value, ObjectIdentifier) else value
+
+
+def _code_paged(data: bytes) -> str:
+    """IBM's and Microsoft's character sets, whose number comes first. bacpypes3 has none."""
+    try:
+        return data[2:].decode(f"cp{int.from_bytes(data[:2])}", "replace")
+    except LookupError:  # some devices leave the number out
+        return (data if data[:2].decode("latin-1").isprintable() else data[2:]).decode("latin-1")
 
 
 @lru_cache(maxsize=64)

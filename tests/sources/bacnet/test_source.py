@@ -30,7 +30,7 @@ from tests.support.modbus import wait_for
 
 # isort: split
 from bacpypes3 import apdu as pdus
-from bacpypes3.primitivedata import CharacterString, Unsigned
+from bacpypes3.primitivedata import CharacterString, Real, Unsigned
 
 from chillwatch.sources.bacnet import wire
 from chillwatch.sources.bacnet.source import REPLAN_SECONDS
@@ -233,7 +233,7 @@ def test_late_crossed_and_foreign_replies_give_no_wrong_value(rig):
 
     rig.fake.on_wire = crossed
     assert rig.poll() == {"extra_1": 1, "extra_2": 2}
-    assert rig.source.health().discarded == 4  # two late ones, and two of the stranger's
+    assert rig.source.health().discarded == 3  # the two late ones, and the stranger's read
 
 
 def test_a_reply_about_another_object_is_rejected(rig):
@@ -359,6 +359,18 @@ def test_a_reply_from_elsewhere_is_read_if_it_can_be_nobody_else_s(
     assert rig.open(link=routed and behind_router(rig), timeout=2 * SHORT).poll() == TWENTY
     rig.source._reader.timeout = 600  # only the first reply waits for a better one
     assert (rig.poll(), len(rig.fake.received)) == (TWENTY, 2)
+
+
+def test_a_device_s_own_first_reply_wins_over_one_from_another_port(rig):
+    stranger = rig.stack.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
+
+    def overtaken(_datagram, reply, sender):
+        stranger.sendto(reply.replace(*(encoded(Real(n)) for n in (1, -1))), sender)
+        return [reply]
+
+    rig.fake.on_wire = overtaken
+    assert rig.open(extras([1])).poll() == {"extra_1": 1}
+    assert rig.source.health().discarded == 1
 
 
 def expect_named(rig, words):

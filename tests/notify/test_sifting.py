@@ -149,6 +149,15 @@ def test_many_causes_at_once_are_a_few_messages_with_the_worst_first(stack, desk
     assert all(f"link-ch{n}\n" in "".join(p["message"] + "\n" for p in posts) for n in range(100))
 
 
+def test_a_list_of_faults_is_named_for_its_worst(stack, desk):
+    for severity in range(20, 80, 10):
+        desk.publish(f"f{severity}/alarm", fault(f"f{severity}", severity))
+    (post,) = posted(stack, desk)
+    assert post["title"] == "6 chillers: Condenser fouling, act soon for the worst"
+    worst = "- f70: Condenser fouling, act soon (severity 70); alarm fault-f70"
+    assert post["message"].splitlines()[2] == worst
+
+
 def test_500_chillers_that_flap_for_a_week_of_dead_urls_stay_within_bounds(
     stack, tmp_path, monkeypatch
 ):

@@ -235,7 +235,8 @@ class Wording:
             to_do = dict.fromkeys(_to_do(each.event) for each in bad if each.event)
             items = [*to_do, f"Since: {shown(min(each.since for each in bad))}", *items]
         title = f"{counted(len(labels), 'chiller')}: {_headline(first)}"
-        return Letter(title, items, self._ending())
+        mixed = len({urgency(each.event) for each in bad if each.event}) > 1
+        return Letter(title + " for the worst" * mixed, items, self._ending())
 
     def _title(self, story: Story) -> str:
         notice = story.latest

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from chillwatch.core.baseline.stored import Baseline
+from chillwatch.core.migrations.opening import open_baseline
 from chillwatch.store.reader import read_baselines, read_log
 from tests.support.gateway import moments
 from tests.support.operated import FAULT_HOUR, HOURS, at, command, play
@@ -19,7 +19,7 @@ def test_refit_relearn_and_restore(logged):
     command(site, "baseline", "ch1", "refit", "--from", at(0))
     play(site, FAULT_HOUR, FAULT_HOUR + 0.1)
     first, second = read_baselines(site.state, "ch1")
-    hours = [Baseline.decode(each.content).steady_hours for each in (first, second)]
+    hours = [open_baseline(each.content).parts[""].hours for each in (first, second)]
     assert hours == pytest.approx([48, 72], abs=3)
     assert f"{second.id}  in use" in command(site, "baseline", "list")
     for words, expected in [

@@ -52,7 +52,7 @@ def test_losing_its_sensor_does_not_end_one():
 
 def causes(times, columns):
     watcher = Monitor("ch1", Machine(tuple(columns)), sim.model(), None)
-    return [event.cause for event in sim.events(feed(watcher, times, columns))]
+    return [event.cause for event in feed(watcher, times, columns).events]
 
 
 @pytest.mark.parametrize(("setpoint", "told"), [(7.0, []), (4.5, ["check:setpoint"])])

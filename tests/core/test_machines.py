@@ -1,5 +1,6 @@
 """Machines other than a water-cooled one with one circuit and every sensor."""
 
+import numpy as np
 import pytest
 
 from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER
@@ -62,7 +63,7 @@ def test_two_circuits_are_quiet_through_a_change_of_lead(condenser):
     site = Site(3600, condenser=condenser, circuits=2)
     assert site.run(10 * 24, nightly_stop=4 * HOUR) == []
     assert set(site.assessment.circuits) == {"A", "B"}
-    assert sum(step.status in VERDICTS for step in site.steps) > 0.7 * len(site.steps)
+    assert np.isin(site.row_statuses, VERDICTS).mean() > 0.7
 
 
 def test_a_leak_is_one_alarm_on_its_own_circuit_through_a_change_of_lead():

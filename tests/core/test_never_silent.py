@@ -6,9 +6,9 @@ import pytest
 
 from chillwatch.core.alarms.actions import Relearn, Shelve, Unshelve
 from chillwatch.core.errors import InputError
-from chillwatch.core.learning import fit_baseline
 from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER
-from tests.support.simulated import DAY, HOUR, SIGNALS, samples, series
+from chillwatch.core.rows import Sample
+from tests.support.simulated import DAY, HOUR, SIGNALS, fit, series
 from tests.support.site import Site, dead, scaled, shifted, stuck
 
 LEAK = "refrigerant_leak"
@@ -136,7 +136,9 @@ def test_a_reading_that_is_too_old_is_published_but_not_judged():
     site = Site()
     assert site.run(6, ages={"power": 200.0}) == []
     assert site.run(6, ages={"power": 900.0}) == [("raised", "sensor:power")]
-    assert site.statuses == {"bad_data"} and site.steps[-1].values["power"] > 0
+    assert site.statuses == {"bad_data"}
+    old = Sample(site.now, site.now, {"power": 150.0}, ages={"power": 900.0})
+    assert site.monitor.screen(old)[0]["power"] == 150
     assert "too_old" in site.events[0].message
     assert site.run(6) == [("cleared", "sensor:power")]
 
@@ -184,7 +186,7 @@ def test_running_out_of_range_does_not_clear_a_fault_or_grow_the_baseline():
 def test_a_baseline_fitted_on_the_fault_is_no_evidence_of_a_repair():
     site = Site()
     site.run(12, fault=LEAK)
-    faulty = fit_baseline(site.machine, [samples(*series(7 * 24, 1800, fault=LEAK))])
+    faulty = fit(*series(7 * 24, 1800, fault=LEAK))
     with contextlib.suppress(InputError):
         site.use_baseline(faulty)
     site.run(36, fault=LEAK)

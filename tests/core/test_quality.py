@@ -3,24 +3,24 @@ import math
 import numpy as np
 import pytest
 
-from chillwatch.core.intake.intake import Intake
+from chillwatch.core.intake.features import scopes_of
+from chillwatch.core.intake.intake import Intake, IntakeMemory, reasons_of
 from chillwatch.core.machine.description import Machine
-from chillwatch.core.machine.scope import scopes_of
 from chillwatch.core.machine.signals import conversion
+from chillwatch.core.monitor import Monitor
 from chillwatch.core.rows import Sample
-from tests.support.simulated import HOUR, SIGNALS, samples, series
+from tests.support.simulated import HOUR, SIGNALS, model, rows, series
 
 
 def taken(times, columns):
     machine = Machine(SIGNALS)
-    intake = Intake(machine, scopes_of(machine))
-    for sample in samples(times, columns):
-        intake.take(sample)
-        yield intake
+    return Intake(machine, scopes_of(machine), IntakeMemory()).take(
+        rows(machine, times, columns), {}
+    )
 
 
 def reasons(times, columns):
-    return [intake.reasons for intake in taken(times, columns)]
+    return [reasons_of(SIGNALS, codes, {}) for codes in taken(times, columns).codes]
 
 
 @pytest.mark.parametrize(
@@ -29,9 +29,9 @@ def reasons(times, columns):
 )
 def test_a_bad_reading_has_a_reason_and_no_value(reading, reason):
     machine = Machine(("power", "subcooling"))
-    intake = Intake(machine, ())
-    intake.take(Sample.of(0, 0, machine.signals, [reading, -1.0]))
-    assert (intake.good, intake.reasons) == ({"subcooling": -1.0}, {"power": reason})
+    poll = Sample.of(0, 0, machine.signals, [reading, -1.0])
+    published = Monitor("ch1", machine, model(), None).screen(poll)
+    assert published == ({"power": None, "subcooling": -1.0}, {"power": reason})
 
 
 @pytest.mark.parametrize("name", ["power", "condenser_saturation_temp", "oil_sump_temp"])
@@ -62,8 +62,8 @@ def test_a_gap_in_the_log_counts_as_a_start():
     times, columns = series(8)
     kept = (times < times[0] + 2 * HOUR) | (times >= times[0] + 5 * HOUR)
     rest = {name: column[kept] for name, column in columns.items()}
-    gates = [intake.gates[0].state for intake in taken(times[kept], rest)]
-    assert gates[59] == gates[80] == "steady" and set(gates[60:75]) == {"unsteady"}
+    (whole,) = taken(times[kept], rest).scopes
+    assert whole.steady[[59, 80]].all() and whole.running.all() and not whole.steady[60:75].any()
 
 
 @pytest.mark.parametrize(

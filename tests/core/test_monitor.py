@@ -43,7 +43,7 @@ def test_delays_are_in_time_whatever_the_sampling(interval):
     watcher = Monitor("ch1", Machine(sim.SIGNALS), Script(sure(LEAK)).model, sim.baseline())
     judged = feed(watcher, times, columns)
     assert story(judged) == [("fault", "raised", LEAK)]
-    first = sim.wall_of(judged.events[0])
+    first = sim.wall_of(judged.events[0].time)
     assert 1.7 * HOUR <= first - times[0] <= (3 if interval < 3600 else 5) * HOUR
 
 
@@ -171,7 +171,9 @@ def test_a_wall_clock_step_moves_no_delay(step):
     times, columns = series(6, fault=LEAK)
     stepped = feed(monitor(), times, columns, wall=times + step * (times > times[0] + HOUR))
     usual = feed(monitor(), times, columns)
-    assert [sim.wall_of(e) - step for e in stepped.events] == list(map(sim.wall_of, usual.events))
+    assert [sim.wall_of(e.time) - step for e in stepped.events] == [
+        sim.wall_of(e.time) for e in usual.events
+    ]
     assert usual.events
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from chillwatch.core.diagnosis.inputs import PLACE
 from chillwatch.core.diagnosis.model import OUTPUT, OUTPUTS, Model, Thresholds
 
 LIMITS = Thresholds()
@@ -15,6 +16,12 @@ def sure(*causes, size=50.0, growth=0.0):
     for fault in (cause for cause in causes if f"size:{cause}" in OUTPUT):
         says |= {f"size:{fault}": size / 100, f"growth:{fault}": growth / 100}
     return says
+
+
+def noticing(inputs):
+    """It notices any feature that has moved by three of its steps, and names nothing."""
+    levels = inputs[:, [place for name, place in PLACE.items() if name.startswith("level_3:")]]
+    return {"healthy": np.abs(levels).max(axis=1) < np.arcsinh(1.5)}
 
 
 class _Sum:

@@ -78,8 +78,8 @@ def statuses(judged):
     return [STATUSES[code] for code in judged.statuses]
 
 
-def wall_of(event):
-    return datetime.fromisoformat(event.time).timestamp()
+def wall_of(time):
+    return datetime.fromisoformat(time).timestamp()
 
 
 def check_life_cycle(told, active=()):

@@ -13,6 +13,7 @@ import numpy as np
 
 from chillwatch.core.alarms.watch import STATUS
 from chillwatch.core.baseline.stored import Baseline
+from chillwatch.core.energy.days import total
 from chillwatch.core.machine.description import Machine
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import AlarmEvent, Day, rfc3339
@@ -75,6 +76,25 @@ class Outcome:
     def listed(self) -> bool:
         events = self.raised("fault", "uncertainty")
         return any(c.fault == self.condition for event in events for c in event.candidates[:3])
+
+    @property
+    def problems(self) -> int:
+        """A change that is then named is one problem, though it has two alarms."""
+        return len({event.episode for event in self.raised("fault", "uncertainty")})
+
+    @property
+    def assessed_share(self) -> float:
+        whole = total(self.days)
+        return whole.assessed_hours / (whole.running_hours or inf)
+
+    def months(self) -> list[float]:
+        """The excess power in percent, of each that was assessed for two days or more."""
+        totals = map(total, grouped(self.days, lambda day: day.date[:7]))
+        return [
+            m.excess_percent
+            for m in totals
+            if m.excess_percent is not None and m.assessed_hours >= 48
+        ]
 
     @property
     def hours(self) -> float:

@@ -28,7 +28,11 @@ from chillwatch_tools.physics.site import MIDSUMMER, time_stopped
 from chillwatch_tools.training.runs import Run
 from chillwatch_tools.workers import Workers
 
-_STREAM = 1043  # training draws its machines from stream 0
+# Training draws from streams 0 and 1. The design was tuned with the first of these in view, and
+# the second was not looked at until it was finished.
+STREAMS = {"in view during development": 1043, "kept unseen": 2027}
+_STREAM, _MACHINES_OF_A_KIND = 1043, 24
+_CONSTANT_FLOW = 0.01  # of wander
 _KINDS: dict[str, tuple[Condenser, int]] = {
     "Water-cooled": ("water", 1),
     "Water-cooled, two circuits": ("water", 2),
@@ -89,6 +93,7 @@ class Scored(NamedTuple):
     year: Outcome
     faults: list[Case]
     seasonal: Case
+    known_flow: bool  # its chilled water's is metered or constant
 
 
 def _log(plant: Plant, times: Floats, conditions: Conditions, story: _Story | None) -> Floats:
@@ -116,9 +121,9 @@ def _stories(plant: Plant, random: np.random.Generator) -> list[_Story]:
     ]
 
 
-def score_machine(number: int, bundle: Path) -> Scored:
+def score_machine(number: int, bundle: Path, stream: int = _STREAM) -> Scored:
     """A healthy year from a random date, and faults that each branch off it."""
-    random = np.random.default_rng([0, _STREAM, number])
+    random = np.random.default_rng([0, stream, number])
     kind = list(_KINDS)[number % len(_KINDS)]
     condenser, circuits = _KINDS[kind]
     plant = draw_plant(random, condenser=condenser, circuits=circuits)
@@ -137,11 +142,14 @@ def score_machine(number: int, bundle: Path) -> Scored:
         own = machine.circuits and story.fault not in plant.shared_faults
         circuit = CIRCUITS[story.circuit] if own else None
         cases.append(Case(outcome, onset, circuit, story.fault in nameable))
-    return Scored(kind, healthy.play(year), cases[1:], cases[0])
+    pumping = plant.site.chilled_pumping
+    constant = pumping.kind == "fixed" and pumping.wander < _CONSTANT_FLOW
+    known_flow = constant or "chilled_water_flow" in machine.signals
+    return Scored(kind, healthy.play(year), cases[1:], cases[0], known_flow)
 
 
-def score(bundle: Path, quick: bool, workers: Workers) -> list[Scored]:
-    jobs = [(number, bundle) for number in range(len(_KINDS) * (1 if quick else 6))]
+def score(bundle: Path, stream: int, quick: bool, workers: Workers) -> list[Scored]:
+    jobs = [(n, bundle, stream) for n in range(len(_KINDS) * (2 if quick else _MACHINES_OF_A_KIND))]
     return workers.map("simulated machines", score_machine, jobs)
 
 
@@ -156,6 +164,9 @@ def _row(label: str, machines: Sequence[Scored]) -> dict[str, str]:
         "False alarms a year": f"{false / len(years):.2f}",
         "`data` alarms a year": f"{sum(len(y.raised('data')) for y in years) / len(years):.2f}",
         "Hours assessed": f"{assessed:.0%}",
+        "Months within 2%, flow known": tally(
+            abs(month) <= 2 for each in machines if each.known_flow for month in each.year.months()
+        ),
         "Faults noticed": tally(case.noticed for case in faults),
         "Nameable faults named": tally(case.named for case in faults if case.nameable),
         "Wrong name or circuit": tally(case.wrong for case in faults),

@@ -23,7 +23,7 @@ from chillwatch_tools.training.sites import drift
 from chillwatch_tools.training.symptoms import WAYS, State, circuits_of
 
 MORE_FLOW, UNEXPLAINED = "more_evaporator_flow", "unexplained"
-_KINDS = {"fault": 60, "sensor": 29, UNEXPLAINED: 7, "more flow": 4}
+_KINDS = {"fault": 64, "sensor": 28, UNEXPLAINED: 5, "more flow": 3}
 # Each fault's weight, and the share of cases in which it comes at once.
 _ODDS: dict[Fault, tuple[float, float]] = {
     "low_condenser_flow": (2.2, 0.5),
@@ -54,7 +54,12 @@ class Cause:
     size: float
     end: float = np.inf
     signal: str = ""  # of a sensor's error
-    shown: dict[tuple[str, str], Flags] = field(default_factory=dict)  # by scope and class
+    # Once it is inflicted: the scope and class that it counts as, and the times at which it shows.
+    label: tuple[str, str] = ("", "")
+    shown: Floats = field(default_factory=lambda: np.empty(0))
+
+    def shows(self, times: Floats) -> Flags:
+        return np.isin(times, self.shown)
 
     def sizes(self, times: Floats, ahead: float = 0.0) -> Floats:
         grown = np.clip((times + ahead - self.onset) / self.growth, 0, 1)
@@ -64,7 +69,9 @@ class Cause:
         return self.sizes(times, _MONTH) - self.sizes(times)
 
 
-def draw_cause(dice: Dice, plant: Plant, onset: float, at_once: bool, standing: bool) -> Cause:
+def draw_cause(
+    dice: Dice, plant: Plant, onset: float, *, at_once: bool = False, standing: bool = False
+) -> Cause:
     """A `standing` one is to have a second come on top of it."""
     kind = dice.pick(_KINDS | {UNEXPLAINED: 50} if standing else _KINDS)
     circuit: int | None = int(dice.random.integers(plant.design.circuits))
@@ -87,7 +94,7 @@ def draw_cause(dice: Dice, plant: Plant, onset: float, at_once: bool, standing: 
     largest = 1.5 if name.endswith("_flow") and dice.chance(0.3) else 1.1
     if at_once or dice.chance(sudden):
         return Cause(name, circuit, onset, 1.0, dice.between(0.2, largest), signal=signal)
-    growth = dice.scale(8, 200) * DAY
+    growth = (dice.between(100, 200) if dice.chance(0.1) else dice.scale(10, 100)) * DAY
     return Cause(name, circuit, onset, growth, dice.between(0.5, largest + 0.1), signal=signal)
 
 
@@ -130,12 +137,11 @@ def inflict(
     scopes = {scope.name: scope for scope in scopes_of(machine)}
     scope = scopes.get(own or "", scopes[""])
     features = {*features_of(scope), *features_of(scopes[""])}
-    name, shown = cause.name, np.zeros(len(times), bool)
+    name = cause.name
     unseen = bool(own) and not scope.name
     if (name in FAULTS and name not in nameable(scope, features)) or unseen:
         name, plain = "excess_power", costly & ("power" in features)
-    shown[rows_of] = plain
-    cause.shown[scope.name, name] = shown
+    cause.label, cause.shown = (scope.name, name), times[rows_of][plain]
 
 
 def _lasting(values: Floats, running: Flags) -> Floats:
@@ -204,8 +210,7 @@ def misread(
                 state[name] = state[name] - errors
             for circuit in circuits_of(plant):
                 symptoms.shift(state, circuit, np.outer(np.eye(len(WAYS))[-1], 0.028 * errors))
-    symptoms.restate(plant, state)
     owner = signal_named(signal).circuit or ""
     scope = owner if owner in {each.name for each in scopes_of(machine)} else ""
     plain = _lasting(np.abs(errors), sizes > 0) > _PLAIN * step
-    cause.shown[scope, cause.name] = plain & (sizes > 0)
+    cause.label, cause.shown = (scope, cause.name), times[plain & (sizes > 0)]

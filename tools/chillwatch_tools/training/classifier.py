@@ -16,14 +16,14 @@ _INPUT_NOISE = 0.08  # so that a history cannot be known by its site
 _SIZE_WEIGHT = 3.0
 
 
-def new_network(seed: int) -> keras.Model:
+def new_network(seed: int, rate: float = DROPOUT_RATE) -> keras.Model:
     """What comes before the dropout runs once a sample, not once a pass, so it can be wide."""
     keras.backend.clear_session()
     keras.utils.set_random_seed(seed)
     x = inputs = keras.Input((len(INPUTS),))
     for width in _WIDTHS[:-1]:
         x = layers.Dense(width, activation="relu")(x)
-    hidden = layers.Dropout(DROPOUT_RATE)(layers.Dense(_WIDTHS[-1], activation="relu")(x))
+    hidden = layers.Dropout(rate)(layers.Dense(_WIDTHS[-1], activation="relu")(x))
     rare = keras.initializers.Constant(-3.5)
     classes = layers.Dense(len(CLASSES), activation="sigmoid", bias_initializer=rare)(hidden)
     return keras.Model(inputs, [classes, layers.Dense(len(OUTPUTS) - len(CLASSES))(x)])

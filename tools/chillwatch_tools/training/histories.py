@@ -1,5 +1,10 @@
-"""Simulated chillers from their first day, and the examples that the gateway's stages make of them."""
+"""Simulated chillers from their first day, and the examples that the gateway's stages make of them.
 
+A machine's life is a trunk, from which several causes branch off. So the network meets one site
+with many causes, and cannot tell the cause by the site.
+"""
+
+import pickle
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
@@ -12,24 +17,22 @@ from chillwatch.core.diagnosis.evidence import Evidence, Stages
 from chillwatch.core.diagnosis.model import CAUSES, OUTPUT, OUTPUTS
 from chillwatch.core.errors import InputError
 from chillwatch.core.intake.intake import IntakeMemory
-from chillwatch.core.machine.description import Machine
 from chillwatch.core.records import FAULTS
-from chillwatch.core.rows import Rows
 from chillwatch.core.series import DAY, HOUR, Floats, Indexes
-from chillwatch_tools.physics import Plant
 from chillwatch_tools.physics.dice import Dice
 from chillwatch_tools.physics.site import MIDSUMMER
-from chillwatch_tools.training import symptoms
-from chillwatch_tools.training.causes import Cause, draw_cause, inflict, misread
-from chillwatch_tools.training.sites import conditions_of, draw_training_plant
+from chillwatch_tools.training.causes import Cause, draw_cause
+from chillwatch_tools.training.life import Life
+from chillwatch_tools.training.sites import draw_training_plant
 
-_HEALTHY_SHARE, _SECOND_SHARE, _REPAIRED_SHARE = 0.17, 0.22, 0.25
-_BRIEF_SHARE = 0.2  # a baseline from a log, and then a few separate days, polled often
-_BRIEF_RUNS = 4
-_LONG_INTERVALS = {3600: 85, 1800: 9, 900: 6}
-_BRIEF_INTERVALS = {10: 1, 60: 3, 120: 3, 300: 6, 600: 5, 900: 5, 1800: 6, 3600: 4}
-_EXAMPLES = {True: 14, False: 80}  # of a run, by whether it is brief
-_AFTER_AN_EVENT = 0.55  # the share of them that follow the start, an onset or a repair
+_BRIEF_SHARE = 0.25  # a baseline from a log, and then a few separate days, polled often
+_LOGGED_SHARE = 0.3  # of the others: the rest learn by themselves
+_STANDING_SHARE, _REPAIRED_SHARE = 0.14, 0.2
+_FORKS, _BRANCHES, _BRIEF_RUNS = 4, 3, 10
+_LONG_INTERVALS = {3600: 90, 1800: 6, 900: 4}
+_BRIEF_INTERVALS = {10: 0.5, 60: 2, 120: 2, 300: 5, 600: 5, 900: 6, 1800: 7, 3600: 5}
+_MOST_ROWS, _MOST_BRIEF_ROWS = 9000, 500
+_EXAMPLES = {"brief": 8, "branch": 20, "trunk": 32}  # of a stretch
 
 
 class Examples(NamedTuple):
@@ -44,137 +47,148 @@ class Examples(NamedTuple):
         return type(self)(self.inputs[rows], self.targets[rows])
 
 
-class Told(NamedTuple):
-    """One scope's evidence over one run."""
+class Stretch(NamedTuple):
+    """A part of a history, with each scope's evidence."""
 
-    evidence: Evidence
-    times: Floats  # of the evidence's rows
+    kind: str  # "brief", "branch" or "trunk"
+    times: Floats
+    found: list[Evidence]
     causes: list[Cause]
-    first: int  # the run's first row, in the causes' flags
-    brief: bool
 
-    def examples(self, rows: Indexes) -> Examples:
-        targets, times = np.zeros((len(rows), len(OUTPUTS))), self.times[rows]
+    def examples(self, evidence: Evidence, rows: Indexes) -> Examples:
+        targets, times = np.zeros((len(rows), len(OUTPUTS))), self.times[evidence.rows[rows]]
         targets[:, OUTPUT[f"size:{FAULTS[0]}"] :] = np.nan
         for cause in self.causes:
-            for (scope, name), shown in cause.shown.items():
-                if scope == self.evidence.scope.scope.name and name in OUTPUT:
-                    where = shown[self.first + self.evidence.rows[rows]]
-                    targets[where, OUTPUT[name]] = 1
-                    if name == cause.name and name in FAULTS:
-                        targets[where, OUTPUT[f"size:{name}"]] = cause.sizes(times)[where]
-                        targets[where, OUTPUT[f"growth:{name}"]] = cause.growths(times)[where]
+            scope, name = cause.label
+            if scope == evidence.scope.scope.name and name in OUTPUT:
+                where = cause.shows(times)
+                targets[where, OUTPUT[name]] = 1
+                if name == cause.name and name in FAULTS:
+                    targets[where, OUTPUT[f"size:{name}"]] = cause.sizes(times)[where]
+                    targets[where, OUTPUT[f"growth:{name}"]] = cause.growths(times)[where]
         count = targets[:, : len(CAUSES)].sum(axis=1)
         targets[:, OUTPUT["healthy"]], targets[:, OUTPUT["several"]] = count == 0, count > 1
-        return Examples(self.evidence.inputs(rows).astype(np.float16), targets.astype(np.float16))
+        return Examples(evidence.inputs(rows).astype(np.float16), targets.astype(np.float16))
 
 
 def examples_of(seed: int, numbers: range) -> Examples:
     parts = []
     for number in numbers:
         dice = Dice(np.random.default_rng([seed, 0, number]))
-        for told in history(dice):
-            parts.append(told.examples(_chosen(dice, told)))
+        for stretch in history(dice):
+            for evidence in (each for each in stretch.found if len(each.rows)):
+                parts.append(stretch.examples(evidence, _chosen(dice, stretch, evidence)))
     return Examples.joined(parts)
 
 
-def _chosen(dice: Dice, told: Told) -> Indexes:
-    """Most is to be learned soon after something has happened."""
-    count, times, random = _EXAMPLES[told.brief], told.times, dice.random
-    count = count * 2 // 3 if len(told.evidence.scope.scope.machine.circuits) else count
+def _chosen(dice: Dice, stretch: Stretch, evidence: Evidence) -> Indexes:
+    """Most is to be learned soon after the start, a step or a repair."""
+    times, random, count = stretch.times[evidence.rows], dice.random, _EXAMPLES[stretch.kind]
+    if all(cause.label[0] != evidence.scope.scope.name for cause in stretch.causes):
+        count //= len(stretch.found) ** (stretch.kind != "trunk")  # another scope has the cause
     rows = random.integers(len(times), size=count)
-    events = [(times[0], 200 * HOUR)]
-    for cause in told.causes:
-        events += [(cause.onset, max(cause.growth, 200 * HOUR))] * 3 + [(cause.end, 400 * HOUR)]
-    starts, spans = np.array([each for each in events if times[0] <= each[0] <= times[-1]]).T
-    near = round(count * _AFTER_AN_EVENT * min(len(starts) / 3, 1))
-    which = random.integers(len(starts), size=near)
-    shares = random.random(near) ** np.where(spans[which] > 400 * HOUR, 1.3, 3)
-    after = np.searchsorted(times, starts[which] + spans[which] * shares)
-    rows[:near] = np.where(after < len(times), after, rows[:near])
+    events = [when for c in stretch.causes for when in (c.onset, c.end)[c.growth > DAY :]]
+    events += [times[0]] * bool(evidence.clock[0] < 2)
+    if events := [when for when in events if stretch.times[0] - 1 <= when < times[-1]]:
+        after = np.searchsorted(times, random.choice(events, count // 3))
+        hours = evidence.clock[after] + np.exp(random.uniform(0, 4, len(after))) - 1
+        rows[: len(after)] = np.searchsorted(evidence.clock, hours).clip(max=len(times) - 1)
     return rows
 
 
-def history(dice: Dice, *, healthy_days: float = 0.0) -> Iterator[Told]:
+def history(dice: Dice, *, healthy_days: float = 0.0) -> Iterator[Stretch]:
     """One machine's, by chance. With `healthy_days` it is healthy, and watched for so long."""
     plant, machine = draw_training_plant(dice)
     start = MIDSUMMER + dice.between(0, 365) * DAY
     brief = not healthy_days and dice.chance(_BRIEF_SHARE)
-    interval = dice.pick(_LONG_INTERVALS)
-    spans: list[Floats] = []
-    if logged := brief or dice.chance(0.3):
-        days = dice.scale(3, 30) if brief else dice.scale(12, 56)
-        spans.append(
-            np.arange(
-                start, start + days * DAY, dice.pick({900: 1, 3600: 1}) if brief else interval
-            )
+    interval, log = dice.pick(_LONG_INTERVALS), np.empty(0)
+    if brief or dice.chance(_LOGGED_SHARE):
+        days = dice.scale(4, 30) if brief else dice.scale(12, 45)
+        log = np.arange(
+            start, start + days * DAY, dice.pick({900: 1, 3600: 1}) if brief else interval
         )
         start += (days + dice.scale(1, 200) * dice.chance(0.35)) * DAY
-    causes: list[Cause] = []
-    for _ in range(_BRIEF_RUNS * brief):
+    if brief:
+        spans, forks = list(_brief_spans(dice, start)), np.empty(0)
+    else:
+        days = dice.between(200, 330) if dice.chance(0.12) else dice.scale(25, 110)
+        learned = start + 17 * DAY * (not len(log))
+        forks = learned + np.sort(dice.random.uniform(0, days, 0 if healthy_days else _FORKS)) * DAY
+        end = learned + (healthy_days or days + 75) * DAY
+        spans = [np.arange(start, min(end, start + _MOST_ROWS * interval), interval)]
+        forks = forks[forks < spans[0][-1] - 10 * DAY]
+    life = Life(dice, plant, machine, np.concatenate([log, *spans]), forks.tolist())
+    try:
+        baseline = fit_baseline(machine, [[life.rows(slice(len(log)))]]) if len(log) else None
+    except InputError:  # it hardly ran
+        return
+    if brief:
+        yield from _brief_runs(dice, life, baseline, spans)
+    else:
+        yield from _branches(dice, life, baseline, len(log), forks)
+
+
+def _brief_spans(dice: Dice, start: float) -> Iterator[Floats]:
+    for _ in range(_BRIEF_RUNS):
         interval = dice.pick(_BRIEF_INTERVALS)
-        end = start + min(interval * 1000, dice.scale(16, 120) * HOUR) + 5 * HOUR
-        spans.append(np.arange(start, end, interval))
-        if dice.chance(0.7):
-            onset = start - 1 if dice.chance(0.5) else dice.between(start, (start + end) / 2)
-            causes += _story(dice, plant, onset, (end - onset) / 2, brief=True)
-            for cause in causes:
-                cause.end = min(cause.end, end)
-        start = end + dice.scale(0.1, 4) * DAY
-    if not brief:
-        learned = start + 16 * DAY * (not logged)
-        onset = learned + (dice.between(0, 300) if dice.chance(0.15) else dice.scale(1, 70)) * DAY
-        if not (healthy_days or dice.chance(_HEALTHY_SHARE)):
-            causes = _story(dice, plant, onset, dice.scale(4, 60) * DAY, brief=False)
-        last = max(
-            [onset + 40 * DAY * (not causes), *(c.onset + min(c.growth, 90 * DAY) for c in causes)]
-        )
-        last = max([last, *(each.end for each in causes if each.end < np.inf)])
-        end = learned + healthy_days * DAY if healthy_days else last + dice.scale(10, 70) * DAY
-        spans.append(np.arange(start, min(end, start + 9000 * interval), interval))
-    times = np.concatenate(spans)
-    values, first = log_of(dice, plant, machine, times, causes), 0
-    baseline: Baseline | None = None
-    for span in spans:
-        rows = Rows.logged(span, values[first : first + len(span)])
-        if logged and not first:
-            try:
-                baseline = fit_baseline(machine, [[rows]])
-            except InputError:  # it hardly ran
-                return
-        else:
-            for evidence in Stages(machine, baseline, IntakeMemory(), {}).take(rows):
-                if len(evidence.rows):
-                    yield Told(evidence, span[evidence.rows], causes, first, brief)
-        first += len(span)
+        end = start + min(interval * _MOST_BRIEF_ROWS, dice.scale(12, 120) * HOUR) + 4 * HOUR
+        yield np.arange(start, end, interval)
+        start = end + dice.scale(0.1, 3) * DAY
 
 
-def _story(dice: Dice, plant: Plant, onset: float, later: float, *, brief: bool) -> list[Cause]:
-    """A cause and perhaps a second on top of it, either of which may be repaired."""
-    second = dice.chance(_SECOND_SHARE)
-    causes = [draw_cause(dice, plant, onset, brief, second)]
-    if second:
-        another = draw_cause(dice, plant, onset + later * dice.between(0.2, 1), brief, False)
-        causes += [another] * (another.name != causes[0].name)
-    for cause in causes:
-        if dice.chance(_REPAIRED_SHARE):
-            cause.end = (
-                causes[-1].onset + min(cause.growth, 60 * DAY) + later * dice.between(0.1, 0.9)
+def _brief_runs(
+    dice: Dice, life: Life, baseline: Baseline | None, spans: list[Floats]
+) -> Iterator[Stretch]:
+    for times in spans:
+        causes, half = [], (times[-1] - times[0]) / 2
+        for chance in (0.75, 0.12):
+            if not dice.chance(chance):
+                break
+            onset = (
+                times[0] - 1
+                if dice.chance(0.5) and not causes
+                else times[0] + dice.between(0, half)
             )
-    return causes
+            causes.append(cause := draw_cause(dice, life.plant, onset, at_once=True))
+            if dice.chance(_REPAIRED_SHARE):
+                cause.end = onset + dice.between(0.3, 1) * half
+        causes = list({cause.name: cause for cause in causes}.values())
+        rows = life.rows(life.between(times[0], times[-1] + 1), causes)
+        yield Stretch(
+            "brief", times, Stages(life.machine, baseline, IntakeMemory(), {}).take(rows), causes
+        )
 
 
-def log_of(
-    dice: Dice, plant: Plant, machine: Machine, times: Floats, causes: Sequence[Cause]
-) -> Floats:
-    conditions = conditions_of(dice, plant, times, [each.onset for each in causes])
-    healthy = plant.state(conditions)
-    state = dict(healthy)
-    for cause in (each for each in causes if not each.signal):
-        inflict(dice, cause, plant, machine, times, conditions, healthy, state)
-    if dice.chance(0.75):
-        symptoms.roughen(dice, plant, state, times, conditions)
-    symptoms.restate(plant, state)
-    for cause in (each for each in causes if each.signal):
-        misread(dice, cause, plant, machine, times, state)
-    return plant.instruments.read(times, state, dice.random)
+def _branches(
+    dice: Dice, life: Life, baseline: Baseline | None, first: int, forks: Floats
+) -> Iterator[Stretch]:
+    stages, start, standing = (
+        Stages(life.machine, baseline, IntakeMemory(), {}),
+        life.times[first],
+        [],
+    )
+    if len(forks) and dice.chance(_STANDING_SHARE):  # every branch's cause comes on top of it
+        cause = draw_cause(dice, life.plant, forks[0], standing=True)
+        cause.end = (
+            dice.between(forks[0], life.times[-1]) if dice.chance(_REPAIRED_SHARE) else np.inf
+        )
+        standing, forks = [cause], forks[1:]
+        life.suffer(cause)
+    for fork in forks.tolist() or [np.inf]:
+        if len(rows := life.rows(life.between(start, fork))):
+            yield Stretch("trunk", rows.wall, stages.take(rows), standing)
+        start, saved = fork, pickle.dumps(stages)  # several times as quick as a deep copy
+        for _ in range(_BRANCHES * (fork < np.inf)):
+            cause = draw_cause(dice, life.plant, fork + dice.between(0, DAY))
+            lasts = (
+                min(cause.growth, 70 * DAY)
+                + (dice.between(30, 75) if dice.chance(0.12) else dice.scale(2, 20)) * DAY
+            )
+            if dice.chance(_REPAIRED_SHARE):
+                cause.end = cause.onset + lasts * dice.between(0.4, 1)
+                lasts = cause.end - fork + dice.scale(2, 20) * DAY
+            if all(cause.name != each.name for each in standing):
+                rows = life.rows(life.between(fork, fork + DAY + lasts), [cause])
+                yield Stretch(
+                    "branch", rows.wall, pickle.loads(saved).take(rows), [*standing, cause]
+                )

@@ -4,12 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from chillwatch.core.diagnosis.model import OUTPUT, SEVERITY_INPUTS, Thresholds
+from chillwatch.core.diagnosis.model import OUTPUT, SEVERITY_INPUTS, Infer, Thresholds
 from chillwatch.core.errors import InputError
 from chillwatch.core.lookup import Lookup
 from chillwatch.core.records import FAULTS
 from chillwatch.core.series import Floats
-from chillwatch.model.network import Network
 from chillwatch.strict_toml import read_text
 from chillwatch_tools.fbl.posterior import fit
 from chillwatch_tools.fbl.rule_file import MAX_RULE_FILE_BYTES, parse_rules
@@ -24,7 +23,7 @@ _LEAST_POINTS, _MOST_TRIED = 20, 20_000
 _LARGEST = 125.0
 
 
-def severity_data(examples: Examples, network: Network, limits: Thresholds) -> Floats:
+def severity_data(examples: Examples, infer: Infer, limits: Thresholds) -> Floats:
     """Rows of SEVERITY_INPUTS, then the true severity NOW and IN_A_MONTH, for named examples."""
     sizes, growths = (
         [OUTPUT[f"{each}:{fault}"] for fault in FAULTS] for each in ("size", "growth")
@@ -34,7 +33,7 @@ def severity_data(examples: Examples, network: Network, limits: Thresholds) -> F
     if not len(rows):
         return np.empty((0, IN_A_MONTH + 1))
     columns = np.array([np.array(sizes)[faults], np.array(growths)[faults], faults])
-    moments = network.infer_many(examples.inputs[rows], 0)
+    moments = infer(examples.inputs[rows].astype(np.float32), 0)
     (size, growth, evidence), (*_, spread) = moments[np.arange(len(rows)), :, columns].transpose(
         2, 0, 1
     )

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from scipy.signal import lfilter
 
-from chillwatch.core.machine.description import Machine
+from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER, Machine
 from chillwatch.core.machine.signals import signal_named
 from chillwatch.core.series import DAY, HOUR, Floats
 from chillwatch_tools.physics import Conditions, Plant, draw_plant
@@ -18,11 +18,12 @@ from chillwatch_tools.physics.dice import Dice
 from chillwatch_tools.physics.panels import draw_instruments
 from chillwatch_tools.physics.site import MIDSUMMER, Pumping
 
+_FLOWS = ("chilled_water_flow", "condenser_water_flow")
 _REFRIGERANT_SIDE = ("evaporator_", "condenser_s", "condenser_p", "disch", "oil", "su", "liquid")
 # Sensors that a building's system often leaves out, with how often.
 _LEFT_OUT = {
     _REFRIGERANT_SIDE: 0.07,
-    ("su", "liquid", "oil_feed", "chilled_water_flow", "condenser_water_flow"): 0.18,
+    ("su", "liquid", "oil_feed", *_FLOWS): 0.18,
     ("disch", "oil"): 0.06,
     ("condenser_water_leaving",): 0.05,
     ("condenser_water", "outdoor"): 0.02,
@@ -32,7 +33,7 @@ _LEFT_OUT = {
 
 def draw_training_plant(dice: Dice) -> tuple[Plant, Machine]:
     """With its description, as far as an owner would give it."""
-    plant = draw_plant(dice.random)
+    plant = draw_plant(dice.random, circuits=1 if dice.chance(0.15) else None)
     design, takes, site, between = plant.design, plant.susceptibility, plant.site, dice.between
     if dice.chance(0.25):
         compressor = replace(
@@ -57,6 +58,8 @@ def draw_training_plant(dice: Dice) -> tuple[Plant, Machine]:
     for starts, chance in _LEFT_OUT.items():
         if dice.chance(chance):
             signals = [name for name in signals if not signal_named(name).name.startswith(starts)]
+    if not design.fans and dice.chance(0.06):  # a plant room's own meters, and nothing else
+        signals = [*CHILLED, *CONDENSER_WATER[: dice.pick({1: 1, 2: 1})], "power", *_FLOWS]
     if dice.chance(0.03):
         signals = [n for n in signals if not n.endswith(("power", "current", "compressor_load"))]
         signals.append("compressor_load")
@@ -94,15 +97,19 @@ def conditions_of(dice: Dice, plant: Plant, times: Floats, eventful: list[float]
     usual, between = plant.conditions(times, dice.random), dice.between
 
     def from_then_on() -> Floats:
-        at = eventful[-1] if eventful and dice.chance(0.4) else between(times[0], times[-1])
-        return np.asarray((times > at) & (times < at + dice.scale(3, 600) * DAY), float)
+        at = (
+            dice.random.choice(eventful)
+            if eventful and dice.chance(0.6)
+            else between(times[0], times[-1])
+        )
+        return np.asarray((times > at) & (times < at + dice.scale(5, 300) * DAY), float)
 
     setpoint, entering, load = usual.setpoint, usual.condenser_entering, usual.load
     if dice.chance(0.08):  # it follows the season
         season = np.cos(2 * np.pi * (times - MIDSUMMER) / DAY / 365.25)
         setpoint = 4 + between(3, 9) * (1 - season * dice.pick({1: 3, -1: 1}))
         setpoint += between(0, 1.2) * drift(dice, times, dice.scale(10, 100))[0]
-    if dice.chance(0.25):
+    if dice.chance(0.4):
         setpoint = np.maximum(setpoint + between(-3, 5.5) * from_then_on(), 2)
     if dice.chance(0.4):  # pull-downs, and hours in which it cannot keep up
         setpoint = setpoint + between(0.5, 3) * spells(
@@ -129,6 +136,8 @@ def _pumps(dice: Dice, pumping: Pumping, times: Floats, load: Floats, unrest: fl
     flow, between = np.ones(len(times)), dice.between
     if dice.chance(0.3):
         flow *= 1 - between(0.15, 0.5) * spells(dice, times, dice.scale(1, 10) * DAY, HOUR / 3)
+    if dice.chance(0.1):  # another pump, for a few days
+        flow *= 1 + between(0.15, 0.4) * spells(dice, times, 20 * DAY, 2 * DAY)
     if pumping.wander < 0.01:
         return flow
     if dice.chance(0.4 * unrest):
@@ -141,8 +150,6 @@ def _pumps(dice: Dice, pumping: Pumping, times: Floats, load: Floats, unrest: fl
         flow *= 1 + between(0.08, 0.15) * dice.pick({1: 1, -1: 1}) * np.sign(
             spells(dice, times, apart, apart)
         )
-    if dice.chance(0.08):  # another pump, for a few days
-        flow *= 1 + between(0.15, 0.4) * spells(dice, times, 20 * DAY, 2 * DAY)
     if pumping.kind == "variable" and dice.chance(0.5):
-        flow *= np.exp(dice.scale(0.02, 0.1) * drift(dice, times, dice.scale(30, 400))[0])
+        flow *= np.exp(dice.scale(0.03, 0.16) * drift(dice, times, dice.scale(30, 900))[0])
     return flow

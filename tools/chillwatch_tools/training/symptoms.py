@@ -114,6 +114,7 @@ def roughen(dice: Dice, plant: Plant, state: State, times: Floats, conditions: C
         kinks = np.sin(waves @ point + random.uniform(0, 2 * np.pi, (count, 1))) * sizes(0.6)
         days = drift(dice, times, dice.scale(8, 60), count) * sizes(0.28)
         noise = random.standard_normal((count, len(times))) * sizes(0.7)
+        noise[-1] *= dice.scale(1, 2.5)  # cooling and power are seldom read at one moment
         noise *= 1 + 8 * (random.random(len(times)) < 0.005)
         shift(state, circuit, common + kinks + days + noise)
     resting = ~conditions.running

@@ -1,6 +1,6 @@
 """Set the thresholds on histories that the network was not trained on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +14,11 @@ from chillwatch.core.records import FAULTS
 from chillwatch.core.series import DAY, Flags, Floats, ticks
 from chillwatch.model.network import Network
 from chillwatch_tools.physics.dice import Dice
-from chillwatch_tools.training.histories import Examples, history
+from chillwatch_tools.training.histories import Examples, Stretch, history
 
 FALSE_ALARMS_A_YEAR = 0.3
 _WRONGLY_NAMED = 0.035  # of histories with a cause
-_HEALTHY_EVERY, _HEALTHY_DAYS = 3, 180.0
+_FAULTY_EVERY, _HEALTHY_DAYS = 3, 180.0
 _NOTICE_RANGE, _NAME_RANGE = (0.8, 0.995), (0.6, 0.95)
 _APART_HOURS = Thresholds().notice_delay  # so two rows in a row stand for a delay that has held
 _STREAM = 1  # the examples are of stream 0
@@ -42,30 +42,26 @@ class Held(NamedTuple):
 def held_out(seed: int, numbers: range) -> list[Held]:
     found = []
     for number in numbers:
-        dice, healthy = (
-            Dice(np.random.default_rng([seed, _STREAM, number])),
-            not number % _HEALTHY_EVERY,
-        )
-        scopes, causes, years = [], set[str](), 0.0
-        for told in history(dice, healthy_days=_HEALTHY_DAYS * healthy):
-            evidence, examiner = told.evidence, told.evidence.scope
-            rows = np.flatnonzero(ticks(evidence.clock - WARM_HOURS, -WARM_HOURS, _APART_HOURS))
-            if len(rows) > 1 and not told.brief:
-                levels, present = evidence.found.levels[SHIFT][rows], evidence.found.present[rows]
-                scopes.append(
-                    Watched(
-                        told.examples(rows),
-                        possible(examiner.scope, examiner.names, levels, present),
-                    )
-                )
-                causes |= {
-                    name
-                    for each in told.causes
-                    for name in (each.name, *(n for _, n in each.shown))
-                }
-                years = max(years, float(told.times[-1] - told.times[0]) / DAY / 365)
-        found += [Held(scopes, years * healthy, causes)] * bool(scopes)
+        dice = Dice(np.random.default_rng([seed, _STREAM, number]))
+        healthy = bool(number % _FAULTY_EVERY)
+        for stretch in history(dice, healthy_days=_HEALTHY_DAYS * healthy):
+            if stretch.kind == ("trunk" if healthy else "branch") and (
+                scopes := list(_watched(stretch))
+            ):
+                causes = {name for each in stretch.causes for name in (each.name, each.label[1])}
+                days = np.ptp(stretch.times[stretch.found[0].rows]) / DAY if healthy else 0.0
+                found.append(Held(scopes, days / 365, causes))
     return found
+
+
+def _watched(stretch: Stretch) -> Iterator[Watched]:
+    for evidence in stretch.found if len(stretch.found[0].rows) else ():
+        examiner, found, clock = evidence.scope, evidence.found, evidence.clock - WARM_HOURS
+        if len(rows := np.flatnonzero(ticks(clock, clock[:1].sum(), _APART_HOURS))) > 1:
+            allowed = possible(
+                examiner.scope, examiner.names, found.levels[SHIFT][rows], found.present[rows]
+            )
+            yield Watched(stretch.examples(evidence, rows), allowed)
 
 
 def choose(network: Network, histories: Sequence[Held], false_alarms_a_year: float) -> Thresholds:

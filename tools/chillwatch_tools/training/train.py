@@ -20,12 +20,13 @@ from chillwatch_tools.training.runs import Run
 from chillwatch_tools.training.thresholds import FALSE_ALARMS_A_YEAR, Held
 from chillwatch_tools.workers import Workers
 
-HISTORIES, HELD_OUT = 20_000, 900
-_AT_ONCE = 100  # histories a job
+HISTORIES, HELD_OUT = 8000, 450
+_AT_ONCE = 50  # histories a job
 _SHOWN = (10_000_000, 1_000_000)  # examples: from the population, and then with labelled runs
 _RATES = (4e-3, 8e-4)
 _RECORDED_SHARE = 0.2  # of the latter
 _RECORDED_POINTS = 0.3  # of those that severity is fitted to
+_NO_DROPOUT = 1e-9
 _LEAST_EFFORT = 0.15  # for what cannot do with less
 
 
@@ -91,13 +92,21 @@ def train_on_histories(material: Material, settings: Settings) -> list[Any]:
     return list(model.get_weights())
 
 
-def finish_bundle(material: Material, weights: list[Any], settings: Settings, out: Path) -> Any:
-    """Add the labelled runs, set the thresholds and write the bundle. Returns the Keras model."""
+def finish_bundle(
+    material: Material, weights: list[Any], settings: Settings, out: Path, *, plain: bool = False
+) -> Any:
+    """Add the labelled runs, set the thresholds and write the bundle. Returns the Keras model.
+
+    A `plain` one drops no unit, to be compared with.
+    """
     from chillwatch_tools.network import bundle
     from chillwatch_tools.network.convert import BUNDLE_ROWS, convert
     from chillwatch_tools.training import classifier
 
-    seed, model = settings.seed, classifier.new_network(settings.seed)
+    seed, model = (
+        settings.seed,
+        classifier.new_network(settings.seed, _NO_DROPOUT if plain else classifier.DROPOUT_RATE),
+    )
     model.set_weights(weights)
     graded = [
         Examples.joined(
@@ -116,10 +125,10 @@ def finish_bundle(material: Material, weights: list[Any], settings: Settings, ou
             for each, share in shares
         ]
         classifier.fit(model, Examples.joined(both), seed, shown, _RATES[1])
-    converted = convert(model, settings.passes, BUNDLE_ROWS)
+    converted = convert(model, 2 if plain else settings.passes, BUNDLE_ROWS)
     network = Network(converted.flatbuffer, converted.spec)
     limits = thresholds.choose(network, material.held_out, settings.false_alarms_a_year)
-    simulated, *real = (severity.severity_data(each, network, limits) for each in graded)
+    simulated, *real = (severity.severity_data(each, network.infer_many, limits) for each in graded)
     points = [each[: round(_RECORDED_POINTS * severity.POINTS)] for each in real]
     data = np.vstack([*points, simulated])[: severity.POINTS]
     files = {NETWORK: converted.flatbuffer}

@@ -20,12 +20,16 @@ LEAST_STANDSTILL_HOURS = 8.0
 
 # Steps along the axes that matter about equally. Air swings further than a tower's water.
 _SCALES = {False: (0.35, 3.0, 1.5, 0.3), True: (0.35, 4.5, 1.5, 0.3)}
+# Percent of power, with its standard deviation: for a kelvin of lift, and of leaving water alone.
+POWER_PER_KELVIN, LEAVING_BY_ITSELF = (2.8, 1.2), (0.0, 0.4)
 # Standard deviations of the terms before any data: of the features in the filter's unit, and of
-# power in percent. Leaving water by itself, at a given lift, hardly changes the power.
+# power in percent.
 _FEATURE_PRIOR = (50, 15, 3, 1.5, 8, 2, 0.3, 0.7, 0.3, 2, 2, *[1.5] * BUMPS, 0, 0)
-_POWER_PRIOR = (50, 12, 3.6, 0.6, 8, 4, 0.4, 1.2, 0.2, 3, 3, *[3.0] * BUMPS, 0, 0)
-POWER_PER_KELVIN = 2.8  # percent, for a kelvin of lift
+_BY_TEMPERATURES = np.multiply((POWER_PER_KELVIN[1], LEAVING_BY_ITSELF[1]), _SCALES[False][1:3])
+_POWER_PRIOR = (50, 12, *_BY_TEMPERATURES, 8, 4, 0.4, 1.2, 0.2, 3, 3, *[3.0] * BUMPS, 0, 0)
 _COOLING = ("evaporator_delta", "capacity", "condenser_delta", "heat_rejected")
+# A few days with another pump must not be put down to those days' temperatures.
+_FLOWS, _EXTRA_PUMP = ("chilled_flow", "condenser_flow"), 10.0  # percent above the usual flow
 _LEAST_UNIT = {False: 0.4, True: 0.8}  # in a feature's steps; by whether it is power
 _LEAST_ROUGH, _LEAST_WANDER = 0.1, 0.04
 _OUTLIER, _MAD = 3.0, 1.48
@@ -124,14 +128,17 @@ class _Fit:
             ]
         )
         self._expected = np.zeros((TERMS, len(names)))  # what physics says, before any data
-        by_lift = POWER_PER_KELVIN * np.array(scales[1:3]) * bool(basis.sink)
+        by_lift = POWER_PER_KELVIN[0] * np.array(scales[1:3]) * bool(basis.sink)
         if cooling:
             self._expected[1:3, 0] = 90 * scales[0], by_lift[0]
         elif basis.load in ("power", "motor_current"):
             self._expected[1:4, np.isin(names, _COOLING)] = np.c_[
-                [100 * scales[0], -by_lift[0], POWER_PER_KELVIN * scales[2]]
+                [100 * scales[0], -by_lift[0], POWER_PER_KELVIN[0] * scales[2]]
             ]
-        self._known = np.isfinite(values)
+        for column in np.flatnonzero(np.isin(names, _FLOWS)).tolist():
+            flow = values[:, column]
+            flow[flow > max(_EXTRA_PUMP, 2 * _OUTLIER * _MAD * _median(np.abs(flow)))] = 0
+        self._seen, self._known = values + self._usual, np.isfinite(values)
         self._values = np.nan_to_num(values - self._terms @ self._expected[HEALTHY])
         self._hours = np.minimum(slots["hours"], 1)
 
@@ -205,7 +212,7 @@ class _Fit:
                 covariance=np.diag(self._prior(unit) ** 2).astype("<f4").tobytes(),
             )
         )
-        terms, values = live.read(self._slots)
+        terms, values = live.read(self._slots)[0], self._seen
         before: Flags = np.arange(len(terms)) < cut
         tamed = values + taming  # on its first day, the filter could not tell an outlier
         for rows in stretches(np.column_stack([self._slots["day"], before])):

@@ -18,7 +18,7 @@ _KNEE = 2.0  # in a feature's steps: larger residuals count by their logarithm, 
 _UNSEEN_HOURS = 2.0  # after that, a feature counts as absent
 _NO_WEIGHT = 0.002
 _LOAD_RANGE = 0.1  # a variance: over a narrower range of load, a slope shrinks towards none
-_SUDDEN = 4.0  # in the site's wander: a faster movement is no creep
+_SUDDEN = 2.5  # in the site's wander: a faster movement is no creep
 _SUDDEN_HOURS = 2000.0
 
 Stored = dict[str, Table]
@@ -116,7 +116,7 @@ class Averages:
         restless, _ = averages["restless"].add(hours, weigh(swing, trust))
         # Over any change, this lead adds up to the change times the difference of the two lengths.
         lead = levels[HALF_DAY] - levels[DAYS] + absent
-        quick = lead**3 / (lead**2 + (_SUDDEN * wander) ** 2)
+        quick = lead - lead / (1 + np.square(np.square(lead / (_SUDDEN * wander))))
         sudden, weight = averages["sudden"].add(hours, weigh(quick))
         sudden *= (weight + _NO_WEIGHT) * _SUDDEN_HOURS / (HOURS[DAYS] - HOURS[HALF_DAY])
         return Levels(unseen < _UNSEEN_HOURS, levels, around, slopes, scatter, restless, sudden)

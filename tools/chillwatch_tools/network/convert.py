@@ -35,10 +35,11 @@ class Converted:
         )
 
 
-def convert(model: keras.Model, passes: int = 100, rows: int = 1) -> Converted:
+def convert(model: keras.Model, passes: int = 100, rows: int = 1, *, allow_no_dropout: bool = False) -> Converted:
     """Return the verified network, or raise InputError with the layer or check at fault.
 
-    Each invoke takes so many `rows`. Several outputs are laid side by side.
+    Each invoke takes so many `rows`. Several outputs are laid side by side. With
+    `allow_no_dropout`, a network without dropout converts too, and its spread is always 0.
     """
     if not 2 <= passes <= MAX_PASSES:
         raise InputError(f"passes must be from 2 to {MAX_PASSES}, not {passes}")
@@ -50,7 +51,7 @@ def convert(model: keras.Model, passes: int = 100, rows: int = 1) -> Converted:
     graph = translation.graph
     outputs = keras.tree.flatten(translation.layer(model, graph.samples(rows, inputs)))
     masks = tuple(translation.masks)
-    if not masks:
+    if not masks and not allow_no_dropout:
         raise InputError(
             f"network {model.name!r} has no Dropout layer with a rate above 0, "
             "so it has no uncertainty to measure"

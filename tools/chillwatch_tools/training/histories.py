@@ -140,7 +140,7 @@ def _brief_runs(
     dice: Dice, life: Life, baseline: Baseline | None, spans: list[Floats]
 ) -> Iterator[Stretch]:
     for times in spans:
-        causes, half = [], (times[-1] - times[0]) / 2
+        causes, half = list[Cause](), (times[-1] - times[0]) / 2
         for chance in (0.75, 0.12):
             if not dice.chance(chance):
                 break

@@ -39,8 +39,8 @@ def severity_data(examples: Examples, infer: Infer, limits: Thresholds) -> Float
     )
     now, added = 100 * examples.targets[rows, columns[:2]].astype(float)
     truth = np.minimum([now, now + added], _LARGEST)
-    data: Floats = np.column_stack([100 * size, 100 * growth, evidence, spread, *truth])
-    return data[evidence - spread > limits.name]
+    data = np.column_stack([100 * size, 100 * growth, evidence, spread, *truth])
+    return np.asarray(data[evidence - spread > limits.name])
 
 
 def read_rules(path: Path) -> RuleBase:

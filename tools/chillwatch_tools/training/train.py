@@ -26,7 +26,6 @@ _SHOWN = (10_000_000, 1_000_000)  # examples: from the population, and then with
 _RATES = (4e-3, 8e-4)
 _RECORDED_SHARE = 0.2  # of the latter
 _RECORDED_POINTS = 0.3  # of those that severity is fitted to
-_NO_DROPOUT = 1e-9
 _LEAST_EFFORT = 0.15  # for what cannot do with less
 
 
@@ -40,7 +39,7 @@ class Material(NamedTuple):
         simulated = self.simulated
         if faults:
             simulated = simulated.where(
-                ~simulated.targets[:, [OUTPUT[f] for f in faults]].any(axis=1)
+                simulated.targets[:, [OUTPUT[f] for f in faults]].sum(axis=1) == 0
             )
         return Material(
             simulated,
@@ -105,7 +104,7 @@ def finish_bundle(
 
     seed, model = (
         settings.seed,
-        classifier.new_network(settings.seed, _NO_DROPOUT if plain else classifier.DROPOUT_RATE),
+        classifier.new_network(settings.seed, 0.0 if plain else classifier.DROPOUT_RATE),
     )
     model.set_weights(weights)
     graded = [
@@ -125,7 +124,7 @@ def finish_bundle(
             for each, share in shares
         ]
         classifier.fit(model, Examples.joined(both), seed, shown, _RATES[1])
-    converted = convert(model, 2 if plain else settings.passes, BUNDLE_ROWS)
+    converted = convert(model, 2 if plain else settings.passes, BUNDLE_ROWS, allow_no_dropout=plain)
     network = Network(converted.flatbuffer, converted.spec)
     limits = thresholds.choose(network, material.held_out, settings.false_alarms_a_year)
     simulated, *real = (severity.severity_data(each, network.infer_many, limits) for each in graded)

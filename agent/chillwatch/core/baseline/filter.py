@@ -22,7 +22,7 @@ Columns = Mapping[str, Floats]
 
 POLYNOMIAL, BUMPS = 11, 30
 HEALTHY, CHANGE = slice(0, TERMS - 2), slice(TERMS - 2, TERMS)
-SHARED_BY_A_DAY = 0.5  # of the noise: weather and pumps make a day's errors alike
+_SHARED_BY_A_DAY = 0.5  # of the noise: weather and pumps make a day's errors alike
 _DAILY_WALK = 0.07
 _SURPRISE = 3.0  # standard deviations: a larger shift is a change, not a new surface
 _OUTLIER = 3.0
@@ -93,38 +93,29 @@ class Filter:
     def update(self, terms: Floats, values: Floats, hours: Floats, *, healthy: bool) -> None:
         """Take in a day. Unless it is known to be `healthy`, the chiller may have changed."""
         news = (values - self.usual) / self.unit - terms @ self.mean
-        if (missing := np.isnan(news)).any():
-            news[missing], hours = 0, hours * ~missing.all(axis=1)
-        if not (total := hours.sum()):
+        if (missing := np.isnan(news)).any() or not hours.all():
+            kept = (hours > 0) & ~missing.all(axis=1)
+            terms, news, hours = terms[kept], np.where(missing, 0, news)[kept], hours[kept]
+        if not len(hours):
             return
-        covariance = self.covariance
         if not healthy:
-            covariance[CHANGE, CHANGE] += _DAILY_WALK**2 * _CHANGE_SHAPE
+            self.covariance[CHANGE, CHANGE] += _DAILY_WALK**2 * _CHANGE_SHAPE
+        cross = terms @ self.covariance
+        foreseen = cross @ terms.T
         middle = np.sort(news, axis=0)[len(news) // 2]
-        limit = _OUTLIER * np.sqrt(1 + np.einsum("ij,ij->i", terms @ covariance, terms))[:, None]
-        news = middle + np.minimum(np.maximum(news - middle, -limit), limit)
-        # The error that the day's rows share is folded into their weights.
-        shared = SHARED_BY_A_DAY**2 / (1 + SHARED_BY_A_DAY**2 * total)
-        weighted = terms.T * hours - shared * np.outer(hours @ terms, hours)
-        information, pull = weighted @ terms, weighted @ news
-        posterior = _informed(covariance, information)
-        if not healthy:
-            # How far, and how surely, the day as a whole lies from what was foreseen.
-            towards, kept = weighted.sum(axis=1), 1 - shared * total
-            lever = towards @ posterior
-            precision = max(kept * total - lever @ towards, 1e-9)
-            step = np.abs(kept * hours @ news - lever @ pull).max() / precision
-            if step * np.sqrt(precision) > _SURPRISE:
-                covariance[CHANGE, CHANGE] += step**2 * _CHANGE_SHAPE
-                posterior = _informed(covariance, information)
+        limit = _OUTLIER * np.sqrt(1 + foreseen.diagonal())[:, None]
+        news = np.minimum(np.maximum(news, middle - limit), middle + limit)
+        noise = np.diag(1 / hours) + _SHARED_BY_A_DAY**2
+        inverse = np.linalg.inv(foreseen + noise)
+        # How far, and how surely, the day as a whole lies from what was foreseen.
+        weights = inverse.sum(axis=0)
+        precision = weights.sum()
+        step = np.abs(weights @ news).max() / precision
+        if not healthy and step**2 * precision > _SURPRISE**2:
+            self.covariance[CHANGE, CHANGE] += step**2 * _CHANGE_SHAPE
+            cross = terms @ self.covariance
+            inverse = np.linalg.inv(cross @ terms.T + noise)
+        gain = cross.T @ inverse
+        posterior = self.covariance - gain @ cross
         self.covariance = (posterior + posterior.T) / 2
-        self.mean += posterior @ pull
-
-
-_IDENTITY = np.eye(TERMS)
-
-
-def _informed(covariance: Floats, information: Floats) -> Floats:
-    return np.linalg.solve(_IDENTITY + covariance @ information, covariance).astype(
-        float, copy=False
-    )
+        self.mean += gain @ news

@@ -195,7 +195,7 @@ class _Fit:
         stepped = self._regress(cut)
         size, wander = abs(stepped.step[column]), self._wander(stepped.left)[column]
         least = max(_CHANGE_STEPS * self._steps[column], _CHANGE_WANDERS * wander)
-        return (size / least, cut, self._names[column]) if size > least else None
+        return (float(size / least), cut, self._names[column]) if size > least else None
 
     def surface(self, cut: int) -> Surface:
         """Slots from the cut on still teach it new operating points, but not their level."""

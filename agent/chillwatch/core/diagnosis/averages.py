@@ -78,7 +78,7 @@ class Averages:
 
     def __init__(self, names: Sequence[str], context: Sequence[str], saved: Stored) -> None:
         self._names = names
-        everything = (*names, *(f"context:{name}" for name in context))
+        everything: Sequence[str] = (*names, *(f"context:{name}" for name in context))
         plan = {str(hours): (hours, everything) for hours in HOURS}
         plan |= {f"slope {HOURS[each]}": (HOURS[each], names) for each in SLOPES}
         plan |= {"scatter": (HOURS[HALF_DAY], names), "restless": (HOURS[WEEK], names)}

@@ -88,7 +88,7 @@ class Examiner:
             memory,
         )
         given = {*follower.names, *(whole.names if whole else ())}
-        self.names = tuple(name for name in NAMES if name in given)
+        self.names: Sequence[str] = tuple(name for name in NAMES if name in given)
         self.extras = follower.scope.extras
         self.steps = STEPS[[INDEX[name] for name in self.names]]
         self.layout = Layout(self.scope, self.names)

@@ -79,7 +79,7 @@ def traits_of(scope: Scope) -> list[bool]:
 
 
 def squashed(values: Floats) -> Floats:
-    return values / np.sqrt(1 + np.abs(values))
+    return np.asarray(values / np.sqrt(1 + np.abs(values)))
 
 
 class Layout:

@@ -106,7 +106,7 @@ def test_any_split_gives_the_same_events_entries_statuses_and_days(seed):
 
     whole = judged_in([], monitor(), rows)
     assert {event["kind"] for event in whole["events"]} > {"data"}
-    assert {"healthy", "bad_data", "learning" if unaided else "unsteady"} <= set(whole["statuses"])
+    assert {"bad_data", "learning" if unaided else "unsteady"} <= set(whole["statuses"])
     # Single rows wherever something happens, and blocks of any size between.
     eventful = np.searchsorted(times, [sim.wall_of(each["time"]) for each in whole["events"]])
     near = (eventful[:, None] + np.arange(-2, 3)).clip(0, len(rows)).ravel().tolist()

@@ -14,6 +14,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from chillwatch.core.alarms import actions, messages
+from chillwatch.core.alarms.assessment import assess
 from chillwatch.core.alarms.costs import Costs
 from chillwatch.core.alarms.life_cycle import Alarms, key_of
 from chillwatch.core.alarms.problems import ProblemMemory, Problems
@@ -23,16 +24,15 @@ from chillwatch.core.alarms.watch import STATUS, Statuses, Watch, WatchMemory, o
 from chillwatch.core.baseline.rezero import Rezero
 from chillwatch.core.baseline.slots import SLOT_SECONDS
 from chillwatch.core.baseline.stored import Baseline, with_part
-from chillwatch.core.diagnosis.evidence import Evidence, Stages
+from chillwatch.core.diagnosis.evidence import Evidence, Gathered, Stages
 from chillwatch.core.diagnosis.model import Model
 from chillwatch.core.energy.accounts import Accounts
 from chillwatch.core.intake.features import scopes_of
-from chillwatch.core.intake.intake import Taken, reasons_of
-from chillwatch.core.intake.quality import CODE, Codes
+from chillwatch.core.intake.intake import Taken
+from chillwatch.core.intake.quality import Codes
 from chillwatch.core.machine.description import Machine
 from chillwatch.core.machine.signals import signal_named
 from chillwatch.core.records import (
-    STATUSES,
     VERDICTS,
     ActiveAlarm,
     AlarmEvent,
@@ -42,12 +42,9 @@ from chillwatch.core.records import (
     Status,
     Symptom,
     Tariff,
-    rfc3339,
 )
 from chillwatch.core.rows import Rows, Sample
-from chillwatch.core.series import Acts, previous
-
-_MENDED = (("state", None), ("judging", None))  # by the next verdict
+from chillwatch.core.series import Acts
 
 
 class Snapshot(NamedTuple):
@@ -99,6 +96,7 @@ class Monitor:
         self._log = ServiceLog(chiller, self._state, self._alarms)
         self._snapshots: list[Snapshot] = []
         self._unjudged: Status = "bad_data"  # its status, if it has too few sensors
+        self._learned: Baseline | None = None  # that the caller has yet to be given
         self._build(baseline)
 
     def _build(self, baseline: Baseline | None) -> None:
@@ -112,10 +110,9 @@ class Monitor:
             for problem in (p for each in state.watches.values() for p in each.problems.problems):
                 problem.rebased = True
         bases = {s.name: s.basis for s in scopes_of(machine, baseline.bases if baseline else None)}
+        moved = {name for name, basis in state.bases.items() if bases.get(name) != basis}
         kept = state.lineage == lineage and not changed
-        gathered = {
-            n: g for n, g in state.gathered.items() if kept and state.bases.get(n) == bases.get(n)
-        }
+        gathered = {n: g for n, g in state.gathered.items() if kept and n not in moved}
         state.lineage, state.conventions, state.bases = lineage, machine.conventions, bases
         if changed:
             state.intake.usual_loads = {}
@@ -135,35 +132,22 @@ class Monitor:
 
     def screen(self, sample: Sample) -> tuple[dict[str, float | None], dict[str, str]]:
         """One poll's values as they are published, and a reason for each None."""
-        signals, quality = self.machine.signals, self._stages.intake.quality
-        row = np.array([[sample.values.get(name, np.nan) for name in signals]])
-        codes = quality.refuse(row)
-        codes[quality.still_frozen(row)] = CODE["frozen"]
-        if not codes.any():
-            return dict(sample.values), {}
-        given = {name: "not_a_number" for name, value in sample.values.items() if value != value}
-        reasons = reasons_of(signals, codes[0], given | sample.reasons)
-        return {name: None if name in reasons else sample.values[name] for name in signals}, reasons
+        return self._stages.intake.screen(sample)
 
     def judge(self, rows: Rows, snapshots: Sequence[int] = ()) -> Judged:
         """`snapshots` are the rows at which an assessment is wanted, in order."""
-        state, before, cuts = self._state, self.baseline, {0, len(rows)}
-        if state.maintenance_until is not None:
-            cuts.add(int((rows.wall >= state.maintenance_until).argmax()))
-        if state.offsets.settling:  # each quarter of an hour is corrected by those before it
-            quarters = rows.monotonic // SLOT_SECONDS
-            cuts.update(np.flatnonzero(quarters != previous(quarters, -1)).tolist())
-        statuses, codes, days = [], [], []
-        for start, stop in pairwise(sorted(cuts)):
+        statuses, codes, days, start = [], [], [], 0
+        while start < len(rows):
+            stop = self._next_cut(rows, start)
             wanted = [row - start for row in snapshots if start <= row < stop]
             with np.errstate(invalid="ignore", over="ignore"):
                 taken, own, ended = self._judge(rows.part(start, stop), start, wanted)
             statuses.append(own)
             codes.append(taken.codes)
-            days += ended
-        if days:
+            days, start = days + ended, stop
+        if days or self._learned:
             self._saved = None
-        learned = self.baseline if self.baseline is not before else None
+        learned, self._learned = self._learned, None
         taken_snapshots, self._snapshots = self._snapshots, []
         return Judged(
             np.concatenate(statuses),
@@ -173,6 +157,16 @@ class Monitor:
             days,
             taken_snapshots,
         )
+
+    def _next_cut(self, rows: Rows, start: int) -> int:
+        """The first later row for which something holds that does not for this one."""
+        state, differs = self._state, np.zeros(len(rows) - start, bool)
+        if (until := state.maintenance_until) is not None and rows.wall[start] < until:
+            differs |= rows.wall[start:] >= until
+        if state.offsets.settling:  # each quarter of an hour is corrected by those before it
+            quarters = rows.monotonic[start:] // SLOT_SECONDS
+            differs |= quarters != quarters[0]
+        return start + int(differs.argmax()) if differs.any() else len(rows)
 
     def _judge(
         self, rows: Rows, first: int, wanted: list[int]
@@ -238,7 +232,7 @@ class Monitor:
         for row, part, added in evidence.grown:
             yield row
             self.baseline = with_part(self.baseline, self.machine, watch.scope.name, part)
-            self._state.lineage = self.baseline.lineage
+            self._state.lineage, self._learned = self.baseline.lineage, self.baseline
             if added is None and part.changed:
                 watch.memory.problems.changed_on = part.changed[0]
             self._log.enter(
@@ -246,16 +240,22 @@ class Monitor:
             )
 
     def _resume(self, taken: Taken) -> Acts:
+        """End the alarms of a lost state and of a failure, once the work goes on."""
         judged = [watch.judged for watch in self._watches if watch.judged]
-        rows = [
-            row for evidence, beliefs in judged for row in evidence.rows[beliefs.warm][:1].tolist()
-        ]
-        if rows and any(map(self._alarms.detail, _MENDED)):
-            yield min(rows)
-            for key in _MENDED:
-                self._alarms.end(
-                    float(taken.rows.wall[min(rows)]), key, "It is being assessed again."
-                )
+        firsts = [evidence.rows[beliefs.warm][:1] for evidence, beliefs in judged]
+        verdicts = [row for each in firsts for row in each.tolist()]
+        rows = {"state": verdicts, "judging": verdicts}
+        if not self._watches:
+            rows["judging"] = [0]
+        elif (
+            learning := taken.scopes[0].steady & (self._watches[0].statuses == STATUS["learning"])
+        ).any():
+            rows["judging"] = [int(learning.argmax())]
+        for row, cause in sorted((min(own), cause) for cause, own in rows.items() if own):
+            if self._alarms.detail((cause, None)):
+                yield row
+                wall = float(taken.rows.wall[row])
+                self._alarms.end(wall, (cause, None), "It is being assessed again.")
 
     def _snap(self, rows: Rows, first: int, wanted: list[int]) -> Acts:
         """Each is moved to the next row with a verdict, if one comes before the next is due."""
@@ -268,48 +268,8 @@ class Monitor:
 
     def assessment(self, wall: float, row: int = 0) -> Assessment:
         """As of the last row or, while a block is being judged, of one of its rows."""
-        watches, state, until = self._watches, self._state, self._state.maintenance_until
-        status: Status = "maintenance" if until is not None else self._unjudged
-        own = [status] * len(watches)
-        if watches and until is None:
-            status = STATUSES[overall(watches, slice(row, row + 1))[0]]
-            own = [STATUSES[watch.statuses[row]] for watch in watches]
-        if self._alarms.detail(("judging", None)):
-            status = "bad_data"
-        candidates, uncertainty, severity = (), None, None
-        details = [each for each in self._alarms.details() if each.kind != "data"]
-        if status in ("fault", "uncertain") and details:
-            told = max(reversed(details), key=lambda each: each.size if each.fault else -1)
-            candidates, uncertainty, severity = told.candidates, told.uncertainty, told.severity
-        elif (
-            status in VERDICTS
-            and status in own
-            and (finding := watches[own.index(status)].finding(row))
-        ):
-            candidates = finding.candidates() if status == "suspect" else ()
-            uncertainty = finding.uncertainty(candidates[0].fault if candidates else "healthy")
-        learners = [w.examiner.follower.learning for w in watches if not w.examiner.follower.part]
-        accounts = self._accounts if state.ledger.today.date else None
-        return Assessment(
-            time=rfc3339(wall),
-            status=status,
-            candidates=candidates,
-            uncertainty=uncertainty,
-            severity=severity,
-            alarms=self._alarms.active(),
-            learning=round(min(learners), 3) if learners else None,
-            name=self.machine.name,
-            circuits={
-                watch.scope.name: each for watch, each in zip(watches[1:], own[1:], strict=True)
-            },
-            shelves=self._alarms.shelves(),
-            maintenance_until=None if until is None else rfc3339(until),
-            unlearned=tuple(
-                [name for watch in watches for name in watch.signals_of(learned=False)]
-            ),
-            accepted=tuple(state.offsets.errors),
-            energy=accounts and accounts.energy(row, own[0] in VERDICTS),
-        )
+        parts = self._state, self._alarms, self._watches, self._accounts
+        return assess(self.machine, *parts, self._unjudged, wall, row)
 
     def symptoms(self, row: int = 0) -> tuple[Symptom, ...]:
         found = ((watch.finding(row), watch.examiner.follower.names) for watch in self._watches)
@@ -319,9 +279,9 @@ class Monitor:
 
     def _drain(self) -> Response:
         response = Response(self._alarms.events, self._log.entries)
-        if not (response.events or response.entries):
-            return Response((), ())
-        self._alarms.events, self._log.entries, self._saved = [], [], None
+        if response.events or response.entries:
+            self._saved = None
+        self._alarms.events, self._log.entries = [], []
         return response
 
     def obey(self, action: actions.Action, wall: float) -> Response:
@@ -338,9 +298,10 @@ class Monitor:
         return self._drain()
 
     def _rebuild(self, baseline: Baseline | None) -> None:
-        """With no evidence."""
+        """With no evidence but what is in the state's `gathered`."""
         self._stages.intake.quality.save()
         self._state.lately = {}
+        self._learned = baseline if baseline is self._learned else None
         self._build(baseline)
 
     def use_baseline(self, baseline: Baseline, wall: float) -> Sequence[AlarmEvent]:
@@ -363,8 +324,21 @@ class Monitor:
             self._alarms.report(wall, messages.lost(what, why))
 
     def failed(self, wall: float, why: str) -> Response:
-        """After `judge` has raised. The evidence may be at fault, so it starts afresh."""
+        """After `judge` has raised. The evidence may be at fault, so it starts afresh.
+
+        Weeks of learning are kept.
+        """
         self._snapshots = []
+        for memory in self._state.watches.values():  # one that was never told would stay silent
+            memory.problems.problems[:] = [
+                each
+                for each in memory.problems.problems
+                if each.dismissed or self._alarms.detail(each.key)
+            ]
+        learners = (each for each in self._stages.examiners if not each.follower.part)
+        self._state.gathered = {
+            each.scope.name: Gathered(each.follower.save()) for each in learners
+        }
         self._rebuild(self.baseline)
         if not self._alarms.detail(("judging", None)):
             self._alarms.report(wall, messages.failed(why))

@@ -20,8 +20,17 @@ Acts = Iterator[int]
 HOUR = 3600.0
 DAY = 24 * HOUR
 
+_PARTS_OF_AN_HOUR = 2.0**32
 _FORGOTTEN = 30.0  # time constants
 _LARGEST_EXPONENT = 500.0
+
+
+def summable_hours(seconds: Floats) -> Floats:
+    """Rounded up to a binary fraction, so that a total is exact in whatever order it is added.
+
+    Otherwise twelve rows of five minutes could reach an hour in one split, and miss it in another.
+    """
+    return np.ceil(seconds / HOUR * _PARTS_OF_AN_HOUR) / _PARTS_OF_AN_HOUR
 
 
 def since(restart: Flags, amounts: ArrayLike, carried: ArrayLike) -> Floats:

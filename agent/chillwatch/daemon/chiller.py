@@ -6,6 +6,7 @@ content differs from the last time that it was read, and otherwise the database'
 
 import logging
 import math
+import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -29,7 +30,8 @@ from chillwatch.store.writer import Store
 # The history takes an assessment when its verdict changes and the shorter time has passed.
 HISTORY_SECONDS = (55.0, 900.0)
 # Each poll is stored and published at once, but judged with its neighbours, which costs far less.
-GATHERED_SECONDS, GATHERED_POLLS = 60.0, 60
+# A chiller's turn comes just within the minute, or after so many polls if that is sooner.
+TURN_SECONDS, _MOST_GATHERED = 59.0, 60
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +70,8 @@ class WatchedChiller:
         self._refused: dict[str, str] = {}
         self._alike_polls = 0  # since the refused readings last changed
         self._judged_at = -math.inf
+        # Counted from a start of its own, so that many chillers' turns do not fall in one cycle.
+        self._polls = zlib.crc32(settings.id.encode())
         self._new_file: StoredBaseline | None = None
         if content := setup.file_baselines.pop(settings.id, None):
             note = str(settings.baseline)
@@ -187,10 +191,11 @@ class WatchedChiller:
         self._alike_polls = self._alike_polls + 1 if refused == self._refused else 1
         self._refused = refused
         self._gathered.append(poll)
+        self._polls += 1
+        turn = self._polls % min(max(int(TURN_SECONDS / interval), 1), _MOST_GATHERED) == 0
+        overdue = poll.monotonic - self._judged_at > TURN_SECONDS + min(interval, 1.0)
         # A start, and any change in what can be read, is told without waiting.
-        urgent = self._alike_polls <= FAILED_POLLS or self._alike_polls.bit_count() == 1
-        late = poll.monotonic + interval - self._judged_at > GATHERED_SECONDS
-        if urgent or late or len(self._gathered) >= GATHERED_POLLS:
+        if turn or overdue or self._alike_polls <= FAILED_POLLS:
             return self.catch_up()._replace(sample=sample)
         return News(self.state.id, sample=sample)
 
@@ -200,21 +205,26 @@ class WatchedChiller:
         if not (polls and self._latest):
             return News(state.id)
         wall, now = polls[-1].wall, polls[-1].monotonic
+        judged, events, entries = None, list[AlarmEvent](), list[Entry]()
         try:
             judged = monitor.judge(Rows.polled(state.machine.signals, polls))
-            events, entries, assessment = judged.events, judged.entries, monitor.assessment(wall)
-        except Exception as error:  # Boundary: a bug met on one chiller must not stop the others.
-            events, entries = monitor.failed(wall, type(error).__name__)
-            if events:
-                log.exception("%s: unexpected error while judging", state.id)
+            events, entries = list(judged.events), list(judged.entries)
             assessment = monitor.assessment(wall)
-        else:
-            for day in judged.days:
-                self._store.put_day(state.id, day)
-            if judged.learned:
-                self._keep_learned(judged.learned, rfc3339(wall), entries)
+            past = self._for_history(assessment, now, bool(events))
+        except Exception as error:  # Boundary: a bug met on one chiller must not stop the others.
+            response = monitor.failed(wall, type(error).__name__)
+            if response.events:
+                log.exception("%s: unexpected error while judging", state.id)
+            events, entries = [*events, *response.events], [*entries, *response.entries]
+            assessment = monitor.assessment(wall)
+            past = self._for_history(assessment, now, bool(events))
+        for day in judged.days if judged else ():
+            self._store.put_day(state.id, day)
+        if judged and judged.learned:
+            self._keep_learned(judged.learned, rfc3339(wall), entries)
+        if past:
+            self._store.add_assessment(self._latest, past)
         self._judged_at, state.assessment = now, assessment
-        self._keep_history(self._latest, assessment, now, bool(events))
         state.revision += bool(events or entries)
         self.persist()
         return News(state.id, events, entries, assessment)
@@ -227,14 +237,15 @@ class WatchedChiller:
         self.state.use(stored.id)
         return_freed_memory()
 
-    def _keep_history(
-        self, sample: Row, assessment: Assessment, now: float, eventful: bool
-    ) -> None:
+    def _for_history(
+        self, assessment: Assessment, now: float, eventful: bool
+    ) -> PastAssessment | None:
         verdict = (assessment.status, [each.fault for each in assessment.candidates[:1]])
         last_verdict, kept_at = self._history
-        if eventful or now - kept_at >= HISTORY_SECONDS[verdict == last_verdict]:
-            self._history = (verdict, now)
-            self._store.add_assessment(sample, PastAssessment(assessment, self._monitor.symptoms()))
+        if not eventful and now - kept_at < HISTORY_SECONDS[verdict == last_verdict]:
+            return None
+        self._history = (verdict, now)
+        return PastAssessment(assessment, self._monitor.symptoms())
 
     def obey(self, action: Action | UseBaseline, wall: float) -> News:
         """Raises InputError, having changed nothing, if it cannot be done."""

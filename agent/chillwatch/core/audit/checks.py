@@ -45,7 +45,7 @@ class Checks(Struct):
     told: set[str] = set()
 
     def follow(self, scope: Scope, taken: Taken, running: Running) -> Acts:
-        """Yields each row at which there is something new for `review`, which may then be called."""
+        """Yields each row at which there is something new for `review`."""
         readings, steady, stood = running.readings, running.steady, running.standstill
         pairs = [FEATURES[INDEX[name]].signals for name in _HIGHEST_K]
         pairs += [(CHILLED[1], "chilled_water_setpoint"), CHILLED]

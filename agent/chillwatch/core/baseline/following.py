@@ -22,7 +22,7 @@ from chillwatch.core.intake.features import (
 from chillwatch.core.intake.intake import Taken
 from chillwatch.core.intake.running import Running
 from chillwatch.core.machine.scope import Readings, Scope
-from chillwatch.core.series import DAY, HOUR, Floats, Indexes, stretches
+from chillwatch.core.series import DAY, HOUR, Floats, Indexes, stretches, summable_hours
 from chillwatch.core.table import Table
 
 LEARN_SECONDS, LEARN_STEADY_SECONDS = 14 * DAY, 100 * HOUR
@@ -193,7 +193,7 @@ class Follower:
         count, width = len(rows), len(self.names)
         found = Residuals(
             rows,
-            columns["seconds"] / HOUR,
+            summable_hours(columns["seconds"]),
             columns["day"],
             *np.full((2, count, width), np.nan),
             np.zeros((count, 2)),

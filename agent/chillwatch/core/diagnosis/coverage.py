@@ -18,7 +18,9 @@ _HOTTER = {"condenser_approach": 1, "condenser_split": 1, "coil_split": 1}
 # A fault is named only where one of these is measured, and has moved this way. Without an oil
 # temperature, for one, excess oil is a bare loss of efficiency, which has many causes.
 SHOWN_BY: dict[Fault, dict[str, int]] = {
-    "low_condenser_flow": {"condenser_delta": 1, "condenser_flow": -1, "condenser_split": 1, "coil_split": 1},
+    "low_condenser_flow": {
+        "condenser_delta": 1, "condenser_flow": -1, "condenser_split": 1, "coil_split": 1,
+    },
     "low_evaporator_flow": {"evaporator_delta": 1, "chilled_flow": -1},
     "refrigerant_leak": {
         "condenser_approach": -1, "condenser_split": -1, "evaporator_approach": 1, "subcooling": -1,

@@ -11,7 +11,7 @@ from chillwatch.core.intake.running import DOUBTS, Gate, Running
 from chillwatch.core.machine.description import CHILLED, LOADS, Machine
 from chillwatch.core.machine.scope import Readings, Scope
 from chillwatch.core.machine.signals import signal_named
-from chillwatch.core.rows import Rows
+from chillwatch.core.rows import Rows, Sample
 from chillwatch.core.series import HOUR, Flags, Floats, fading, previous
 
 OLDEST_SECONDS = 300.0  # an older reading may be of another operating point
@@ -65,6 +65,18 @@ class Intake:
         signals = [signal_named(name) for name in machine.signals]
         self._owners = [owners.index(s.circuit) if s.circuit in owners else 0 for s in signals]
         self._are_loads = np.array([signal.name in LOADS[:2] for signal in signals], bool)
+
+    def screen(self, sample: Sample) -> tuple[dict[str, float | None], dict[str, str]]:
+        """One poll's values without those that it shows to be untrue, and a reason for each."""
+        names = self._names
+        row = np.array([[sample.values.get(name, np.nan) for name in names]])
+        codes = self.quality.refuse(row)
+        codes[self.quality.still_frozen(row)] = CODE["frozen"]
+        if not codes.any():
+            return dict(sample.values), {}
+        given = {name: "not_a_number" for name, value in sample.values.items() if value != value}
+        reasons = reasons_of(names, codes[0], given | sample.reasons)
+        return {name: None if name in reasons else sample.values[name] for name in names}, reasons
 
     def take(self, rows: Rows, errors: Mapping[str, float]) -> Taken:
         """`errors` are those of sensors that an operator has accepted; see `corrected`."""

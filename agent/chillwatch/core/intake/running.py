@@ -25,6 +25,7 @@ _LEAVING_SWING_K = 0.3
 _SINK_SWING_K = {"water": 0.5, "air": 1.5}
 _LOAD_SWING = 0.06
 _STANDBY_LOAD = 10.0  # heaters and controls, in kW, A or percent
+_LEAST_LOAD = 0.01  # the smallest chiller draws more, so less is a meter at zero
 _STANDBY_SHARE, _IDLE_SHARE = 0.03, 0.12  # of the usual load: in any case, and with no cooling
 _REVERSED_K = (-15.0, -1.0)  # a larger fall is one broken sensor, not a swapped pair
 _WORKING_DELTA_K = 2.0
@@ -66,7 +67,7 @@ class Gate:
         usual /= np.maximum(np.cumsum(cooling) + self._usual[1], 1)
         idle = np.abs(delta) < 2 * LEAST_DELTA_K
         equalised = readings[CONDENSING] - readings[EVAPORATING] < STOPPED_LIFT_K
-        off = (load <= _STANDBY_SHARE * usual) | (readings["running"] == 0)
+        off = (load <= np.maximum(_STANDBY_SHARE * usual, _LEAST_LOAD)) | (readings["running"] == 0)
         off |= equalised & (idle | (load < _STANDBY_LOAD) | bool(self.scope.name))
         return off | idle & (load < np.where(usual, _IDLE_SHARE * usual, _STANDBY_LOAD)), usual
 
@@ -123,4 +124,4 @@ class Gate:
 
 
 def _is_cooling(load: Floats, delta: Floats) -> Flags:
-    return (load > 0) & (delta > 2 * LEAST_DELTA_K)
+    return (load > _LEAST_LOAD) & (delta > 2 * LEAST_DELTA_K)

@@ -6,16 +6,16 @@ mixture model: R-1336mzz(Z) with 25.3% of R-1130(E), and R-1234ze(E) with 8.9% o
 
 import re
 from functools import cache
-from typing import NamedTuple, TypeVar
-
-import numpy as np
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from chillwatch.core.machine.signals import ATMOSPHERE_KPA
-from chillwatch.core.series import Floats
+
+if TYPE_CHECKING:
+    from chillwatch.core.series import Floats
 
 _COMFORT_EVAPORATING_DEGC = 5.0
 
-_Number = TypeVar("_Number", float, Floats)
+_Number = TypeVar("_Number", float, "Floats")
 
 
 class Curve(NamedTuple):
@@ -36,6 +36,8 @@ class Curve(NamedTuple):
 
 
 def _quintic(coefficients: tuple[float, ...], kpa: _Number) -> _Number:
+    import numpy as np  # not at the top, because `--help` imports this module
+
     return np.polyval(coefficients, np.log(kpa))  # type: ignore[return-value]
 
 

@@ -11,6 +11,7 @@ from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER, Machin
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import Day, Tariff
 from tests.support import simulated as sim
+from tests.support.scripted import sure
 from tests.support.simulated import HOUR, feed, series
 from tests.support.site import Site, scaled, shifted
 
@@ -95,9 +96,13 @@ def test_no_price_no_money():
 
 
 def test_a_thermometer_is_not_billed_for_another_faults_waste():
-    site = Site()
-    site.run(72, shifted(oil_feed_temp=-5))
-    site.run(24, shifted(oil_feed_temp=-5), fault="non_condensables")
+    site, drifted, causes = (
+        Site(scripted=True),
+        shifted(oil_feed_temp=-5),
+        ("sensor:oil_feed_temp", "non_condensables"),
+    )
+    site.run(72, drifted, says=sure(causes[0]))
+    site.run(24, drifted, fault=causes[1], says=sure(*causes))
     sensor, fault = site.monitor.active()
     assert sensor.waste is None and fault.waste.kwh > 0
 

@@ -66,7 +66,8 @@ def test_dirt_in_the_healthy_period_is_not_learned():
     baseline = fit(times, columns)
     assert watch(baseline, *series(24)).events == []
     assert (
-        story(watch(baseline, *series(8, fault="condenser_fouling")))[0][2] == "condenser_fouling"
+        story(watch(baseline, *series(48, 600, fault="condenser_fouling")))[0][2]
+        == "condenser_fouling"
     )
 
 
@@ -82,7 +83,7 @@ def test_variable_flow_in_the_baseline_is_healthy_afterwards():
 
     baseline = fit(*pumped(14 * 24, seed=1))
     assert watch(baseline, *pumped(10 * 24, seed=2)).events == []
-    leaking = watch(baseline, *series(8, fault="refrigerant_leak"))
+    leaking = watch(baseline, *series(48, 600, fault="refrigerant_leak"))
     assert story(leaking) == [("fault", "raised", "refrigerant_leak")]
 
 

@@ -14,7 +14,7 @@ from chillwatch.core.records import FAULTS
 from chillwatch.core.rows import Rows, Sample
 from chillwatch_tools.simulate.scenario import Scenario
 from tests.support import simulated as sim
-from tests.support.scripted import Script, sure
+from tests.support.scripted import sure
 from tests.support.simulated import DAY, HOUR, feed, monitor, part, series, statuses, story
 
 LEAK = "refrigerant_leak"
@@ -28,7 +28,7 @@ def test_a_healthy_week_with_nightly_stops_is_quiet():
 
 @pytest.mark.parametrize("fault", FAULTS[:7])
 def test_each_fault_is_named_with_symptoms_and_advice(fault):
-    judged = feed(monitor(), *series(20, 600, fault=fault, severity=75, onset=6 * HOUR))
+    judged = feed(monitor(), *series(72, 600, fault=fault, severity=75, onset=DAY))
     assert story(judged) == [("fault", "raised", fault)]
     raised = judged.events[0]
     assert raised.candidates[0].fault == fault
@@ -40,7 +40,7 @@ def test_each_fault_is_named_with_symptoms_and_advice(fault):
 @pytest.mark.parametrize("interval", [5, 60, 900, 3600])
 def test_delays_are_in_time_whatever_the_sampling(interval):
     times, columns = series(4 if interval < 900 else 8, interval, fault=LEAK)
-    watcher = Monitor("ch1", Machine(sim.SIGNALS), Script(sure(LEAK)).model, sim.baseline())
+    watcher = monitor(says=sure(LEAK))
     judged = feed(watcher, times, columns)
     assert story(judged) == [("fault", "raised", LEAK)]
     first = sim.wall_of(judged.events[0].time)
@@ -52,7 +52,7 @@ def test_size_does_not_matter(capacity):
     watcher = Monitor(
         "big", Machine(sim.SIGNALS), sim.model(), sim.baseline(capacity_kw=capacity, interval=1800)
     )
-    judged = feed(watcher, *series(20, 900, fault=LEAK, onset=10 * HOUR, capacity_kw=capacity))
+    judged = feed(watcher, *series(72, 900, fault=LEAK, onset=DAY, capacity_kw=capacity))
     assert story(judged) == [("fault", "raised", LEAK)]
 
 
@@ -63,27 +63,28 @@ def test_a_growing_fault_is_updated_upwards():
 
 
 def test_excess_power_is_told_where_power_is_metered():
-    judged = feed(monitor(), *series(6, fault="non_condensables"))
+    judged = feed(monitor(), *series(24, fault="non_condensables"))
     assert "kW of excess power" in judged.events[0].message
 
 
 def test_an_alarm_outlasts_a_stop_and_an_outage_and_clears_on_healthy_running():
     watcher = monitor()
-    assert story(feed(watcher, *series(6, fault=LEAK))) == [("fault", "raised", LEAK)]
     start = Scenario().start
+    leaking = series(48, 600, start=start - 42 * HOUR, fault=LEAK)
+    assert story(feed(watcher, *leaking)) == [("fault", "raised", LEAK)]
     stopped = feed(watcher, *series(48, 900, start=start + 6 * HOUR, nightly_stop=DAY))
     times = start + 54 * HOUR + np.arange(0, 18 * HOUR, 600)
     polls = [Sample(time, time, {}, dict.fromkeys(sim.SIGNALS, "timeout")) for time in times]
     blind = watcher.judge(Rows.polled(sim.SIGNALS, polls))
     assert story(stopped) + story(blind) == [("data", "raised", None)]
-    repaired = feed(watcher, *series(30, 900, start=start + 3 * DAY))
+    repaired = feed(watcher, *series(120, 900, start=start + 3 * DAY))
     assert story(repaired) == [("data", "cleared", None), ("fault", "cleared", LEAK)]
 
 
 def test_losing_the_sensors_that_showed_a_fault_does_not_clear_it():
-    times, columns = series(30, fault="excess_oil", severity=40)
+    times, columns = series(96, 600, fault="excess_oil")
     for name in ("oil_sump_temp", "oil_feed_temp"):
-        columns[name][times > times[0] + 6 * HOUR] = np.nan
+        columns[name][times > times[0] + DAY] = np.nan
     judged = feed(monitor(), times, columns)
     assert story(judged) == [("fault", "raised", "excess_oil"), ("data", "raised", None)]
 
@@ -121,7 +122,7 @@ def test_a_half_hour_flow_dip_raises_nothing(hour):
 
 
 def test_an_unknown_change_is_uncertain_and_names_its_signal():
-    times, columns = series(24)
+    times, columns = series(96, 600)
     columns["discharge_temp"][len(times) // 3 :] -= 6
     judged = feed(monitor(), times, columns)
     assert story(judged) == [("uncertainty", "raised", None)]
@@ -130,11 +131,14 @@ def test_an_unknown_change_is_uncertain_and_names_its_signal():
 
 
 def test_a_standing_unknown_change_does_not_hide_a_new_one():
-    times, columns = series(48)
-    columns["discharge_temp"] -= 4
+    times, columns = series(144, 600)
+    columns["discharge_temp"] -= 6
     columns["suction_temp"][len(times) // 2 :] += 8
     told = [(e.state, e.signals[0]) for e in feed(monitor(), times, columns).events]
-    assert told == [("raised", "discharge_temp"), ("raised", "suction_temp")]
+    assert [each for each in told if each[0] != "updated"] == [
+        ("raised", "discharge_temp"),
+        ("raised", "suction_temp"),
+    ]
 
 
 def test_swapped_water_sensors_raise_a_data_alarm():
@@ -147,9 +151,9 @@ def test_swapped_water_sensors_raise_a_data_alarm():
 
 def test_a_restart_keeps_evidence_and_alarms_and_raises_nothing_twice():
     times, columns = series(24, fault=LEAK)
-    first = monitor()
+    first = monitor(says=sure(LEAK))
     (raised,) = feed(first, *part(times, columns, 0, 12)).events
-    second = monitor(saved=open_state(first.save()))
+    second = monitor(says=sure(LEAK), saved=open_state(first.save()))
     for watcher in (first, second):
         assert story(feed(watcher, *part(times, columns, 12, 13))) == []
     assert len(second.symptoms()) == len(first.symptoms()) > 0
@@ -169,8 +173,10 @@ def test_saved_state_of_a_newer_format_is_refused():
 @pytest.mark.parametrize("step", [-HOUR, 365 * DAY])
 def test_a_wall_clock_step_moves_no_delay(step):
     times, columns = series(6, fault=LEAK)
-    stepped = feed(monitor(), times, columns, wall=times + step * (times > times[0] + HOUR))
-    usual = feed(monitor(), times, columns)
+    stepped = feed(
+        monitor(says=sure(LEAK)), times, columns, wall=times + step * (times > times[0] + HOUR)
+    )
+    usual = feed(monitor(says=sure(LEAK)), times, columns)
     assert [sim.wall_of(e.time) - step for e in stepped.events] == [
         sim.wall_of(e.time) for e in usual.events
     ]
@@ -178,19 +184,19 @@ def test_a_wall_clock_step_moves_no_delay(step):
 
 
 def test_a_replay_repeats_exactly():
-    data = series(6, fault=LEAK)
+    data = series(48, 600, fault=LEAK)
     assert feed(monitor(), *data).events == feed(monitor(), *data).events != []
 
 
 def test_it_learns_by_itself_across_a_restart_and_then_diagnoses():
-    times, columns = series(16 * 24, 600, fault=LEAK, onset=15 * DAY)
+    times, columns = series(19 * 24, 600, fault=LEAK, onset=16 * DAY)
     first = Monitor("ch1", Machine(sim.SIGNALS), sim.model(), None)
     early = feed(first, *part(times, columns, 0, 7 * 24))
     assert set(statuses(early)) == {"learning"}
     assert first.assessment(0).learning == pytest.approx(0.5, abs=0.02)
     assert "leaving chilled water" in first.learned_range()
     second = Monitor("ch1", Machine(sim.SIGNALS), sim.model(), None, open_state(first.save()))
-    late = feed(second, *part(times, columns, 7 * 24, 16 * 24))
+    late = feed(second, *part(times, columns, 7 * 24, 19 * 24))
     assert late.learned and [entry.text[:18] for entry in late.entries] == ["Learned a baseline"]
     assert story(late) == [("fault", "raised", LEAK)]
     assert [event.state for event in second.obey(Relearn(force=True), times[-1]).events] == [

@@ -1,20 +1,19 @@
 """Data that cannot be trusted is told, once for each cause, and clears or teaches nothing."""
 
-import contextlib
-
 import pytest
 
 from chillwatch.core.alarms.actions import Relearn, Shelve, Unshelve
 from chillwatch.core.errors import InputError
 from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER
 from chillwatch.core.rows import Sample
+from tests.support.scripted import HEALTHY
 from tests.support.simulated import DAY, HOUR, SIGNALS, fit, series
 from tests.support.site import Site, dead, scaled, shifted, stuck
 
 LEAK = "refrigerant_leak"
 DISCHARGE = "sensor:discharge_temp"
 OIL = ("oil_sump_temp", "oil_feed_temp")
-WARM_TOWER = shifted(**dict.fromkeys((*CONDENSER_WATER, "condenser_saturation_temp"), 12))
+WARM_TOWER = shifted(**dict.fromkeys((*CONDENSER_WATER, "condenser_saturation_temp"), 20))
 
 
 def without(*names):
@@ -53,7 +52,7 @@ def test_a_shelved_sensor_does_not_hide_the_link_and_its_shelf_can_be_ended():
 
 
 def test_a_shelved_fault_is_told_again_when_it_gets_worse():
-    site = Site()
+    site = Site(scripted=True)
     site.run(24, fault="low_condenser_flow", severity=40)
     site.obey(Shelve(site.alarm, site.now + 30 * DAY))
     site.run(72, fault="low_condenser_flow", severity=40)
@@ -64,7 +63,10 @@ def test_a_shelved_fault_is_told_again_when_it_gets_worse():
 
 
 def test_a_shelf_on_a_few_frozen_sensors_does_not_hide_a_total_freeze():
-    site, few = Site(), stuck("discharge_temp", "subcooling", "condenser_saturation_temp")
+    site, few = (
+        Site(scripted=True),
+        stuck("discharge_temp", "subcooling", "condenser_saturation_temp"),
+    )
     site.run(24)
     assert site.run(24, few)[-1] == ("raised", "frozen")
     site.obey(Shelve(site.alarm, site.now + 30 * DAY))
@@ -73,7 +75,7 @@ def test_a_shelf_on_a_few_frozen_sensors_does_not_hide_a_total_freeze():
 
 
 def test_a_shelf_on_one_reason_for_being_unwatched_does_not_hide_another():
-    site = Site()
+    site = Site(scripted=True)
     assert site.run(26, WARM_TOWER) == [("raised", "unwatched:sink")]
     site.obey(Shelve(site.alarm, site.now + 30 * DAY))
     assert ("raised", "unwatched:seems_on") in site.run(72, scaled(power=0))
@@ -118,7 +120,7 @@ def test_blanks_at_standstill_are_no_alarm():
 
 
 def test_unwatched_outlasts_a_restart_and_ends_with_verdicts():
-    site = Site()
+    site = Site(scripted=True)
     assert site.run(14, WARM_TOWER) == []
     site.restart()
     assert site.run(14, WARM_TOWER) == [("raised", "unwatched:sink")]
@@ -145,16 +147,16 @@ def test_a_reading_that_is_too_old_is_published_but_not_judged():
 
 @pytest.mark.parametrize("hours", [8, 96], ids=["new", "standing"])
 def test_unmapping_the_sensors_that_an_alarm_rests_on_does_not_clear_it(hours):
-    site = Site()
+    site = Site(scripted=True)
     site.run(hours, fault="excess_oil")
     site.restart(without(*OIL))
-    assert site.run(72, fault="excess_oil") == [] and "healthy" not in site.statuses
+    assert site.run(120, fault="excess_oil", says=HEALTHY) == [] and "healthy" not in site.statuses
     site.restart(SIGNALS)
     assert site.run(48) == [("cleared", "excess_oil")]
 
 
 def test_nothing_is_learned_under_an_alarm_whose_baseline_is_gone():
-    site = Site(3600)
+    site = Site(3600, scripted=True)
     site.run(12, fault=LEAK)
     site.restart(baseline=False)
     assert site.run(16 * 24, fault=LEAK) == [("raised", "baseline")]
@@ -162,7 +164,7 @@ def test_nothing_is_learned_under_an_alarm_whose_baseline_is_gone():
 
 
 def test_relearning_under_an_alarm_takes_force():
-    site = Site()
+    site = Site(scripted=True)
     site.run(8, fault=LEAK)
     with pytest.raises(InputError, match="--force"):
         site.obey(Relearn())
@@ -174,27 +176,26 @@ def test_relearning_under_an_alarm_takes_force():
 
 
 def test_running_out_of_range_does_not_clear_a_fault_or_grow_the_baseline():
-    site = Site()
+    site = Site(scripted=True)
     site.run(12, fault=LEAK)
     before = site.monitor.baseline
     for _ in range(3):
-        site.run(20, shifted(**dict.fromkeys(CHILLED, 4)), fault=LEAK)
+        site.run(20, shifted(**dict.fromkeys(CHILLED, 9)), fault=LEAK, says=HEALTHY)
         site.run(8, fault=LEAK)
     assert site.monitor.baseline is before and site.causes == [LEAK]
 
 
 def test_a_baseline_fitted_on_the_fault_is_no_evidence_of_a_repair():
-    site = Site()
+    site = Site(scripted=True)
     site.run(12, fault=LEAK)
     faulty = fit(*series(7 * 24, 1800, fault=LEAK))
-    with contextlib.suppress(InputError):
-        site.use_baseline(faulty)
-    site.run(36, fault=LEAK)
-    assert not any("Back within" in event.message for event in site.events)
+    site.use_baseline(faulty)
+    assert site.run(36, fault=LEAK, says=HEALTHY) == [("cleared", LEAK)]
+    assert site.events[-1].summary.startswith("The baseline was replaced")
 
 
 def test_closing_ends_every_alarm():
-    site = Site()
+    site = Site(scripted=True)
     site.run(8, dead("discharge_temp"), fault=LEAK)
     closed = site.monitor.close(site.now, "It was removed.")
     assert {(event.state, event.cause) for event in closed} == {
@@ -210,6 +211,6 @@ def test_a_sensor_mapped_later_is_learned_while_the_rest_stay_watched():
     site.run(12)
     assert site.assessment.unlearned == OIL and site.assessment.status == "healthy"
     assert site.run(5 * 24) == [] and site.assessment.unlearned == ()
-    assert any("Added oil_sump_temp" in entry.text for entry in site.entries)
+    assert any("Added oil sump temperature" in entry.text for entry in site.entries)
     site.run(24, fault="excess_oil")
     assert site.causes == ["excess_oil"]

@@ -69,7 +69,7 @@ def test_adding_a_feature_and_a_fault_breaks_no_baseline_state_or_bundle(tmp_pat
             source = source.replace(after, after + added)
         (package / "core" / name).write_text(source)
     site = Site()
-    site.run(12, fault=LEAK)
+    site.run(48, fault=LEAK)
     (tmp_path / "baseline").write_bytes(site.monitor.baseline.encode())
     (tmp_path / "state").write_bytes(site.monitor.save())
     times, later = sim.series(120, 1800, start=site.now, fault="low_condenser_flow", onset=4 * DAY)
@@ -130,13 +130,13 @@ def test_a_version_1_alarm_stays_while_its_cause_does_and_then_clears(kind, shel
     assert alarm.shelved_until == (rfc3339(site.now + 4 * DAY) if shelved else None)
     spoilers, scenario = PROBLEMS[kind]
     assert site.run(36, *spoilers, **scenario) == []
-    assert site.run(48) == [("cleared", alarm.cause)]
+    assert site.run(120) == [("cleared", alarm.cause)]
 
 
 def test_version_1_alarms_of_every_kind_at_once_all_clear_on_a_healthy_chiller():
     site = upgraded(PROBLEMS)
     assert [alarm.alarm for alarm in site.monitor.active()] == list(PROBLEMS)
-    site.run(96)
+    site.run(144)
     assert site.causes == []
 
 

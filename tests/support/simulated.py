@@ -14,6 +14,7 @@ from chillwatch.core.rows import Rows
 from chillwatch.model.bundle import load_bundle
 from chillwatch.shipped import default_bundle
 from chillwatch_tools.simulate.scenario import Scenario
+from tests.support.scripted import Script
 
 HOUR = 3600.0
 DAY = 24 * HOUR
@@ -45,8 +46,10 @@ def series(hours, interval=120, **scenario):
     return times, dict(zip(made.signals, values.T.copy(), strict=True))
 
 
-def monitor(names=SIGNALS, **options):
-    return Monitor("ch1", Machine(tuple(names)), model(), baseline(), **options)
+def monitor(names=SIGNALS, says=None, **options):
+    """With the shipped network, unless the test `says` what the network is to say."""
+    network = Script(says).model if says else model()
+    return Monitor("ch1", Machine(tuple(names)), network, baseline(), **options)
 
 
 def fit(times, columns, extending=None, machine=None):

@@ -44,6 +44,7 @@ class _Passes(NamedTuple):
     graph: Any
     names: list[str]  # of its operators
     constants: dict[int, Array]  # by tensor
+    tail: list[Any]  # the operators that were cut off
 
 
 def read_network(bundle: Path) -> tuple[bytes, NetworkSpec]:
@@ -64,14 +65,17 @@ def _passes(flatbuffer: bytes) -> _Passes:
         if name == "MEAN" and constants[operator.inputs[1]][0] == 0
     ]
     cut = graph.operators.index(over_passes[0])
-    graph.operators = graph.operators[:cut]
+    graph.operators, tail = graph.operators[:cut], graph.operators[cut:]
     graph.outputs = [operator.inputs[0] for operator in over_passes[::2]]  # the rest are variances
-    return _Passes(model, graph, names[:cut], constants)
+    return _Passes(model, graph, names[:cut], constants, tail)
 
 
 def single_pass_flatbuffer(flatbuffer: bytes) -> bytes:
     """The same network as a plain .tflite file of one sample and one pass, for `InvokeLoop`."""
-    model, graph, names, constants = _passes(flatbuffer)
+    model, graph, names, constants, (*_, join, flatten) = _passes(flatbuffer)
+    # The two that laid the moments side by side now do that for the outputs.
+    join.inputs, graph.outputs = graph.outputs, flatten.outputs
+    graph.operators, names = [*graph.operators, join, flatten], [*names, "CONCATENATION", "RESHAPE"]
     for index, tensor in enumerate(graph.tensors):
         if index not in constants or len(tensor.shape) == 3:
             tensor.shape = [1] * (len(tensor.shape) - 1) + [tensor.shape[-1]]
@@ -86,7 +90,7 @@ def single_pass_flatbuffer(flatbuffer: bytes) -> bytes:
 
 def batched_numpy(flatbuffer: bytes, spec: NetworkSpec) -> Callable[[Array], Array]:
     """All passes of `spec.rows` samples at once, in float32. It shares what ours shares."""
-    _, graph, names, constants = _passes(flatbuffer)
+    _, graph, names, constants, _ = _passes(flatbuffer)
     steps = [
         (_in_numpy(name, operator), list(operator.inputs), operator.outputs[0])
         for name, operator in zip(names, graph.operators, strict=True)

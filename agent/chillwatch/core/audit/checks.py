@@ -21,6 +21,7 @@ _NEGATIVE_K = -0.3
 _HIGHEST_K = {"evaporator_approach": 9.0, "condenser_approach": 6.0, "condenser_split": 28.0}
 _SETPOINT_K = 1.5
 _MOST_STARTS, _MOST_SCROLL_STARTS = 20, 60  # a day
+_QUIET_DAYS = 30  # after these, a check that shows again is news
 _MEANS = (*_HIGHEST_K, "miss", "offset")
 
 
@@ -43,6 +44,7 @@ class Checks(Struct):
     starts: int = 0
     daily_starts: int = 0
     told: set[str] = set()
+    quiet_days: dict[str, int] = {}  # since each of those last showed
 
     def follow(self, scope: Scope, taken: Taken, running: Running) -> Acts:
         """Yields each row at which there is something new for `review`."""
@@ -84,6 +86,8 @@ class Checks(Struct):
             self.offsets, self.stops = [*self.offsets[-2:], total / held], self.stops + 1
         if midnight:
             self.daily_starts, self.starts = self.starts, 0
+            self.quiet_days = {cause: self.quiet_days.get(cause, 0) + 1 for cause in self.told}
+            self.told = {cause for cause, days in self.quiet_days.items() if days <= _QUIET_DAYS}
 
     def review(self, scope: Scope) -> Iterator[tuple[str, bool, list[Complaint]]]:
         """For each check: its cause, whether it may be raised now, and what it finds."""
@@ -94,7 +98,9 @@ class Checks(Struct):
             ("cycling", True, self._cycling(scope)),
             ("setpoint", True, self._setpoint(scope)),
         ):
-            yield f"check:{name}", may_raise and f"check:{name}" not in self.told, list(complaints)
+            if found := list(complaints):
+                self.quiet_days.pop(f"check:{name}", None)
+            yield f"check:{name}", may_raise and f"check:{name}" not in self.told, found
 
     def _offsets(self, scope: Scope) -> Iterator[Complaint]:
         advice = "these sensors against a reference thermometer; changes are still watched"

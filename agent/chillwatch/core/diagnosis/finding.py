@@ -3,18 +3,19 @@
 import math
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from chillwatch.core.diagnosis.averages import HALF_DAY, MONTH, NOW, SHIFT, WEEK, untamed
 from chillwatch.core.diagnosis.beliefs import Beliefs
-from chillwatch.core.diagnosis.coverage import nameable
+from chillwatch.core.diagnosis.coverage import possible
 from chillwatch.core.diagnosis.evidence import Evidence
 from chillwatch.core.diagnosis.model import OUTPUT, SENSOR, SENSORS, SEVERITY_INPUTS, Model
 from chillwatch.core.intake.features import FEATURES, INDEX
 from chillwatch.core.lookup import Lookup
 from chillwatch.core.machine.signals import EXTRA, signal_named
-from chillwatch.core.records import Candidate, Fault, Forecast, Severity, Symptom
+from chillwatch.core.records import FAULTS, Candidate, Fault, Forecast, Severity, Symptom
 from chillwatch.core.series import Floats
 
 LIKELY = 0.2
@@ -43,7 +44,11 @@ class Finding:
         return float(self._mean[OUTPUT[name]])
 
     def candidates(self, besides: Collection[str | None] = ()) -> tuple[Candidate, ...]:
-        faults = [each for each in nameable(self.scope, self.present) if each not in besides]
+        """Of the faults that physics allows."""
+        names = self._examiner.names
+        present = np.array([[name in self.present for name in names]])
+        (allowed,) = possible(self.scope, names, self._levels[None, SHIFT], present)
+        faults = [each for each in compress(FAULTS, allowed) if each not in besides]
         return list_candidates(faults, self._mean, self._std)
 
     def candidate(self, fault: Fault) -> Candidate:

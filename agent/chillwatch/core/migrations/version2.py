@@ -13,16 +13,17 @@ from chillwatch.core.baseline import stored
 from chillwatch.core.baseline.fitting import fit_surfaces
 from chillwatch.core.baseline.following import Progress
 from chillwatch.core.baseline.reach import REACH
+from chillwatch.core.diagnosis.coverage import SHOWN_BY
 from chillwatch.core.diagnosis.evidence import Gathered
-from chillwatch.core.intake.features import AXES, NAMES
+from chillwatch.core.intake.features import AXES, INDEX, NAMES, STEPS
 from chillwatch.core.intake.quality import Holds
 from chillwatch.core.intake.running import DOUBTS
 from chillwatch.core.machine.scope import Basis, Readings
-from chillwatch.core.records import FAULTS
 from chillwatch.core.series import DAY, HOUR, Floats
 from chillwatch.core.table import Table
 
 _SPELL = ("seconds", *AXES, *NAMES)
+_PROMINENT = 0.4  # of the largest symptom
 _UNKNOWN_DISTANCE = 10.0  # a plain change, until it is measured again
 
 
@@ -122,8 +123,21 @@ def _problems(memory: dict[str, Any]) -> list[Problem]:
         )
         for each in memory["episodes"]
     ]
-    marked = Problem(("change", None), told=frozenset(FAULTS), dismissed=True)
-    return problems + [marked] * bool(memory.get("excused"))
+    if excused := memory.get("excused"):
+        told = frozenset(fault for pattern in excused for fault in _resembled(pattern))
+        problems.append(Problem(("change", None), episode="marked", told=told, dismissed=True))
+    return problems
+
+
+def _resembled(pattern: dict[str, float]) -> list[str]:
+    """A mark of false kept the symptoms, and not the name that they had been given."""
+    sizes = {name: size / STEPS[INDEX[name]] for name, size in pattern.items() if name in INDEX}
+    least = _PROMINENT * max(map(abs, sizes.values()), default=0)
+    return [
+        fault
+        for fault, signs in SHOWN_BY.items()
+        if any(sign * sizes.get(name, 0) > least for name, sign in signs.items())
+    ]
 
 
 def _progress(watch: dict[str, Any]) -> Progress:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from chillwatch.core.alarms import messages
 from chillwatch.core.alarms.actions import Relearn, Shelve, Unshelve
 from chillwatch.core.errors import InputError
 from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER
@@ -214,3 +215,21 @@ def test_a_sensor_mapped_later_is_learned_while_the_rest_stay_watched():
     assert any("Added oil sump temperature" in entry.text for entry in site.entries)
     site.run(24, fault="excess_oil")
     assert site.causes == ["excess_oil"]
+
+
+def test_a_lost_state_is_told_until_the_next_verdict():
+    site = Site(scripted=True)
+    site.monitor.lost(site.now, "state", "it is missing")
+    site.resume(site.monitor.baseline, site.monitor.save())
+    assert site.run(24, nightly_stop=DAY) == [] and site.causes == ["state"]
+    assert site.run(3) == [("cleared", "state")]
+
+
+def test_a_failure_while_an_alarm_is_being_worded_does_not_swallow_it(monkeypatch):
+    site = Site(scripted=True)
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(messages, "diagnosis", None)
+        site.run(6, fault=LEAK)
+    site.monitor.failed(site.now, "TypeError")
+    site.resume(site.monitor.baseline, site.monitor.save())
+    assert site.run(6, fault=LEAK) == [("cleared", "judging"), ("raised", LEAK)]

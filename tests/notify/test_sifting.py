@@ -226,6 +226,6 @@ def test_the_digest_ranks_by_cost_and_comes_once_a_week(stack, tmp_path):
 
 def test_a_notice_has_the_witnesses_and_the_severity_in_a_month(desk):
     desk.publish("ch1/alarm", replace(fault("ch1", witnesses=WITNESSES), severity=WORSENING))
-    body = desk.wording.letter(desk.stories()).body
+    body = "\n".join(desk.wording.letter(desk.stories()).lines)
     assert "Moved at the same time:\n- Bearing: 50 °C, if healthy 60 °C\n- Pump: 30 kW" in body
     assert "about 71 in a month (55 to 86)" in body

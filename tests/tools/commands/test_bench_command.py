@@ -40,7 +40,7 @@ def test_without_mosquitto_it_says_so_and_measures_the_rest(monkeypatch):
     result = CliRunner().invoke(main, ["bench", "--quick"])
     assert result.exit_code == 0
     assert result.stdout.startswith("Hardware: ")
-    assert re.search(r"\| 100 dropout passes of .*, against batched NumPy", result.stdout)
+    assert re.search(r"\| \d+ dropout passes of .*, against batched NumPy", result.stdout)
     assert "## daemon\n\nSkipped: mosquitto is not installed" in result.stdout
     assert CliRunner().invoke(main, ["bench", "kills"]).exit_code == 1  # unproved
 

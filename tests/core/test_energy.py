@@ -178,3 +178,16 @@ def test_a_service_that_changed_nothing_saves_nothing():
 def test_too_few_days_give_no_figure(days):
     saving = saving_across(ledger([10] * days), "2027-05-11", TARIFF)
     assert saving.percent is saving.kwh_a_year is saving.cost_a_year is None
+
+
+def test_a_fault_that_costs_no_clear_power_is_not_billed():
+    site = Site(scripted=True)
+    site.run(48, shifted(subcooling=-2), says=sure("refrigerant_leak"))
+    assert site.causes and not site.monitor.active()[0].waste
+    assert not any(event.waste or event.excess_kw is not None for event in site.events)
+
+
+def test_a_new_alarm_is_billed_for_the_hours_that_it_took_to_notice():
+    site = Site(scripted=True)
+    site.run(6, HUNGRY, says=sure("excess_power"))
+    assert site.events[0].waste.kwh == pytest.approx(2 * site.events[0].excess_kw, rel=0.05)

@@ -162,6 +162,7 @@ def test_nothing_is_learned_under_an_alarm_whose_baseline_is_gone():
     site.restart(baseline=False)
     assert site.run(16 * 24, fault=LEAK) == [("raised", "baseline")]
     assert site.monitor.baseline is None and site.causes == [LEAK, "baseline"]
+    assert site.statuses == {"bad_data"}
 
 
 def test_relearning_under_an_alarm_takes_force():
@@ -233,3 +234,26 @@ def test_a_failure_while_an_alarm_is_being_worded_does_not_swallow_it(monkeypatc
     site.monitor.failed(site.now, "TypeError")
     site.resume(site.monitor.baseline, site.monitor.save())
     assert site.run(6, fault=LEAK) == [("cleared", "judging"), ("raised", LEAK)]
+
+
+@pytest.mark.parametrize(
+    ("name", "effect"), [("power", "not being"), ("subcooling", "still watched")]
+)
+def test_a_data_alarm_says_whether_the_chiller_is_still_watched(name, effect):
+    site = Site(scripted=True)
+    site.run(3, dead(name))
+    assert effect in site.events[0].summary
+
+
+def test_unmapping_a_dead_sensor_ends_its_alarm_at_once():
+    site = Site(scripted=True)
+    site.run(3, dead("discharge_temp"))
+    site.restart(without("discharge_temp"))
+    assert site.run(0.5) == [("cleared", DISCHARGE)]
+
+
+def test_what_stays_dead_of_two_circuits_sensors_is_one_alarm_on_its_circuit():
+    site = Site(scripted=True, circuits=2)
+    site.run(3, dead("A.discharge_temp", "B.discharge_temp"))
+    site.run(3, dead("A.discharge_temp"))
+    assert [alarm.circuit for alarm in site.monitor.active()] == ["A"]

@@ -5,7 +5,7 @@ import pytest
 from chillwatch.core.alarms.actions import Accept, Maintain, MarkAlarm, Note, UndoAccept
 from chillwatch.core.errors import InputError
 from chillwatch.core.records import rfc3339
-from tests.support.scripted import noticing
+from tests.support.scripted import CHANGED, noticing
 from tests.support.simulated import DAY, HOUR
 from tests.support.site import Site, dead, scaled, shifted
 
@@ -154,3 +154,23 @@ def test_a_note_takes_the_date_of_the_work():
     assert [(e.time, e.kind, e.text, e.by) for e in site.entries] == [
         ("1970-01-02T00:00:00Z", "note", "Tubes cleaned.", "ana")
     ]
+
+
+def test_accepting_and_undoing_each_start_the_evidence_afresh():
+    site = Site(600, scripted=True)
+    site.run(48, REPLACED, says=noticing)
+    site.obey(Accept((SUMP,)))
+    site.run(0.5, REPLACED, says=noticing)
+    assert site.statuses == {"healthy"}
+    site.run(48, REPLACED, says=noticing)
+    site.obey(UndoAccept(()))
+    site.run(0.5, REPLACED, says=noticing)
+    assert site.statuses == {"suspect"}
+
+
+def test_what_is_left_after_an_accept_has_to_hold_for_its_own_delay():
+    site = Site(600, scripted=True)
+    site.run(48, REPLACED, says=CHANGED)
+    site.obey(Accept((SUMP,)))
+    assert site.run(3.5, REPLACED, says=CHANGED) == []
+    assert [state for state, _ in site.run(1, REPLACED, says=CHANGED)] == ["raised"]

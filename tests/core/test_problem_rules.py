@@ -255,3 +255,17 @@ def test_a_faulty_circuit_is_no_better_for_resting():
             site.obey(MarkAlarm(alarm.alarm, "false"))
     site.run(2, resting)
     assert (site.assessment.status, site.assessment.circuits["A"]) == ("fault", "off")
+
+
+def test_an_unexplained_change_is_told_again_when_a_fault_becomes_likely():
+    site = warm()
+    site.run(48, fault=LEAK, says=SUSPECT)
+    site.run(24, fault=LEAK, says=CHANGED)
+    assert told(site, 48, fault=LEAK, says=CHANGED | {LEAK: 0.5}) == [("uncertainty", "updated")]
+    assert "it may be refrigerant leak" in site.events[-1].summary
+
+
+def test_the_severity_of_a_fault_that_is_in_doubt_is_no_news():
+    site = warm()
+    site.run(24, fault=LEAK, says=sure(LEAK, size=40))
+    assert told(site, 48, fault=LEAK, says=sure(LEAK, size=90) | {LEAK: 0.3}) == []

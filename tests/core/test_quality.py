@@ -10,7 +10,7 @@ from chillwatch.core.machine.description import Machine
 from chillwatch.core.machine.signals import conversion
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.rows import Rows, Sample
-from tests.support.simulated import HOUR, SIGNALS, feed, model, monitor, rows, series
+from tests.support.simulated import HOUR, SIGNALS, feed, model, monitor, part, rows, series
 
 
 def taken(times, columns):
@@ -149,7 +149,6 @@ def test_a_habit_excuses_a_hold_but_an_earlier_freeze_does_not(earlier_hours, fr
 
 def test_a_few_equal_rows_of_a_sparse_log_are_no_freeze():
     times, columns = series(72, 7200)
-    hold(columns, "discharge_temp", 26, 36, interval=7200)
     for name in columns:
         hold(columns, name, 50, 56, interval=7200)
     assert not len(frozen_hours(times, columns, "discharge_temp"))
@@ -186,3 +185,41 @@ def test_the_weather_and_extra_points_may_be_older_than_the_rest():
     poll = Sample(0, 0, dict.fromkeys(names, 20.0), ages=dict.fromkeys(names, HOUR))
     judged = Monitor("ch1", Machine(names), model(), None).judge(Rows.polled(names, [poll]))
     assert reasons_of(names, judged.codes[0], {}) == {"power": "too_old"}
+
+
+def test_five_equal_rows_are_too_few_to_call_one_sensor_frozen():
+    times, columns = series(72, 7200)
+    hold(columns, "discharge_temp", 24, 36, interval=7200)
+    assert not len(frozen_hours(times, columns, "discharge_temp"))
+    hold(columns, "discharge_temp", 24, 40, interval=7200)
+    assert len(frozen_hours(times, columns, "discharge_temp"))
+
+
+@pytest.mark.parametrize("others_are_lost", [True, False])
+def test_it_takes_several_vital_readings_of_a_judged_chiller_to_call_all_frozen(others_are_lost):
+    times, columns = series(30, 600, nightly_stop=24 * HOUR)
+    held = ["chilled_water_leaving_temp", "power"]
+    if not others_are_lost:  # it is only logged
+        held += ["condenser_saturation_temp"]
+        columns = {name: columns[name] for name in held}
+    for name, column in columns.items():
+        column[:] = column[0] if name in held else np.nan
+    assert not len(frozen_hours(times, columns, "power"))
+
+
+def test_a_whole_freeze_is_caught_as_soon_the_second_time():
+    times, columns = series(72, 600)
+    for name in columns:
+        hold(columns, name, 12, 24)
+        hold(columns, name, 48, 60)
+    hours = frozen_hours(times, columns, "chilled_water_leaving_temp")
+    assert (hours[0], hours[hours > 48][0]) == (14, 50)
+
+
+def test_nor_is_a_freeze_a_habit_if_it_ends_with_a_block():
+    times, columns = series(5 * 24, 600)
+    hold(columns, "oil_sump_temp", 24, 48)
+    hold(columns, "oil_sump_temp", 72, 96)
+    watcher = monitor()
+    feed(watcher, *part(times, columns, 0, 48))
+    assert (feed(watcher, *part(times, columns, 48, 96)).codes[-1] == CODE["frozen"]).any()

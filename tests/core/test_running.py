@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER
 from tests.support import simulated as sim
@@ -44,6 +45,7 @@ def equalised(columns):
         ([scaled(power=0.02)], "off"),
         ([scaled(power=0.08), uncooled], "off"),
         ([uncooled, equalised], "off"),
+        ([scaled(power=0.05), equalised], "off"),
         ([uncooled], "unsteady"),
         ([swinging(CHILLED[1], 1)], "unsteady"),
         ([swinging(CONDENSER_WATER[0], 1.2)], "unsteady"),
@@ -121,7 +123,7 @@ def dropping_out(columns):
         (1800, uncooled, "no_cooling"),
         (3 * HOUR, scaled(), "sparse"),
         (1800, scaled(power=8), "load"),
-        (1800, shifted(**dict.fromkeys((*CHILLED, "evaporator_saturation_temp"), 9)), "leaving"),
+        (1800, shifted(**dict.fromkeys((*CHILLED, "evaporator_saturation_temp"), 12)), "leaving"),
         (1800, scaled(power=0), "seems_on"),
         (1800, dropping_out, "bad_data"),
     ],
@@ -146,7 +148,6 @@ def test_a_verdict_starts_the_day_afresh_and_a_long_gap_is_not_running():
     for _ in range(3):
         assert site.run(16, uncooled) + site.run(1) == []
     site.now += 5 * DAY
-    site.run(0.5, uncooled)
     assert site.run(12, uncooled) == []
 
 
@@ -160,6 +161,7 @@ def standing_water(columns):
         (WATER, [shifted(**{CHILLED[0]: 2, CONDENSER_WATER[1]: 2})], True),
         (SIGNALS, [standing_water], False),
         (SIGNALS, [equalised], False),
+        (SIGNALS, [no_rise], False),
         (WATER, [shifted(**{CHILLED[0]: 2}), no_rise], False),
     ],
 )
@@ -173,3 +175,60 @@ def test_seeming_on_for_a_little_after_each_stop_never_adds_up():
     site = running(1800)
     for _ in range(10):
         assert site.run(4, scaled(power=0)) + site.run(20, nightly_stop=DAY) == []
+
+
+def test_the_running_signal_has_the_last_word_on_a_stop():
+    times, columns = sim.series(2, 600)
+    columns["running"] = np.zeros(len(times))
+    assert set(sim.statuses(sim.feed(sim.monitor(tuple(columns)), times, columns))) == {"off"}
+
+
+def test_outdoor_air_may_swing_more_than_a_towers_water():
+    site = running(condenser="air")
+    site.run(0.5, swinging("outdoor_air_temp", 1.2))
+    assert site.row_statuses[-1] == "healthy"
+
+
+def test_a_circuit_is_off_once_its_pressures_are_equal_and_settles_sooner_than_the_chiller():
+    def idle(columns):
+        columns["A.condenser_saturation_temp"][:] = columns["A.evaporator_saturation_temp"]
+
+    site = running(circuits=2)
+    site.run(0.1, idle)
+    assert site.assessment.circuits["A"] == "off"
+    site.run(0.15)
+    assert site.assessment.circuits["A"] == "unsteady"
+    site.run(0.1)
+    assert site.assessment.circuits["A"] == "healthy"
+
+
+def test_a_circuit_that_is_not_assessed_is_the_chillers_status_too():
+    site = running(1800, circuits=2)
+    parts = site.monitor.baseline.parts
+    site.resume(replace(site.monitor.baseline, parts={n: parts[n] for n in ("", "B")}), None)
+    site.run(6)
+    assert (site.assessment.circuits["A"], site.assessment.status) == ("learning", "learning")
+
+
+def test_one_broken_condenser_sensor_is_not_taken_for_a_swapped_pair():
+    site = running(300)
+    site.run(6, shifted(**{CONDENSER_WATER[1]: -25}))
+    assert [event.signals for event in site.events] == [CONDENSER_WATER[1:]]
+
+
+def test_little_cooling_need_not_warm_the_condenser_water():
+    def little(columns):
+        columns[CHILLED[0]][:] = columns[CHILLED[1]] + 1.5
+
+    assert running(300).run(12, little, no_rise) == []
+
+
+@pytest.mark.parametrize(("hours", "told"), [((0, 2), False), ((2, 8), True), ((8, 23), False)])
+def test_a_standstill_shows_sensors_errors_only_from_its_second_hour_to_its_eighth(hours, told):
+    def warm_return(columns):
+        hour = rows_of(columns) / 2 % 24
+        columns[CHILLED[0]] += 6 * ((hours[0] <= hour) & (hour < hours[1]))
+
+    site = Site(scripted=True, signals=(*CHILLED, "power", "chilled_water_flow"), learned=False)
+    site.run(96, warm_return, nightly_stop=23 * HOUR if hours[0] else 4 * HOUR)
+    assert ("check:offset" in [event.cause for event in site.events]) == told

@@ -12,7 +12,9 @@ from chillwatch_tools.training.histories import Examples
 DROPOUT_RATE = 0.25
 _WIDTHS = (192, 96, 48)
 _BATCH, _BATCHES_AT_ONCE = 512, 100
-_INPUT_NOISE = 0.08  # so that a history cannot be known by its site
+# Noise on the inputs, so that a history cannot be known by its site. Zero, for absent, stays zero.
+_NOISE, _SITE_NOISE = 0.08, 0.3
+_SITE = ("rough:", "wander:", "usual:", "standstill_rough:")
 _SIZE_WEIGHT = 3.0
 
 
@@ -46,20 +48,22 @@ def fit(model: keras.Model, examples: Examples, seed: int, shown: int, rate: flo
     schedule = keras.optimizers.schedules.CosineDecay(
         rate / 10, rounds * _BATCHES_AT_ONCE, warmup_target=rate, warmup_steps=_BATCHES_AT_ONCE // 2
     )
-    optimizer = keras.optimizers.AdamW(schedule, weight_decay=0.1)
+    optimizer = keras.optimizers.AdamW(schedule, weight_decay=0.3)
     model.compile(
         optimizer,
         [_class_loss, _size_loss],
         steps_per_execution=_BATCHES_AT_ONCE,
         jit_compile=False,
     )
-    noise = _INPUT_NOISE * random.standard_normal((at_once + 1000, len(INPUTS)), np.float32)
+    sizes = [_SITE_NOISE if name.startswith(_SITE) else _NOISE for name in INPUTS]
+    noise = np.float32(sizes) * random.standard_normal((at_once + 1000, len(INPUTS)), np.float32)
     order = np.empty(0, int)
     for _ in (bar := tqdm(range(rounds), desc="training", leave=False)):
         while len(order) < at_once:
             order = np.append(order, random.permutation(len(examples.inputs)))
         (inputs, targets), order = examples.where(order[:at_once]), order[at_once:]
-        noisy = inputs + noise[random.integers(1000) :][:at_once]
+        inputs = inputs.astype(np.float32)
+        noisy = inputs + noise[random.integers(1000) :][:at_once] * (inputs != 0)
         parts = np.split(targets.astype(np.float32), [len(CLASSES)], axis=1)
         history = model.fit(noisy, parts, _BATCH, shuffle=False, verbose=0)
         bar.set_postfix(loss=f"{history.history['loss'][0]:.3f}", refresh=False)

@@ -1,4 +1,5 @@
 from base64 import b64decode, b64encode
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -15,6 +16,12 @@ from tests.support.simulated import DAY, SIGNALS, feed, fit, series, statuses, s
 
 MACHINE = Machine(SIGNALS)
 WINTER = Scenario().start + 180 * DAY
+
+
+class ColdTower(Scenario):
+    def _conditions(self, times, wandering):
+        usual = super()._conditions(times, wandering)
+        return replace(usual, condenser_entering=usual.condenser_entering - 9)
 
 
 def watch(baseline, *data):
@@ -88,9 +95,9 @@ def test_variable_flow_in_the_baseline_is_healthy_afterwards():
 
 
 def test_extending_covers_a_new_season_and_keeps_the_old():
-    times, columns = series(6 * 24, 1800, start=WINTER)
-    for name in (*SIGNALS[2:4], "condenser_saturation_temp"):
-        columns[name] -= 9
+    winter = ColdTower(interval=1800, start=WINTER)
+    times, values = winter.arrays(6 * DAY)
+    columns = dict(zip(winter.signals, values.T, strict=True))
     before = statuses(watch(sim.baseline(), times, columns))
     extended = fit(times, columns, extending=sim.baseline())
     after = watch(extended, times, columns)

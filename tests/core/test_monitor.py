@@ -28,7 +28,7 @@ def test_a_healthy_week_with_nightly_stops_is_quiet():
 
 @pytest.mark.parametrize("fault", FAULTS[:7])
 def test_each_fault_is_named_with_symptoms_and_advice(fault):
-    judged = feed(monitor(), *series(72, 600, fault=fault, severity=75, onset=DAY))
+    judged = feed(monitor(), *series(120, 600, fault=fault, severity=75, onset=3 * DAY))
     assert story(judged) == [("fault", "raised", fault)]
     raised = judged.events[0]
     assert raised.candidates[0].fault == fault

@@ -189,9 +189,9 @@ def test_the_weather_and_extra_points_may_be_older_than_the_rest():
 
 def test_five_equal_rows_are_too_few_to_call_one_sensor_frozen():
     times, columns = series(72, 7200)
-    hold(columns, "discharge_temp", 24, 36, interval=7200)
+    hold(columns, "discharge_temp", 26, 38, interval=7200)
     assert not len(frozen_hours(times, columns, "discharge_temp"))
-    hold(columns, "discharge_temp", 24, 40, interval=7200)
+    hold(columns, "discharge_temp", 26, 42, interval=7200)
     assert len(frozen_hours(times, columns, "discharge_temp"))
 
 

@@ -1,6 +1,7 @@
 """One chiller's readings: a poll from whichever sources, and a block of polls or of a log."""
 
 import math
+from array import array
 from collections.abc import Iterable, Sequence
 from typing import Self
 
@@ -49,13 +50,11 @@ class Rows(Struct, frozen=True):
         return cls(times, times, values)
 
     @classmethod
-    def polled(cls, signals: Sequence[str], samples: Sequence[Sample]) -> Self:
-        table = np.array(
-            [(s.wall, s.monotonic, *[s.values.get(n, math.nan) for n in signals]) for s in samples]
-        ).reshape(-1, 2 + len(signals))
-        reasons = {row: sample.reasons for row, sample in enumerate(samples) if sample.reasons}
-        ages = {row: sample.ages for row, sample in enumerate(samples) if sample.ages}
-        return cls(table[:, 0], table[:, 1], table[:, 2:], reasons, ages)
+    def polled(cls, signals: Sequence[str], samples: Sequence[Sample]) -> "Rows":
+        polls = Polls(signals)
+        for sample in samples:
+            polls.add(sample)
+        return polls.rows()
 
     def __len__(self) -> int:
         return len(self.wall)
@@ -68,3 +67,27 @@ class Rows(Struct, frozen=True):
             {row - start: each for row, each in self.reasons.items() if start <= row < stop},
             {row - start: each for row, each in self.ages.items() if start <= row < stop},
         )
+
+
+class Polls:
+    """Polls that wait to be judged together, in a tenth of the memory that Samples take."""
+
+    def __init__(self, signals: Sequence[str]) -> None:
+        self._signals, self._cells = signals, array("d")
+        self._reasons: dict[int, dict[str, str]] = {}
+        self._ages: dict[int, dict[str, float]] = {}
+
+    def __len__(self) -> int:
+        return len(self._cells) // (2 + len(self._signals))
+
+    def add(self, poll: Sample) -> None:
+        if poll.reasons:
+            self._reasons[len(self)] = poll.reasons
+        if poll.ages:
+            self._ages[len(self)] = poll.ages
+        values = [poll.values.get(name, math.nan) for name in self._signals]
+        self._cells.extend([poll.wall, poll.monotonic, *values])
+
+    def rows(self) -> Rows:
+        table = np.array(self._cells).reshape(-1, 2 + len(self._signals))
+        return Rows(table[:, 0], table[:, 1], table[:, 2:], self._reasons, self._ages)

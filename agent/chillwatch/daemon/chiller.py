@@ -20,7 +20,7 @@ from chillwatch.core.errors import InputError
 from chillwatch.core.migrations.opening import open_baseline, open_state
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import AlarmEvent, Assessment, Entry, EntryKind, rfc3339
-from chillwatch.core.rows import Rows, Sample
+from chillwatch.core.rows import Polls, Sample
 from chillwatch.daemon.memory import return_freed_memory
 from chillwatch.daemon.setup import Setup
 from chillwatch.store.records import ChillerState, Origin, PastAssessment, Row, StoredBaseline
@@ -65,7 +65,7 @@ class WatchedChiller:
         self._stored_as = state.id
         self._history: tuple[object, float] = (None, -math.inf)
         self._events: list[AlarmEvent] = []
-        self._gathered: list[Sample] = []
+        self._gathered = Polls(settings.machine.signals)
         self._latest: Row | None = None
         self._refused: dict[str, str] = {}
         self._alike_polls = 0  # since the refused readings last changed
@@ -190,7 +190,7 @@ class WatchedChiller:
             store.progress.counters.failed_polls += 1
         self._alike_polls = self._alike_polls + 1 if refused == self._refused else 1
         self._refused = refused
-        self._gathered.append(poll)
+        self._gathered.add(poll)
         self._polls += 1
         turn = self._polls % min(max(int(TURN_SECONDS / interval), 1), _MOST_GATHERED) == 0
         overdue = poll.monotonic - self._judged_at > TURN_SECONDS + min(interval, 1.0)
@@ -201,13 +201,14 @@ class WatchedChiller:
 
     def catch_up(self) -> News:
         """Judge the polls that have been gathered."""
-        polls, self._gathered, state, monitor = self._gathered, [], self.state, self._monitor
-        if not (polls and self._latest):
+        state, monitor = self.state, self._monitor
+        if not (self._gathered and self._latest):
             return News(state.id)
-        wall, now = polls[-1].wall, polls[-1].monotonic
+        rows, self._gathered = self._gathered.rows(), Polls(state.machine.signals)
+        wall, now = float(rows.wall[-1]), float(rows.monotonic[-1])
         judged, events, entries = None, list[AlarmEvent](), list[Entry]()
         try:
-            judged = monitor.judge(Rows.polled(state.machine.signals, polls))
+            judged = monitor.judge(rows)
             events, entries = list(judged.events), list(judged.entries)
             assessment = monitor.assessment(wall)
             past = self._for_history(assessment, now, bool(events))

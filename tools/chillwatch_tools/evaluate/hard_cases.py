@@ -39,7 +39,7 @@ class Seasonal(Scenario):
             setpoint += self.setpoint_swing * (1 - season) / 2 - 3
         return replace(
             usual,
-            load=np.clip(usual.load - 0.07 + 0.2 * season, 0.15, 1.05),
+            load=np.clip(usual.load - 0.07 + 0.2 * season, 0.2, 1.05),
             condenser_entering=np.maximum(usual.condenser_entering + 4 * season, setpoint + 4),
             setpoint=setpoint,
         )

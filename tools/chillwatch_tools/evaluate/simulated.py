@@ -80,7 +80,10 @@ class Case(NamedTuple):
 
     @property
     def wrong(self) -> bool:
-        return bool(self._blamed) and not self.named
+        """Excess power is told of the whole chiller, which is true of it but names no circuit."""
+        return bool(
+            self._blamed - {(self.outcome.condition, each) for each in (self.circuit, None)}
+        )
 
     @property
     def still_alarmed(self) -> bool:

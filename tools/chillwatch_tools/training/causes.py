@@ -23,23 +23,24 @@ from chillwatch_tools.training.sites import drift
 from chillwatch_tools.training.symptoms import WAYS, State, circuits_of
 
 MORE_FLOW, UNEXPLAINED = "more_evaporator_flow", "unexplained"
-_KINDS = {"fault": 64, "sensor": 28, UNEXPLAINED: 5, "more flow": 3}
+_KINDS = {"fault": 66, "sensor": 28, UNEXPLAINED: 3.5, "more flow": 2.5}
 # Each fault's weight, and the share of cases in which it comes at once.
 _ODDS: dict[Fault, tuple[float, float]] = {
-    "low_condenser_flow": (2.2, 0.5),
-    "low_evaporator_flow": (1.6, 0.5),
+    "low_condenser_flow": (3.0, 0.45),
+    "low_evaporator_flow": (2.0, 0.5),
     "refrigerant_leak": (3.0, 0.2),
-    "refrigerant_overcharge": (1.1, 1.0),  # it takes a service visit
-    "condenser_fouling": (3.0, 0.12),
+    "refrigerant_overcharge": (1.3, 1.0),  # it takes a service visit
+    "condenser_fouling": (3.0, 0.08),
     "non_condensables": (1.1, 1.0),  # air cannot leak in above atmospheric pressure
     "excess_oil": (1.0, 0.9),
     "evaporator_fouling": (1.2, 0.08),
     "liquid_line_restriction": (1.0, 0.35),
-    "excess_power": (2.2, 0.55),
+    "excess_power": (1.7, 0.55),
 }
 _FAILED_FAN_SUDDEN, _VACUUM_SUDDEN = 0.95, 0.4
-_PLAIN = 0.8  # in small changes: what shows less than this is not yet a cause
-_COSTLY = 0.04  # of power: a fault that the sensors cannot name is then excess power
+# In small changes. What shows less than the first is healthy, and a fault that shows less than the
+# second is a change with no name: real chillers wander that far for weeks.
+_SHOWS, _PLAIN = 0.8, 1.9
 _MONTH = 30 * DAY
 
 
@@ -54,12 +55,11 @@ class Cause:
     size: float
     end: float = np.inf
     signal: str = ""  # of a sensor's error
-    # Once it is inflicted: the scope and class that it counts as, and the times at which it shows.
+    # Once it is inflicted: the scope and class that it counts as, the times at which it shows, and
+    # those at which it is plain enough for that class.
     label: tuple[str, str] = ("", "")
     shown: Floats = field(default_factory=lambda: np.empty(0))
-
-    def shows(self, times: Floats) -> Flags:
-        return np.isin(times, self.shown)
+    plain: Floats = field(default_factory=lambda: np.empty(0))
 
     def sizes(self, times: Floats, ahead: float = 0.0) -> Floats:
         grown = np.clip((times + ahead - self.onset) / self.growth, 0, 1)
@@ -132,16 +132,21 @@ def inflict(
         state[name][rows_of] += values - before[name]
     own = None if cause.circuit is None else circuits[cause.circuit]
     running = before[in_circuit(own, "running")] > 0
-    plain = _lasting(symptoms.plainness(plant, before, after), running) > _PLAIN
-    costly = _lasting(after["power"] / np.maximum(before["power"], 1e-9) - 1, running) > _COSTLY
+    plainness = _lasting(symptoms.plainness(plant, before, after), running)
     scopes = {scope.name: scope for scope in scopes_of(machine)}
-    scope = scopes.get(own or "", scopes[""])
+    name, scope = cause.name, scopes.get(own or "", scopes[""])
     features = {*features_of(scope), *features_of(scopes[""])}
-    name = cause.name
-    unseen = bool(own) and not scope.name
-    if (name in FAULTS and name not in nameable(scope, features)) or unseen:
-        name, plain = "excess_power", costly & ("power" in features)
-    cause.label, cause.shown = (scope.name, name), times[rows_of][plain]
+    if (
+        name == "excess_power"
+        or (name in FAULTS and name not in nameable(scope, features))
+        or (own and not scope.name)
+    ):
+        # A fault that the sensors cannot name is excess power, once it costs some.
+        more = after["power"] / np.maximum(before["power"], 1e-9) - 1
+        plainness = _lasting(more, before["running"] > 0) / WAYS["power"] * ("power" in features)
+        name, scope = "excess_power", scopes[""]
+    cause.label, cause.shown = (scope.name, name), times[rows_of][plainness > _SHOWS]
+    cause.plain = times[rows_of][plainness > (_PLAIN if name in FAULTS else _SHOWS)]
 
 
 def _lasting(values: Floats, running: Flags) -> Floats:
@@ -177,11 +182,13 @@ def _changed(
         fault = FAULTS[FAULTS.index(cause.name)]
         state = plant.state(conditions, {fault: 100 * sizes}, cause.circuit or 0)
         # Machines differ in how strongly each symptom shows, by more than the model has it.
-        gains = np.exp(random.normal(0, [0.2, 0.2, 0.45, 0.3, 0.4, 0.3, 0.3]))[:, None] * by_load
+        gains = np.exp(random.normal(0, [0.2, 0.2, 0.4, 0.3, 0.35, 0.25, 0.25]))[:, None] * by_load
+        if fault in plant.shared_faults:  # less flow may leave a tube bundle's approach as it was
+            gains[int(fault == "low_condenser_flow")] = dice.between(-0.4, 1.3)
+        stray = (random.normal(0, 0.45, len(WAYS)) * symptoms.steps_of(plant))[:, None] * sizes
         for circuit in struck:
-            symptoms.shift(
-                state, circuit, symptoms.ways_between(healthy, state, circuit) * (gains - 1)
-            )
+            ways = symptoms.ways_between(healthy, state, circuit)
+            symptoms.shift(state, circuit, ways * (gains - 1) + stray)
     symptoms.restate(plant, state)
     return state
 
@@ -212,5 +219,6 @@ def misread(
                 symptoms.shift(state, circuit, np.outer(np.eye(len(WAYS))[-1], 0.028 * errors))
     owner = signal_named(signal).circuit or ""
     scope = owner if owner in {each.name for each in scopes_of(machine)} else ""
-    plain = _lasting(np.abs(errors), sizes > 0) > _PLAIN * step
-    cause.label, cause.shown = (scope, cause.name), times[plain & (sizes > 0)]
+    plain = _lasting(np.abs(errors), sizes > 0) > _SHOWS * step
+    cause.label = scope, cause.name
+    cause.shown = cause.plain = times[plain & (sizes > 0)]

@@ -32,7 +32,7 @@ _FORKS, _BRANCHES, _BRIEF_RUNS = 4, 3, 10
 _LONG_INTERVALS = {3600: 90, 1800: 6, 900: 4}
 _BRIEF_INTERVALS = {10: 0.5, 60: 2, 120: 2, 300: 5, 600: 5, 900: 6, 1800: 7, 3600: 5}
 _MOST_ROWS, _MOST_BRIEF_ROWS = 9000, 500
-_EXAMPLES = {"brief": 8, "branch": 20, "trunk": 32}  # of a stretch
+_EXAMPLES = {"brief": 8, "branch": 18, "trunk": 28}  # of a stretch
 
 
 class Examples(NamedTuple):
@@ -58,15 +58,16 @@ class Stretch(NamedTuple):
     def examples(self, evidence: Evidence, rows: Indexes) -> Examples:
         targets, times = np.zeros((len(rows), len(OUTPUTS))), self.times[evidence.rows[rows]]
         targets[:, OUTPUT[f"size:{FAULTS[0]}"] :] = np.nan
+        count = np.zeros(len(rows))
         for cause in self.causes:
             scope, name = cause.label
             if scope == evidence.scope.scope.name and name in OUTPUT:
-                where = cause.shows(times)
+                where = np.isin(times, cause.plain)
+                count += np.isin(times, cause.shown) * (name in CAUSES)
                 targets[where, OUTPUT[name]] = 1
                 if name == cause.name and name in FAULTS:
                     targets[where, OUTPUT[f"size:{name}"]] = cause.sizes(times)[where]
                     targets[where, OUTPUT[f"growth:{name}"]] = cause.growths(times)[where]
-        count = targets[:, : len(CAUSES)].sum(axis=1)
         targets[:, OUTPUT["healthy"]], targets[:, OUTPUT["several"]] = count == 0, count > 1
         return Examples(evidence.inputs(rows).astype(np.float16), targets.astype(np.float16))
 

@@ -14,7 +14,7 @@ from chillwatch_tools.training.causes import Cause, inflict, misread
 from chillwatch_tools.training.sites import conditions_of
 from chillwatch_tools.training.symptoms import State
 
-_ROUGH_SHARE = 0.75
+_ROUGH_SHARE = 0.65
 
 
 class Life:

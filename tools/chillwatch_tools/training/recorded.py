@@ -27,10 +27,10 @@ from chillwatch_tools.training.histories import Examples
 from chillwatch_tools.training.runs import SEVERITY_PER_LEVEL, Run, baseline_of
 
 _ROWS, _EXAMPLES = 80, 10  # that a run is thinned to, and that are taken of each version of it
-_VERSIONS = 12  # of a faulty run, for each mix of sensors
+_VERSIONS = 24  # of a faulty run, for each mix of sensors
 _HEALTHY_SHARE = 0.3
-_SIZES = (0.3, 1.25)  # of the run's own level
-_FAINTEST_LEVEL, _FAINTEST_DRIFTS = 0.55, 3.0
+_SIZES = (0.25, 1.25)  # of the run's own level
+_FAINTEST_LEVEL, _FAINTEST_DRIFTS = 0.5, 3.0
 _COSTLY_PERCENT = 5.0
 _LIQUID = ("subcooling", "liquid_line_temp")
 _FULL = ("chilled_water_flow", "condenser_water_flow", *_LIQUID, "suction_temp", "oil_feed_temp")
@@ -116,7 +116,7 @@ def _versions(
     plainness = np.sqrt(level @ np.linalg.solve(ways.T @ ways + 0.01 * np.eye(len(level)), level))
     name, power = run.condition, dict(zip(names, level, strict=False)).get("power", 0.0)
     for _ in range(count):
-        size = dice.between(*_SIZES) if dice.chance(0.7) else 1.0
+        size = dice.scale(*_SIZES) if dice.chance(0.75) else 1.0
         if run.level and name not in nameable(examiner.scope, examiner.names):
             label = "excess_power" if size * power > _COSTLY_PERCENT else None
         else:

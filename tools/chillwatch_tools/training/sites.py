@@ -33,12 +33,12 @@ _LEFT_OUT = {
 
 def draw_training_plant(dice: Dice) -> tuple[Plant, Machine]:
     """With its description, as far as an owner would give it."""
-    plant = draw_plant(dice.random, circuits=1 if dice.chance(0.15) else None)
+    plant = draw_plant(dice.random, circuits=1 if dice.chance(0.1) else None)
     design, takes, site, between = plant.design, plant.susceptibility, plant.site, dice.between
-    if dice.chance(0.25):
+    if dice.chance(0.3):
         compressor = replace(
             design.compressor,
-            idle_power=dice.scale(0.004, 0.07),
+            idle_power=dice.between(0.004, 0.07),
             efficiency=design.compressor.efficiency * between(0.8, 1.05),
         )
         design = replace(
@@ -50,6 +50,10 @@ def draw_training_plant(dice: Dice) -> tuple[Plant, Machine]:
         seasons = replace(site.climate, seasons=between(8, 16) * dice.pick({1: 1, -1: 1}))
         tower = site.tower and replace(site.tower, coldest=between(10, 20))
         site = replace(site, climate=seasons, tower=tower, load_per_kelvin=between(0.005, 0.03))
+    if dice.chance(0.15):
+        site = replace(site, least_load=between(0.12, 0.2), mean_load=between(0.35, 0.6))
+    if dice.chance(0.3):  # it stops every night, and so shows its sensors' errors
+        site = replace(site, hours=(between(4, 8), between(17, 23)))
     calm = dice.chance(0.3)
     if calm:
         pumps = {n: Pumping(wander=dice.scale(0.001, 0.01)) for n in ("chilled", "condenser")}
@@ -105,7 +109,7 @@ def conditions_of(dice: Dice, plant: Plant, times: Floats, eventful: list[float]
         return np.asarray((times > at) & (times < at + dice.scale(5, 300) * DAY), float)
 
     setpoint, entering, load = usual.setpoint, usual.condenser_entering, usual.load
-    if dice.chance(0.08):  # it follows the season
+    if dice.chance(0.1):  # it follows the season
         season = np.cos(2 * np.pi * (times - MIDSUMMER) / DAY / 365.25)
         setpoint = 4 + between(3, 9) * (1 - season * dice.pick({1: 3, -1: 1}))
         setpoint += between(0, 1.2) * drift(dice, times, dice.scale(10, 100))[0]
@@ -151,5 +155,6 @@ def _pumps(dice: Dice, pumping: Pumping, times: Floats, load: Floats, unrest: fl
             spells(dice, times, apart, apart)
         )
     if pumping.kind == "variable" and dice.chance(0.5):
-        flow *= np.exp(dice.scale(0.03, 0.16) * drift(dice, times, dice.scale(30, 900))[0])
+        spread = dice.scale(0.03, 0.16) / (1 + unrest) * 1.5  # a building draws less evenly
+        flow *= np.exp(spread * drift(dice, times, dice.scale(30, 900))[0])
     return flow

@@ -22,11 +22,11 @@ from chillwatch_tools.workers import Workers
 
 HISTORIES, HELD_OUT = 8000, 450
 _AT_ONCE = 50  # histories a job
-_SHOWN = (10_000_000, 1_000_000)  # examples: from the population, and then with labelled runs
-_RATES = (4e-3, 8e-4)
-_RECORDED_SHARE = 0.2  # of the latter
+# The examples shown and the learning rate: of histories alone, and then with labelled runs.
+_SHOWN, _RATE = 10_000_000, 4e-3
+_SHOWN_AGAIN, _LEAST_AGAIN, _RECORDED_SHOWN, _RATE_AGAIN = 2_000_000, 350_000, 300_000, 2e-3
+_MOST_REPEATS = 8  # of a labelled run's example
 _RECORDED_POINTS = 0.3  # of those that severity is fitted to
-_LEAST_EFFORT = 0.15  # for what cannot do with less
 
 
 class Material(NamedTuple):
@@ -85,9 +85,8 @@ def train_on_histories(material: Material, settings: Settings) -> list[Any]:
     from chillwatch_tools.training import classifier
 
     model = classifier.new_network(settings.seed)
-    classifier.fit(
-        model, material.simulated, settings.seed, round(_SHOWN[0] * settings.effort), _RATES[0]
-    )
+    shown = round(_SHOWN * settings.effort)
+    classifier.fit(model, material.simulated, settings.seed, shown, _RATE)
     return list(model.get_weights())
 
 
@@ -102,28 +101,21 @@ def finish_bundle(
     from chillwatch_tools.network.convert import BUNDLE_ROWS, convert
     from chillwatch_tools.training import classifier
 
-    seed, model = (
-        settings.seed,
-        classifier.new_network(settings.seed, 0.0 if plain else classifier.DROPOUT_RATE),
-    )
+    seed = settings.seed
+    model = classifier.new_network(seed, 0.0 if plain else classifier.DROPOUT_RATE)
     model.set_weights(weights)
-    graded = [
-        Examples.joined(
-            [scope.examples for h in material.held_out if h.causes for scope in h.scopes]
-        )
-    ]
+    faulty = (scope for each in material.held_out if each.causes for scope in each.scopes)
+    graded = [Examples.joined([scope.examples for scope in faulty])]
     if material.recorded:
         graded.append(recorded := Examples.joined([examples for _, examples in material.recorded]))
-        shown, random = (
-            round(_SHOWN[1] * max(settings.effort, _LEAST_EFFORT)),
-            np.random.default_rng(seed),
-        )
-        shares = (material.simulated, 1 - _RECORDED_SHARE), (recorded, _RECORDED_SHARE)
-        both = [
-            each.where(random.integers(len(each.inputs), size=round(shown * share)))
-            for each, share in shares
-        ]
-        classifier.fit(model, Examples.joined(both), seed, shown, _RATES[1])
+        again = max(round(_SHOWN_AGAIN * settings.effort), _LEAST_AGAIN)
+        shown = {
+            again: material.simulated,
+            min(_RECORDED_SHOWN, _MOST_REPEATS * len(recorded.inputs)): recorded,
+        }
+        draw = np.random.default_rng(seed).integers
+        both = Examples.joined([e.where(draw(len(e.inputs), size=n)) for n, e in shown.items()])
+        classifier.fit(model, both, seed, len(both.inputs), _RATE_AGAIN)
     converted = convert(model, 2 if plain else settings.passes, BUNDLE_ROWS, allow_no_dropout=plain)
     network = Network(converted.flatbuffer, converted.spec)
     limits = thresholds.choose(network, material.held_out, settings.false_alarms_a_year)

@@ -24,7 +24,9 @@ POLYNOMIAL, BUMPS = 11, 30
 HEALTHY, CHANGE = slice(0, TERMS - 2), slice(TERMS - 2, TERMS)
 _SHARED_BY_A_DAY = 0.5  # of the noise: weather and pumps make a day's errors alike
 _DAILY_WALK = 0.07
-_SURPRISE = 3.0  # standard deviations: a larger shift is a change, not a new surface
+# In standard deviations: a larger shift is a change, not a new surface. By whether it is power;
+# one of many features is more often odd by chance.
+_SURPRISE = {True: 3.0, False: 4.5}
 _OUTLIER = 3.0
 _CHANGE_SHAPE = np.diag([1, 0.4**2])
 _FIRST_CHANGE = 0.3  # how far it may have moved since a stored baseline was made
@@ -111,7 +113,7 @@ class Filter:
         weights = inverse.sum(axis=0)
         precision = weights.sum()
         step = np.abs(weights @ news).max() / precision
-        if not healthy and step**2 * precision > _SURPRISE**2:
+        if not healthy and step**2 * precision > _SURPRISE[bool(self.cooling)] ** 2:
             self.covariance[CHANGE, CHANGE] += step**2 * _CHANGE_SHAPE
             cross = terms @ self.covariance
             inverse = np.linalg.inv(cross @ terms.T + noise)

@@ -24,7 +24,7 @@ _SCALES = {False: (0.35, 3.0, 1.5, 0.3), True: (0.35, 4.5, 1.5, 0.3)}
 POWER_PER_KELVIN, LEAVING_BY_ITSELF = (2.8, 1.2), (0.0, 0.4)
 # Standard deviations of the terms before any data: of the features in the filter's unit, and of
 # power in percent.
-_FEATURE_PRIOR = (50, 15, 3, 1.5, 8, 2, 0.3, 0.7, 0.3, 2, 2, *[1.5] * BUMPS, 0, 0)
+_FEATURE_PRIOR = (50, 20, 6, 4, 8, 5, 0.8, 2, 1.5, 3, 3, *[4.0] * BUMPS, 0, 0)
 _BY_TEMPERATURES = np.multiply((POWER_PER_KELVIN[1], LEAVING_BY_ITSELF[1]), _SCALES[False][1:3])
 _POWER_PRIOR = (50, 12, *_BY_TEMPERATURES, 8, 4, 0.4, 1.2, 0.2, 3, 3, *[3.0] * BUMPS, 0, 0)
 _COOLING = ("evaporator_delta", "capacity", "condenser_delta", "heat_rejected")

@@ -74,11 +74,12 @@ class Coverage(NamedTuple):
 
 
 def ruled_out(scope: Scope) -> set[Fault]:
-    """The water is the whole chiller's. A float sits in the condenser, with no liquid line."""
+    """Water and power are the whole chiller's. A float sits in the condenser, with no liquid line."""
     faults: set[Fault] = (
         {"liquid_line_restriction"} if scope.machine.expansion == "float" else set()
     )
     if scope.name:
+        faults.add("excess_power")
         faults |= {"low_evaporator_flow"} if scope.machine.air_cooled else METERS.keys()
     return faults
 

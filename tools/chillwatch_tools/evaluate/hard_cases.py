@@ -1,4 +1,4 @@
-"""Simulated cases that a baseline or an alarm is apt to get wrong, each from four starting dates."""
+"""Simulated cases that a baseline is apt to get wrong, each from four starting dates."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace

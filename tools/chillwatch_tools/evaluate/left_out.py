@@ -1,4 +1,4 @@
-"""What becomes of a fault that the network never saw, with its dropout passes and with one plain pass."""
+"""What becomes of a fault that the network never saw, with dropout and with one plain pass."""
 
 from collections.abc import Sequence
 from contextlib import redirect_stderr

@@ -1,4 +1,4 @@
-"""The power model's prior, against makers' performance curves as copper-bem (PNNL) collects them."""
+"""The power model's prior, against makers' curves as copper-bem (PNNL) collects them."""
 
 import json
 import subprocess

@@ -35,7 +35,9 @@ class Converted:
         )
 
 
-def convert(model: keras.Model, passes: int = 100, rows: int = 1, *, allow_no_dropout: bool = False) -> Converted:
+def convert(
+    model: keras.Model, passes: int = 100, rows: int = 1, *, allow_no_dropout: bool = False
+) -> Converted:
     """Return the verified network, or raise InputError with the layer or check at fault.
 
     Each invoke takes so many `rows`. Several outputs are laid side by side. With

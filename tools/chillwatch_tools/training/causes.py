@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from chillwatch.core.baseline.fitting import POWER_PER_KELVIN
 from chillwatch.core.diagnosis.coverage import nameable
 from chillwatch.core.diagnosis.model import SENSOR, SENSORS
 from chillwatch.core.intake.features import features_of, scopes_of
@@ -41,6 +42,7 @@ _FAILED_FAN_SUDDEN, _VACUUM_SUDDEN = 0.95, 0.4
 # In small changes. What shows less than the first is healthy, and a fault that shows less than the
 # second is a change with no name: real chillers wander that far for weeks.
 _SHOWS, _PLAIN = 0.8, 1.9
+_POWER_A_KELVIN = POWER_PER_KELVIN[0] / 100
 _MONTH = 30 * DAY
 
 
@@ -216,7 +218,9 @@ def misread(
             for name in [n for n in state if n.endswith((*CHILLED, EVAPORATING, "suction_temp"))]:
                 state[name] = state[name] - errors
             for circuit in circuits_of(plant):
-                symptoms.shift(state, circuit, np.outer(np.eye(len(WAYS))[-1], 0.028 * errors))
+                symptoms.shift(
+                    state, circuit, np.outer(np.eye(len(WAYS))[-1], _POWER_A_KELVIN * errors)
+                )
     owner = signal_named(signal).circuit or ""
     scope = owner if owner in {each.name for each in scopes_of(machine)} else ""
     plain = _lasting(np.abs(errors), sizes > 0) > _SHOWS * step

@@ -19,7 +19,7 @@ from chillwatch_tools.training.histories import Examples
 RULES, FORECAST_RULES = (Path(__file__).with_name(f"{n}.rules") for n in ("severity", "forecast"))
 NOW, IN_A_MONTH = len(SEVERITY_INPUTS), len(SEVERITY_INPUTS) + 1
 POINTS = 400
-_LEAST_POINTS, _MOST_TRIED = 20, 20_000
+_LEAST_POINTS, _MOST_TRIED = 100, 20_000
 _LARGEST = 125.0
 
 
@@ -40,7 +40,9 @@ def severity_data(examples: Examples, infer: Infer, limits: Thresholds) -> Float
     now, added = 100 * examples.targets[rows, columns[:2]].astype(float)
     truth = np.minimum([now, now + added], _LARGEST)
     data = np.column_stack([100 * size, 100 * growth, evidence, spread, *truth])
-    return np.asarray(data[evidence - spread > limits.name])
+    beliefs = evidence - spread
+    least = min(limits.name, np.sort(beliefs)[-_LEAST_POINTS:][0])  # briefly trained, it names few
+    return np.asarray(data[beliefs >= least])
 
 
 def read_rules(path: Path) -> RuleBase:
@@ -51,7 +53,5 @@ def read_rules(path: Path) -> RuleBase:
 
 
 def fit_severity(data: Floats, truth: int, rules: RuleBase, seed: int) -> Lookup:
-    if len(data) < _LEAST_POINTS:
-        raise InputError("the network names almost no fault; check the labels, or raise --effort")
     columns = [SEVERITY_INPUTS.index(variable.name) for variable in rules.inputs]
     return build_lookup(fit(rules, data[:, columns], data[:, truth], seed=seed))

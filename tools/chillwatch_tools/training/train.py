@@ -24,6 +24,7 @@ HISTORIES, HELD_OUT = 8000, 450
 _AT_ONCE = 50  # histories a job
 # The examples shown and the learning rate: of histories alone, and then with labelled runs.
 _SHOWN, _RATE = 10_000_000, 4e-3
+_SHOWN_POWER = 0.7  # of the effort: fewer histories are gone through more often
 _SHOWN_AGAIN, _LEAST_AGAIN, _RECORDED_SHOWN, _RATE_AGAIN = 2_000_000, 350_000, 300_000, 2e-3
 _MOST_REPEATS = 8  # of a labelled run's example
 _RECORDED_POINTS = 0.3  # of those that severity is fitted to
@@ -68,7 +69,7 @@ def gather(runs: Sequence[Run], settings: Settings, workers: Workers) -> Materia
         return [(settings.seed, range(n, min(n + _AT_ONCE, round(count)))) for n in starts]
 
     recorded = workers.map("labelled runs", recorded_examples, mixes_of(runs, settings.seed))
-    held = jobs(HELD_OUT * min(2 * settings.effort, 1))
+    held = jobs(HELD_OUT * min(settings.effort**0.5, 1))
     return Material(
         Examples.joined(workers.map("histories", examples_of, jobs(HISTORIES * settings.effort))),
         [
@@ -85,7 +86,7 @@ def train_on_histories(material: Material, settings: Settings) -> list[Any]:
     from chillwatch_tools.training import classifier
 
     model = classifier.new_network(settings.seed)
-    shown = round(_SHOWN * settings.effort)
+    shown = round(_SHOWN * settings.effort**_SHOWN_POWER)
     classifier.fit(model, material.simulated, settings.seed, shown, _RATE)
     return list(model.get_weights())
 

@@ -76,7 +76,7 @@ class Coverage(NamedTuple):
 
 
 def ruled_out(scope: Scope) -> set[Fault]:
-    """Water and power are the whole chiller's. A float sits in the condenser, with no liquid line."""
+    """Water and power are the whole chiller's. A float valve has no liquid line."""
     faults: set[Fault] = (
         {"liquid_line_restriction"} if scope.machine.expansion == "float" else set()
     )

@@ -136,7 +136,7 @@ class Monitor:
 
     def judge(self, rows: Rows, snapshots: Sequence[int] = ()) -> Judged:
         """`snapshots` are the rows at which an assessment is wanted, in order."""
-        statuses, codes, days, start = [], [], [], 0
+        statuses, codes, days, start = [], [], list[Day](), 0
         while start < len(rows):
             stop = self._next_cut(rows, start)
             wanted = [row - start for row in snapshots if start <= row < stop]
@@ -200,8 +200,10 @@ class Monitor:
             statuses = np.where(lost, STATUS["bad_data"], STATUS["too_few_sensors"]).astype(
                 np.uint8
             )
-        for each in (*watches, self._accounts) if self._accounts else ():
-            each.finish()
+        for watch in watches:
+            watch.finish()
+        if self._accounts:
+            self._accounts.finish()
         return taken, statuses, days
 
     def _take_stock(self, wall: float) -> None:

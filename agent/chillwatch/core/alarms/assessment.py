@@ -5,7 +5,7 @@ from chillwatch.core.alarms.state import Saved
 from chillwatch.core.alarms.watch import Watch, overall
 from chillwatch.core.energy.accounts import Accounts
 from chillwatch.core.machine.description import Machine
-from chillwatch.core.records import STATUSES, VERDICTS, Assessment, Status, rfc3339
+from chillwatch.core.records import STATUSES, VERDICTS, Assessment, Candidate, Status, rfc3339
 
 
 def assess(
@@ -27,7 +27,8 @@ def assess(
         own = [STATUSES[watch.statuses[row]] for watch in watches]
     if alarms.detail(("judging", None)):
         status = "bad_data"
-    candidates, uncertainty, severity = (), None, None
+    candidates: tuple[Candidate, ...] = ()
+    uncertainty, severity = None, None
     details = [each for each in alarms.details() if each.kind != "data"]
     if status in ("fault", "uncertain") and details:
         told = max(reversed(details), key=lambda each: each.size if each.fault else -1)
@@ -55,5 +56,5 @@ def assess(
         maintenance_until=None if until is None else rfc3339(until),
         unlearned=tuple([name for watch in watches for name in watch.signals_of(learned=False)]),
         accepted=tuple(state.offsets.errors),
-        energy=counted and counted.energy(row, own[0] in VERDICTS),
+        energy=counted.energy(row, own[0] in VERDICTS) if counted else None,
     )

@@ -38,7 +38,9 @@ class DataWatch(msgspec.Struct):
     ) -> Acts:
         rows, codes = taken.rows, taken.codes
         off = np.array([each.off for each in taken.scopes], bool).reshape(-1, len(rows)).T
-        keys = np.column_stack([codes, off & codes.any(axis=1)[:, None], np.zeros(len(rows), bool)])
+        keys = np.column_stack(
+            [codes, off & codes.any(axis=1, keepdims=True), np.zeros(len(rows), bool)]
+        )
         keys[list(rows.reasons), -1] = 1 + np.array(list(rows.reasons), int) % 2
         for alike in stretches(keys):
             first = alike.start

@@ -32,4 +32,5 @@ class Saved(Struct):
     maintenance_until: float | None = None
 
     def encode(self) -> bytes:
-        return msgspec.msgpack.encode(self)
+        # Copied, because it is kept, and the encoder leaves it in a buffer half as large again.
+        return bytes(memoryview(msgspec.msgpack.encode(self)))

@@ -77,13 +77,15 @@ class Finding:
         inputs, forecast = self.severity_inputs(fault), self._model.forecast
         now, later = _graded(self._model.severity, inputs), None
         if forecast:  # nothing mends itself
-            *points, rule = _graded(forecast, inputs)
-            later = Forecast(*map(max, points, now[:3]), rule)  # type: ignore[call-arg]
+            mean, low, high, rule = _graded(forecast, inputs)
+            later = Forecast(max(mean, now[0]), max(low, now[1]), max(high, now[2]), rule)
         return Severity(*now, later)
 
     @cached_property
     def _spreads(self) -> Floats:
-        return np.hypot(_WANDERS * self._examiner.wander, _LEAST_SPREAD * self._examiner.steps)
+        examiner = self._examiner
+        spreads: Floats = np.hypot(_WANDERS * examiner.wander, _LEAST_SPREAD * examiner.steps)
+        return spreads
 
     @cached_property
     def length(self) -> int:

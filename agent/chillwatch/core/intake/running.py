@@ -120,7 +120,8 @@ class Gate:
         self._latest, self._smooth = latest[-1].copy(), smooth[-1].copy()
         leaving, sink, load = np.abs(latest - smooth).T
         calm: Flags = (leaving < _LEAVING_SWING_K) & (sink < self._sink_swing)
-        return calm & (load < _LOAD_SWING * latest[:, 2])
+        calm &= load < _LOAD_SWING * latest[:, 2]
+        return calm
 
 
 def _is_cooling(load: Floats, delta: Floats) -> Flags:

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from chillwatch.model.network import Mask
 
+_PLAIN_SUM_PASSES = 500  # a float32 sum of more drifts, so its remainder is added back
 _OPTIONS = {
     "CONCATENATION": "ConcatenationOptions",
     "FULLY_CONNECTED": "FullyConnectedOptions",
@@ -120,6 +121,8 @@ class Graph:
         parts = []
         for x in outputs:
             mean = self.reduce("MEAN", x, 0)
+            if x.shape[0] > _PLAIN_SUM_PASSES:
+                mean = self.apply("ADD", mean, self.reduce("MEAN", self.apply("SUB", x, mean), 0))
             variance = self.reduce("MEAN", self.apply("SQUARED_DIFFERENCE", x, mean), 0)
             parts.append(self.concatenate([mean, self.apply("SQRT", variance)], 0))
         whole = self.concatenate(parts, 2) if len(parts) > 1 else parts[0]

@@ -20,8 +20,8 @@ from chillwatch.core.series import DAY, Flags, Floats
 from chillwatch_tools.physics import Conditions, Plant
 from chillwatch_tools.physics.dice import Dice
 from chillwatch_tools.training import symptoms
-from chillwatch_tools.training.sites import drift
-from chillwatch_tools.training.symptoms import WAYS, State, circuits_of
+from chillwatch_tools.training.sites import circuits_of, drift
+from chillwatch_tools.training.symptoms import WAYS, State
 
 MORE_FLOW, UNEXPLAINED = "more_evaporator_flow", "unexplained"
 _KINDS = {"fault": 66, "sensor": 28, UNEXPLAINED: 3.5, "more flow": 2.5}
@@ -72,10 +72,18 @@ class Cause:
 
 
 def draw_cause(
-    dice: Dice, plant: Plant, onset: float, *, at_once: bool = False, standing: bool = False
+    dice: Dice,
+    plant: Plant,
+    onset: float,
+    *,
+    at_once: bool = False,
+    standing: bool = False,
+    rare: bool = False,
 ) -> Cause:
     """A `standing` one is to have a second come on top of it."""
-    kind = dice.pick(_KINDS | {UNEXPLAINED: 50} if standing else _KINDS)
+    kind = dice.pick(
+        _KINDS | ({UNEXPLAINED: 50} if standing else {}) | ({"sensor": 120} if rare else {})
+    )
     circuit: int | None = int(dice.random.integers(plant.design.circuits))
     name, signal, sudden = kind, "", 0.8
     if kind == "fault":
@@ -88,7 +96,7 @@ def draw_cause(
         if fault in plant.shared_faults or (fault == "excess_power" and dice.chance(0.4)):
             circuit = None
     elif kind == "sensor":
-        signal, sudden = dice.pick(_sensors(plant)), 0.35
+        signal, sudden = dice.pick(_sensors(plant, rare)), 0.7 if rare else 0.35
         name, owner = SENSOR + _reading_of(signal), signal_named(signal).circuit
         circuit = circuits_of(plant).index(owner) if owner else None
     elif kind == "more flow":
@@ -107,12 +115,12 @@ def _reading_of(signal: str) -> str:
     )
 
 
-def _sensors(plant: Plant) -> dict[str, float]:
+def _sensors(plant: Plant, rare: bool) -> dict[str, float]:
     unused = () if plant.design.fans else ("outdoor_air_temp",)
     names = (name for name in plant.instruments.sensors if name not in unused)
     # The water's and the saturation sensors are the ones that are taken for faults.
     return {
-        name: 1.0 if "water" in name or "saturation" in _reading_of(name) else 0.5
+        name: 1.0 if "water" in name or "saturation" in _reading_of(name) else 3.0 if rare else 0.5
         for name in names
         if _reading_of(name) in SENSORS
     }

@@ -55,8 +55,8 @@ def fit(model: keras.Model, examples: Examples, seed: int, shown: int, rate: flo
         steps_per_execution=_BATCHES_AT_ONCE,
         jit_compile=False,
     )
-    sizes = [_SITE_NOISE if name.startswith(_SITE) else _NOISE for name in INPUTS]
-    noise = np.float32(sizes) * random.standard_normal((at_once + 1000, len(INPUTS)), np.float32)
+    noise = random.standard_normal((at_once + 1000, len(INPUTS)), np.float32)
+    noise *= [_SITE_NOISE if name.startswith(_SITE) else _NOISE for name in INPUTS]
     order = np.empty(0, int)
     for _ in (bar := tqdm(range(rounds), desc="training", leave=False)):
         while len(order) < at_once:

@@ -27,7 +27,10 @@ from chillwatch_tools.training.sites import draw_training_plant
 
 _BRIEF_SHARE = 0.25  # a baseline from a log, and then a few separate days, polled often
 _LOGGED_SHARE = 0.3  # of the others: the rest learn by themselves
-_STANDING_SHARE, _REPAIRED_SHARE = 0.14, 0.2
+# Of the histories with two causes, by whether they are the rare ones.
+_STANDING_SHARE, _SECOND_SHARE = {False: 0.14, True: 0.6}, {False: 0.12, True: 0.6}
+_REPAIRED_SHARE = 0.2
+_NAMED_FROM = 0.38  # a fault that still grows will tell more later, so its name can wait
 _FORKS, _BRANCHES, _BRIEF_RUNS = 4, 3, 10
 _LONG_INTERVALS = {3600: 90, 1800: 6, 900: 4}
 _BRIEF_INTERVALS = {10: 0.5, 60: 2, 120: 2, 300: 5, 600: 5, 900: 6, 1800: 7, 3600: 5}
@@ -68,15 +71,17 @@ class Stretch(NamedTuple):
                 if name == cause.name and name in FAULTS:
                     targets[where, OUTPUT[f"size:{name}"]] = cause.sizes(times)[where]
                     targets[where, OUTPUT[f"growth:{name}"]] = cause.growths(times)[where]
+                    early = (cause.sizes(times) < _NAMED_FROM) & (cause.growths(times) > 0)
+                    targets[where & early, OUTPUT[name]] = 0
         targets[:, OUTPUT["healthy"]], targets[:, OUTPUT["several"]] = count == 0, count > 1
         return Examples(evidence.inputs(rows).astype(np.float16), targets.astype(np.float16))
 
 
-def examples_of(seed: int, numbers: range) -> Examples:
+def examples_of(seed: int, numbers: range, rare: bool = False) -> Examples:
     parts = []
     for number in numbers:
-        dice = Dice(np.random.default_rng([seed, 0, number]))
-        for stretch in history(dice):
+        dice = Dice(np.random.default_rng([seed, 2 * rare, number]))
+        for stretch in history(dice, rare=rare):
             for evidence in (each for each in stretch.found if len(each.rows)):
                 parts.append(stretch.examples(evidence, _chosen(dice, stretch, evidence)))
     return Examples.joined(parts)
@@ -97,9 +102,13 @@ def _chosen(dice: Dice, stretch: Stretch, evidence: Evidence) -> Indexes:
     return rows
 
 
-def history(dice: Dice, *, healthy_days: float = 0.0) -> Iterator[Stretch]:
-    """One machine's, by chance. With `healthy_days` it is healthy, and watched for so long."""
-    plant, machine = draw_training_plant(dice)
+def history(dice: Dice, *, healthy_days: float = 0.0, rare: bool = False) -> Iterator[Stretch]:
+    """One machine's, by chance. With `healthy_days` it is healthy, and watched for so long.
+
+    A `rare` one has what chance alone brings too seldom: every sensor, errors of the odd ones, and
+    one cause on top of another.
+    """
+    plant, machine = draw_training_plant(dice, every_sensor=rare)
     start = MIDSUMMER + dice.between(0, 365) * DAY
     brief = not healthy_days and dice.chance(_BRIEF_SHARE)
     interval, log = dice.pick(_LONG_INTERVALS), np.empty(0)
@@ -124,9 +133,9 @@ def history(dice: Dice, *, healthy_days: float = 0.0) -> Iterator[Stretch]:
     except InputError:  # it hardly ran
         return
     if brief:
-        yield from _brief_runs(dice, life, baseline, spans)
+        yield from _brief_runs(dice, life, baseline, spans, rare)
     else:
-        yield from _branches(dice, life, baseline, len(log), forks)
+        yield from _branches(dice, life, baseline, len(log), forks, rare)
 
 
 def _brief_spans(dice: Dice, start: float) -> Iterator[Floats]:
@@ -138,11 +147,11 @@ def _brief_spans(dice: Dice, start: float) -> Iterator[Floats]:
 
 
 def _brief_runs(
-    dice: Dice, life: Life, baseline: Baseline | None, spans: list[Floats]
+    dice: Dice, life: Life, baseline: Baseline | None, spans: list[Floats], rare: bool
 ) -> Iterator[Stretch]:
     for times in spans:
         causes, half = list[Cause](), (times[-1] - times[0]) / 2
-        for chance in (0.75, 0.12):
+        for chance in (0.75, _SECOND_SHARE[rare]):
             if not dice.chance(chance):
                 break
             onset = (
@@ -150,7 +159,9 @@ def _brief_runs(
                 if dice.chance(0.5) and not causes
                 else times[0] + dice.between(0, half)
             )
-            causes.append(cause := draw_cause(dice, life.plant, onset, at_once=True))
+            causes.append(
+                cause := draw_cause(dice, life.plant, onset, at_once=True, rare=rare and not causes)
+            )
             if dice.chance(_REPAIRED_SHARE):
                 cause.end = onset + dice.between(0.3, 1) * half
         causes = list({cause.name: cause for cause in causes}.values())
@@ -161,15 +172,15 @@ def _brief_runs(
 
 
 def _branches(
-    dice: Dice, life: Life, baseline: Baseline | None, first: int, forks: Floats
+    dice: Dice, life: Life, baseline: Baseline | None, first: int, forks: Floats, rare: bool
 ) -> Iterator[Stretch]:
     stages, start, standing = (
         Stages(life.machine, baseline, IntakeMemory(), {}),
         life.times[first],
         [],
     )
-    if len(forks) and dice.chance(_STANDING_SHARE):  # every branch's cause comes on top of it
-        cause = draw_cause(dice, life.plant, forks[0], standing=True)
+    if len(forks) and dice.chance(_STANDING_SHARE[rare]):  # every branch's cause comes on top of it
+        cause = draw_cause(dice, life.plant, forks[0], standing=True, rare=rare)
         cause.end = (
             dice.between(forks[0], life.times[-1]) if dice.chance(_REPAIRED_SHARE) else np.inf
         )
@@ -180,7 +191,9 @@ def _branches(
             yield Stretch("trunk", rows.wall, stages.take(rows), standing)
         start, saved = fork, pickle.dumps(stages)  # several times as quick as a deep copy
         for _ in range(_BRANCHES * (fork < np.inf)):
-            cause = draw_cause(dice, life.plant, fork + dice.between(0, DAY))
+            cause = draw_cause(
+                dice, life.plant, fork + dice.between(0, DAY), rare=rare and dice.chance(0.3)
+            )
             lasts = (
                 min(cause.growth, 70 * DAY)
                 + (dice.between(30, 75) if dice.chance(0.12) else dice.scale(2, 20)) * DAY

@@ -11,14 +11,18 @@ import numpy as np
 from scipy.signal import lfilter
 
 from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER, Machine
-from chillwatch.core.machine.signals import signal_named
+from chillwatch.core.machine.signals import in_circuit, signal_named
 from chillwatch.core.series import DAY, HOUR, Floats
-from chillwatch_tools.physics import Conditions, Plant, draw_plant
+from chillwatch_tools.physics import CIRCUITS, Conditions, Plant, draw_plant
 from chillwatch_tools.physics.dice import Dice
 from chillwatch_tools.physics.panels import draw_instruments
 from chillwatch_tools.physics.site import MIDSUMMER, Pumping
 
 _FLOWS = ("chilled_water_flow", "condenser_water_flow")
+_CIRCUIT_SIGNALS = (
+    "evaporator_saturation_temp", "condenser_saturation_temp", "power", "discharge_temp",
+    "suction_temp", "subcooling",
+)  # fmt: skip
 _REFRIGERANT_SIDE = ("evaporator_", "condenser_s", "condenser_p", "disch", "oil", "su", "liquid")
 # Sensors that a building's system often leaves out, with how often.
 _LEFT_OUT = {
@@ -31,7 +35,7 @@ _LEFT_OUT = {
 }
 
 
-def draw_training_plant(dice: Dice) -> tuple[Plant, Machine]:
+def draw_training_plant(dice: Dice, *, every_sensor: bool = False) -> tuple[Plant, Machine]:
     """With its description, as far as an owner would give it."""
     plant = draw_plant(dice.random, circuits=1 if dice.chance(0.1) else None)
     design, takes, site, between = plant.design, plant.susceptibility, plant.site, dice.between
@@ -67,6 +71,11 @@ def draw_training_plant(dice: Dice) -> tuple[Plant, Machine]:
     if dice.chance(0.03):
         signals = [n for n in signals if not n.endswith(("power", "current", "compressor_load"))]
         signals.append("compressor_load")
+    if every_sensor:
+        own = [*_CIRCUIT_SIGNALS, *("oil_sump_temp", "oil_feed_temp") * bool(design.oil)]
+        water = (*CONDENSER_WATER, *_FLOWS[: dice.pick({0: 1, 2: 2})])
+        signals = [*CHILLED, *(("outdoor_air_temp",) if design.fans else water)]
+        signals += [in_circuit(each, name) for each in circuits_of(plant) for name in own]
     instruments = draw_instruments(dice, design, signals, dice.scale(0.3, 1) if calm else 1.0)
     plant = replace(plant, design=design, susceptibility=takes, site=site, instruments=instruments)
     machine = plant.machine
@@ -76,6 +85,10 @@ def draw_training_plant(dice: Dice) -> tuple[Plant, Machine]:
             machine, compressor=None, expansion=None, refrigerant=known
         )
     return plant, machine
+
+
+def circuits_of(plant: Plant) -> tuple[str | None, ...]:
+    return CIRCUITS if plant.design.circuits > 1 else (None,)
 
 
 def drift(dice: Dice, times: Floats, hours: float, columns: int = 1) -> Floats:

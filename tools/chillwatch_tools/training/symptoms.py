@@ -7,9 +7,9 @@ import numpy as np
 from chillwatch.core.machine.scope import CONDENSING, EVAPORATING
 from chillwatch.core.machine.signals import in_circuit
 from chillwatch.core.series import Floats
-from chillwatch_tools.physics import CIRCUITS, Conditions, Plant
+from chillwatch_tools.physics import Conditions, Plant
 from chillwatch_tools.physics.dice import Dice
-from chillwatch_tools.training.sites import drift
+from chillwatch_tools.training.sites import circuits_of, drift
 
 State = dict[str, Floats]
 
@@ -26,10 +26,6 @@ _AT_REST = (
     EVAPORATING,
     CONDENSING,
 )
-
-
-def circuits_of(plant: Plant) -> tuple[str | None, ...]:
-    return CIRCUITS if plant.design.circuits > 1 else (None,)
 
 
 def steps_of(plant: Plant) -> Floats:

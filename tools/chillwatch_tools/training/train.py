@@ -20,10 +20,11 @@ from chillwatch_tools.training.runs import Run
 from chillwatch_tools.training.thresholds import FALSE_ALARMS_A_YEAR, Held
 from chillwatch_tools.workers import Workers
 
-HISTORIES, HELD_OUT = 8000, 450
+HISTORIES, HELD_OUT = 5700, 450
+_RARE_SHARE = 7 / 57
 _AT_ONCE = 50  # histories a job
 # The examples shown and the learning rate: of histories alone, and then with labelled runs.
-_SHOWN, _RATE = 10_000_000, 4e-3
+_SHOWN, _RATE = 7_000_000, 4e-3
 _SHOWN_POWER = 0.7  # of the effort: fewer histories are gone through more often
 _SHOWN_AGAIN, _LEAST_AGAIN, _RECORDED_SHOWN, _RATE_AGAIN = 2_000_000, 350_000, 300_000, 2e-3
 _MOST_REPEATS = 8  # of a labelled run's example
@@ -69,9 +70,15 @@ def gather(runs: Sequence[Run], settings: Settings, workers: Workers) -> Materia
         return [(settings.seed, range(n, min(n + _AT_ONCE, round(count)))) for n in starts]
 
     recorded = workers.map("labelled runs", recorded_examples, mixes_of(runs, settings.seed))
+    shares = {False: 1 - _RARE_SHARE, True: _RARE_SHARE}
+    histories = [
+        (*job, rare)
+        for rare, share in shares.items()
+        for job in jobs(HISTORIES * share * settings.effort)
+    ]
     held = jobs(HELD_OUT * min(settings.effort**0.5, 1))
     return Material(
-        Examples.joined(workers.map("histories", examples_of, jobs(HISTORIES * settings.effort))),
+        Examples.joined(workers.map("histories", examples_of, histories)),
         [
             each
             for part in workers.map("held-out histories", thresholds.held_out, held)

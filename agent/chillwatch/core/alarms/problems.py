@@ -22,17 +22,20 @@ from chillwatch.core.diagnosis.evidence import Evidence
 from chillwatch.core.diagnosis.finding import Finding
 from chillwatch.core.diagnosis.model import CAUSES, Model
 from chillwatch.core.records import FAULTS, Fault, Waste
-from chillwatch.core.series import Acts, ticks
+from chillwatch.core.series import DAY, Acts, ticks
 
 SEVERITY_STEP = 10
 _REVIEW_HOURS = 2.0
 # Symptoms come and go with the daily load, so a fault must ease for this long before we say so.
 _EASING_HOURS = 24.0
 _RETELLING_HOURS = 12.0  # between updates of an unexplained change
+_SEVERAL = 0.3  # above this chance, a further name is a further problem, and no rival
 _WORSE = 2.0  # an unexplained change that has grown by this much is told again
 _OUTGROWN = 1.5  # and so is one that was marked as false
 # A faint change hovers about the thresholds, so it must stay away for longer.
 _FAINT_SPREADS, _FAINT_CLEAR_HOURS = 8.0, 100.0
+# So does one that is back soon after it cleared: these hours more, by its relapses.
+_RELAPSE_SECONDS, _RELAPSE_CLEAR_HOURS = 45 * DAY, (0.0, 150.0, 500.0)
 _NAMED = slice(CONDITION[f"named:{CAUSES[0]}"], CONDITION[f"named:{CAUSES[-1]}"] + 1)
 
 
@@ -44,6 +47,7 @@ class Problem(Struct):
     told: frozenset[str] = frozenset()  # every headline so far
     distance: float = 0.0  # from the baseline, when it was last told
     furthest: float = 0.0
+    relapses: int = 0
     milder_since: float | None = None  # in hours of evidence; without a fault, since it was told
     dismissed: bool = False  # marked as false: it has no alarm
     rebased: bool = False  # another baseline has been put to use since it began
@@ -54,9 +58,15 @@ class Problem(Struct):
     def fault(self) -> Fault | None:
         return next((fault for fault in FAULTS if fault == self.cause), None)
 
+    @property
+    def clear_hours(self) -> float:
+        again = _RELAPSE_CLEAR_HOURS[min(self.relapses, len(_RELAPSE_CLEAR_HOURS) - 1)]
+        return again + _FAINT_CLEAR_HOURS * (self.furthest <= _FAINT_SPREADS)
+
 
 class ProblemMemory(Struct):
     problems: list[Problem] = []
+    cleared: tuple[float, int] | None = None  # when a problem last went away, and its relapses
     held: dict[str, float] = {}  # see `believe`
     changed_on: float | None = None  # while it was being learned; its first alarm says so
 
@@ -102,7 +112,7 @@ class Problems:
         for problem in before:
             if problem.rests_on.issubset(finding.present):
                 self._end_if_over(problem, held, healthy_hours, finding)
-        several = finding.probability("several") > 0.5
+        several = finding.probability("several") > _SEVERAL
         for cause in CAUSES:
             if f"named:{cause}" in held and all(each.cause != cause for each in self.all):
                 self._name(cause, finding, several)
@@ -118,7 +128,8 @@ class Problems:
         others = [each for each in self.all if each is not problem]
         gone = f"gone:{problem.cause}" in held
         if "healthy" in held:
-            if problem.furthest > _FAINT_SPREADS or healthy_hours >= _FAINT_CLEAR_HOURS:
+            if healthy_hours >= problem.clear_hours:
+                self.memory.cleared = self._wall, problem.relapses
                 rebased = "The baseline was replaced, and takes this for healthy."
                 self.end(
                     self._wall, problem, rebased if problem.rebased else "Back within the baseline."
@@ -142,7 +153,9 @@ class Problems:
                 self._tell(unnamed, finding)
 
     def _begin(self) -> Problem:
-        self.all.append(Problem(("", None)))
+        cleared = self.memory.cleared
+        back = cleared and self._wall - cleared[0] < _RELAPSE_SECONDS
+        self.all.append(Problem(("", None), relapses=cleared[1] + 1 if cleared and back else 0))
         return self.all[-1]
 
     def _review(self, problem: Problem, finding: Finding) -> None:

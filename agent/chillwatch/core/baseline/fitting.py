@@ -193,9 +193,13 @@ class _Fit:
             return None
         cut = int(cuts[best])
         stepped = self._regress(cut)
-        size, wander = abs(stepped.step[column]), self._wander(stepped.left)[column]
-        least = max(_CHANGE_STEPS * self._steps[column], _CHANGE_WANDERS * wander)
-        return (float(size / least), cut, self._names[column]) if size > least else None
+        least = np.maximum(
+            _CHANGE_STEPS * self._steps, _CHANGE_WANDERS * self._wander(stepped.left)
+        )
+        shares = np.abs(stepped.step) / least * watched
+        return (
+            (float(shares.max()), cut, self._names[shares.argmax()]) if shares.max() > 1 else None
+        )
 
     def surface(self, cut: int) -> Surface:
         """Slots from the cut on still teach it new operating points, but not their level."""

@@ -16,8 +16,8 @@ from chillwatch.model.network import Network
 from chillwatch_tools.physics.dice import Dice
 from chillwatch_tools.training.histories import Examples, Stretch, history
 
-FALSE_ALARMS_A_YEAR = 0.4
-_WRONGLY_NAMED = 0.035  # of histories with a cause
+FALSE_ALARMS_A_YEAR = 0.25
+_WRONGLY_NAMED = 0.025  # of histories with a cause
 _FAULTY_EVERY, _HEALTHY_DAYS = 3, 180.0
 _NOTICE_RANGE, _NAME_RANGE = (0.8, 0.995), (0.6, 0.95)
 _APART_HOURS = Thresholds().notice_delay  # so two rows in a row stand for a delay that has held

@@ -15,6 +15,7 @@ from chillwatch.model.manifest import Manifest
 from chillwatch.model.network import Network
 from chillwatch_tools.training import severity, thresholds
 from chillwatch_tools.training.histories import Examples, examples_of
+from chillwatch_tools.training.overlay import overlaid
 from chillwatch_tools.training.recorded import mixes_of, recorded_examples
 from chillwatch_tools.training.runs import Run
 from chillwatch_tools.training.thresholds import FALSE_ALARMS_A_YEAR, Held
@@ -22,9 +23,10 @@ from chillwatch_tools.workers import Workers
 
 HISTORIES, HELD_OUT = 5700, 450
 _RARE_SHARE = 7 / 57
+_OVERLAID_SHARE = 0.2
 _AT_ONCE = 50  # histories a job
 # The examples shown and the learning rate: of histories alone, and then with labelled runs.
-_SHOWN, _RATE = 7_000_000, 4e-3
+_SHOWN, _RATE = 9_000_000, 4e-3
 _SHOWN_POWER = 0.7  # of the effort: fewer histories are gone through more often
 _SHOWN_AGAIN, _LEAST_AGAIN, _RECORDED_SHOWN, _RATE_AGAIN = 2_000_000, 350_000, 300_000, 2e-3
 _MOST_REPEATS = 8  # of a labelled run's example
@@ -77,8 +79,10 @@ def gather(runs: Sequence[Run], settings: Settings, workers: Workers) -> Materia
         for job in jobs(HISTORIES * share * settings.effort)
     ]
     held = jobs(HELD_OUT * min(settings.effort**0.5, 1))
+    simulated = Examples.joined(workers.map("histories", examples_of, histories))
+    pairs = overlaid(simulated, settings.seed, round(_OVERLAID_SHARE * len(simulated.inputs)))
     return Material(
-        Examples.joined(workers.map("histories", examples_of, histories)),
+        Examples.joined([simulated, pairs]),
         [
             each
             for part in workers.map("held-out histories", thresholds.held_out, held)

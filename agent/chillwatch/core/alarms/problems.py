@@ -34,7 +34,8 @@ _WORSE = 2.0  # an unexplained change that has grown by this much is told again
 _OUTGROWN = 1.5  # and so is one that was marked as false
 # A faint change hovers about the thresholds, so it must stay away for longer.
 _FAINT_SPREADS, _FAINT_CLEAR_HOURS = 8.0, 100.0
-# So does one that is back soon after it cleared: these hours more, by its relapses.
+# So must one that is back soon after it cleared, unless it is a plain fault:
+# these hours more, by its relapses.
 _RELAPSE_SECONDS, _RELAPSE_CLEAR_HOURS = 45 * DAY, (0.0, 150.0, 500.0)
 _NAMED = slice(CONDITION[f"named:{CAUSES[0]}"], CONDITION[f"named:{CAUSES[-1]}"] + 1)
 
@@ -60,6 +61,8 @@ class Problem(Struct):
 
     @property
     def clear_hours(self) -> float:
+        if self.fault and self.furthest > _FAINT_SPREADS:
+            return 0.0
         again = _RELAPSE_CLEAR_HOURS[min(self.relapses, len(_RELAPSE_CLEAR_HOURS) - 1)]
         return again + _FAINT_CLEAR_HOURS * (self.furthest <= _FAINT_SPREADS)
 

@@ -188,8 +188,8 @@ class _Fit:
         free = overlap[:, 0] - (overlap * np.linalg.solve(normal, overlap.T).T).sum(axis=1)
         sizes = after(left) / (free[:, None] + 1)
         gains = sizes**2 * free[:, None] / rough**2 * watched
-        best, column = np.unravel_index(gains.argmax(), gains.shape)
-        if abs(sizes[best, column]) < _CHANGE_STEPS * self._steps[column] / 3:
+        best = gains.max(axis=1).argmax()
+        if (np.abs(sizes[best]) * watched < _CHANGE_STEPS * self._steps / 3).all():
             return None
         cut = int(cuts[best])
         stepped = self._regress(cut)

@@ -54,7 +54,7 @@ def believe(model: Model, evidence: Evidence, hours: dict[str, float]) -> Belief
     sure[:, : len(FAULTS)] &= allowed
     flags = np.column_stack(
         [
-            *(each > limits.notice for each in (changed, several)),
+            *(changed > limits.notice, several > limits.suspect),
             *(each < limits.clear for each in (changed, several)),
             sure & (changed > limits.notice)[:, None],
             causes[:, 0] < limits.withdraw,

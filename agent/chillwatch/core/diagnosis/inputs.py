@@ -82,6 +82,10 @@ def squashed(values: Floats) -> Floats:
     return np.asarray(values / np.sqrt(1 + np.abs(values)))
 
 
+def score_of(levels: Floats, wander: Floats) -> Floats:
+    return squashed(levels / wander / 4)
+
+
 class Layout:
     """Where one scope's features go among the inputs. An absent feature's inputs are all zero."""
 
@@ -103,7 +107,7 @@ class Layout:
         levels = [each[rows] for each in found.levels]
         own = {
             **{f"level_{hours}": level for hours, level in zip(HOURS, levels, strict=True)},
-            **{f"score_{HOURS[n]}": squashed(levels[n] / site.wander / 4) for n in _SCORED},
+            **{f"score_{HOURS[n]}": score_of(levels[n], site.wander) for n in _SCORED},
             **{f"slope_{HOURS[n]}": 2 * s[rows] for n, s in zip(SLOPES, found.slopes, strict=True)},
             "scatter": 2 * found.scatter[rows],
             "restless": 3 * found.restless[rows],

@@ -14,6 +14,8 @@ from chillwatch.core.machine.refrigerants import curve
 from chillwatch.core.machine.signals import EXTRA, in_circuit, signal_named
 from chillwatch.core.series import Flags, Floats
 
+# A fault tilts an even split a little, which must not pass for a new operating point.
+_EVENLY_SHARED = 0.42
 WATER_KJ_PER_LITRE_K = 4.19
 EVAPORATING, CONDENSING = "evaporator_saturation_temp", "condenser_saturation_temp"
 STOPPED_LIFT_K = 3.0  # refrigerant pressures equalise once the compressor stops
@@ -126,7 +128,7 @@ class Scope:
         if self._circuits:
             shares = self._circuit_shares(values, readings["sink"])
             own = shares[self._circuits.index(self.name)] if self.name else shares.max(axis=0)
-            readings["sharing"] = 1 - own
+            readings["sharing"] = 1 - own if self.name else np.minimum(1 - own, _EVENLY_SHARED)
             load *= own if self._divided else 1
         readings["load"] = load
         return readings

@@ -15,6 +15,7 @@ from chillwatch.core.series import Flags, Floats, previous, since, stretches
 WARM_HOURS = 0.7  # of evidence, before a verdict
 _MOST_HOURS_A_ROW = 0.5  # one row of an hourly log must not span a whole delay
 _JITTER = 0.99  # a poll that comes a little early must not cost a whole row
+_SEVERAL = 0.85  # an alarm stands already, so a further cause needs less proof than the first
 
 CONDITIONS = (
     "changed", "several", "healthy", "single",
@@ -54,7 +55,7 @@ def believe(model: Model, evidence: Evidence, hours: dict[str, float]) -> Belief
     sure[:, : len(FAULTS)] &= allowed
     flags = np.column_stack(
         [
-            *(changed > limits.notice, several > limits.suspect),
+            *(changed > limits.notice, several > _SEVERAL),
             *(each < limits.clear for each in (changed, several)),
             sure & (changed > limits.notice)[:, None],
             causes[:, 0] < limits.withdraw,

@@ -9,7 +9,8 @@ from chillwatch.core.diagnosis.inputs import INPUTS
 from chillwatch.core.diagnosis.model import CLASSES, OUTPUTS
 from chillwatch_tools.training.histories import Examples
 
-DROPOUT_RATE = 0.25
+# More dropout teaches better, but leaves the mean of the passes unsure of the plainest change.
+DROPOUT_RATE, _FIRST_RATE = 0.1, 0.25
 _WIDTHS = (192, 96, 48)
 _BATCH, _BATCHES_AT_ONCE = 512, 100
 # Noise on the inputs, so that a history cannot be known by its site. Zero, for absent, stays zero.
@@ -18,7 +19,7 @@ _SITE = ("rough:", "wander:", "usual:", "standstill_rough:")
 _SIZE_WEIGHT = 3.0
 
 
-def new_network(seed: int, rate: float = DROPOUT_RATE) -> keras.Model:
+def new_network(seed: int, rate: float = _FIRST_RATE) -> keras.Model:
     """What comes before the dropout runs once a sample, not once a pass, so it can be wide."""
     keras.backend.clear_session()
     keras.utils.set_random_seed(seed)

@@ -29,6 +29,8 @@ _AT_ONCE = 50  # histories a job
 _SHOWN, _RATE = 9_000_000, 4e-3
 _SHOWN_POWER = 0.7  # of the effort: fewer histories are gone through more often
 _SHOWN_AGAIN, _LEAST_AGAIN, _RECORDED_SHOWN, _RATE_AGAIN = 2_000_000, 350_000, 300_000, 2e-3
+# Shown this many times more in the second round: each is apt to be taken for a commoner cause.
+_STRESSED = {"more_evaporator_flow": 6.0, "refrigerant_overcharge": 1.0, "refrigerant_leak": 0.6}
 _MOST_REPEATS = 8  # of a labelled run's example
 _RECORDED_POINTS = 0.3  # of those that severity is fitted to
 
@@ -118,16 +120,19 @@ def finish_bundle(
     model.set_weights(weights)
     faulty = (scope for each in material.held_out if each.causes for scope in each.scopes)
     graded = [Examples.joined([scope.examples for scope in faulty])]
+    again = max(round(_SHOWN_AGAIN * settings.effort), _LEAST_AGAIN)
+    random, targets = np.random.default_rng(seed), material.simulated.targets
+    odds = 1 + sum(
+        more * targets[:, OUTPUT[name]].astype(float) for name, more in _STRESSED.items()
+    )
+    odds = np.asarray(odds)
+    shown = [material.simulated.where(random.choice(len(odds), again, p=odds / odds.sum()))]
     if material.recorded:
         graded.append(recorded := Examples.joined([examples for _, examples in material.recorded]))
-        again = max(round(_SHOWN_AGAIN * settings.effort), _LEAST_AGAIN)
-        shown = {
-            again: material.simulated,
-            min(_RECORDED_SHOWN, _MOST_REPEATS * len(recorded.inputs)): recorded,
-        }
-        draw = np.random.default_rng(seed).integers
-        both = Examples.joined([e.where(draw(len(e.inputs), size=n)) for n, e in shown.items()])
-        classifier.fit(model, both, seed, len(both.inputs), _RATE_AGAIN)
+        count = min(_RECORDED_SHOWN, _MOST_REPEATS * len(recorded.inputs))
+        shown.append(recorded.where(random.integers(len(recorded.inputs), size=count)))
+    both = Examples.joined(shown)
+    classifier.fit(model, both, seed, len(both.inputs), _RATE_AGAIN)
     converted = convert(model, 2 if plain else settings.passes, BUNDLE_ROWS, allow_no_dropout=plain)
     network = Network(converted.flatbuffer, converted.spec)
     limits = thresholds.choose(network, material.held_out, settings.false_alarms_a_year)

@@ -30,6 +30,7 @@ _REVIEW_HOURS = 2.0
 _EASING_HOURS = 24.0
 _RETELLING_HOURS = 12.0  # between updates of an unexplained change
 _SEVERAL = 0.3  # above this chance, a further name is a further problem, and no rival
+_DOUBTED = 0.3  # under this chance, a cause other than a fault gives way to a new name
 _WORSE = 2.0  # an unexplained change that has grown by this much is told again
 _OUTGROWN = 1.5  # and so is one that was marked as false
 # A faint change hovers about the thresholds, so it must stay away for longer.
@@ -37,7 +38,8 @@ _FAINT_SPREADS, _FAINT_CLEAR_HOURS = 8.0, 100.0
 # So must one that is back soon after it cleared, unless it is a plain fault:
 # these hours more, by its relapses.
 _RELAPSE_SECONDS, _RELAPSE_CLEAR_HOURS = 45 * DAY, (0.0, 150.0, 500.0)
-_NAMED = slice(CONDITION[f"named:{CAUSES[0]}"], CONDITION[f"named:{CAUSES[-1]}"] + 1)
+_NOTICED = {"changed", "lasting"}
+_RAISING = [at for name, at in CONDITION.items() if name in _NOTICED or name.startswith("named")]
 
 
 class Problem(Struct):
@@ -100,7 +102,7 @@ class Problems:
         if not len(evidence.rows):
             return
         review = ticks(evidence.clock, evidence.clock[0] - evidence.hours[0], _REVIEW_HOURS)
-        raising = beliefs.held[:, CONDITION["changed"]] | beliefs.held[:, _NAMED].any(axis=1)
+        raising = beliefs.held[:, _RAISING].any(axis=1)
         for at in np.flatnonzero((beliefs.fresh | review) & beliefs.warm).tolist():
             if self.all or raising[at]:
                 yield (row := int(evidence.rows[at]))
@@ -119,7 +121,8 @@ class Problems:
         for cause in CAUSES:
             if f"named:{cause}" in held and all(each.cause != cause for each in self.all):
                 self._name(cause, finding, several)
-        if ("changed" in held and not self.all) or ("several" in held and len(self.all) == 1):
+        further = "several" in held and len(self.all) == 1 and not self._relapses()
+        if further or (held & _NOTICED and not self.all):
             self._tell(self._begin(), finding)
         for problem in self.all if review else ():
             if problem in before and problem.rests_on.issubset(finding.present):
@@ -137,7 +140,10 @@ class Problems:
                 self.end(
                     self._wall, problem, rebased if problem.rebased else "Back within the baseline."
                 )
-        elif (gone or not problem.cause) and "single" in held and any(o.cause for o in others):
+        elif gone and others:
+            self.end(self._wall, problem, "Its symptoms have gone.")
+        elif not problem.cause and "single" in held and any(other.cause for other in others):
+            self.memory.cleared = self._wall, 0
             self.end(self._wall, problem, "Its symptoms have gone.")
         elif gone and "changed" in held:
             was, problem.cause = problem.fault, None
@@ -145,7 +151,12 @@ class Problems:
                 self._tell(problem, finding, "The symptoms no longer point to it: see")
 
     def _name(self, cause: str, finding: Finding, several: bool) -> None:
-        unnamed = next((each for each in self.all if not each.cause), None)
+        doubted = (
+            each
+            for each in self.all
+            if not each.cause or not (each.fault or finding.probability(each.cause) > _DOUBTED)
+        )
+        unnamed = next(doubted, None)
         if not self.all or (several and (len(self.all) == 1 or not unnamed)):
             unnamed = self._begin()
         if unnamed:  # otherwise it is a rival to the present name, which has to go first
@@ -156,17 +167,19 @@ class Problems:
                 self._tell(unnamed, finding)
 
     def _begin(self) -> Problem:
-        cleared = self.memory.cleared
-        back = cleared and self._wall - cleared[0] < _RELAPSE_SECONDS
-        self.all.append(Problem(("", None), relapses=cleared[1] + 1 if cleared and back else 0))
+        self.all.append(Problem(("", None), relapses=self._relapses()))
         return self.all[-1]
+
+    def _relapses(self) -> int:
+        cleared = self.memory.cleared
+        return cleared[1] + 1 if cleared and self._wall - cleared[0] < _RELAPSE_SECONDS else 0
 
     def _review(self, problem: Problem, finding: Finding) -> None:
         distance, told = finding.distance, self._alarms.detail(problem.key)
         problem.furthest = max(problem.furthest, distance)
         problem.distance = problem.distance or distance  # an earlier release did not keep it
         if told is None:
-            if distance > _OUTGROWN * problem.distance:
+            if distance > _OUTGROWN * problem.distance and len(self.all) == 1:
                 self._tell(problem, finding)
             return
         self._alarms.count_waste(problem.key, self._costs.waste(problem, self._row, finding.length))

@@ -120,13 +120,17 @@ class Graph:
         """The outputs side by side: a row of means for each sample, then their deviations."""
         parts = []
         for x in outputs:
-            mean = self.reduce("MEAN", x, 0)
-            if x.shape[0] > _PLAIN_SUM_PASSES:
-                mean = self.apply("ADD", mean, self.reduce("MEAN", self.apply("SUB", x, mean), 0))
-            variance = self.reduce("MEAN", self.apply("SQUARED_DIFFERENCE", x, mean), 0)
+            mean = self._mean_of_passes(x)
+            variance = self._mean_of_passes(self.apply("SQUARED_DIFFERENCE", x, mean))
             parts.append(self.concatenate([mean, self.apply("SQRT", variance)], 0))
         whole = self.concatenate(parts, 2) if len(parts) > 1 else parts[0]
         return self.reshape(whole, (2 * whole.shape[1], whole.shape[2]))
+
+    def _mean_of_passes(self, x: Tensor) -> Tensor:
+        mean = self.reduce("MEAN", x, 0)
+        if x.shape[0] <= _PLAIN_SUM_PASSES:
+            return mean
+        return self.apply("ADD", mean, self.reduce("MEAN", self.apply("SUB", x, mean), 0))
 
     def flatbuffer(self, output: Tensor) -> bytes:
         self._graph.outputs = [output.index]

@@ -38,8 +38,7 @@ _FAINT_SPREADS, _FAINT_CLEAR_HOURS = 8.0, 100.0
 # So must one that is back soon after it cleared, unless it is a plain fault:
 # these hours more, by its relapses.
 _RELAPSE_SECONDS, _RELAPSE_CLEAR_HOURS = 45 * DAY, (0.0, 150.0, 500.0)
-_NOTICED = {"changed", "lasting"}
-_RAISING = [at for name, at in CONDITION.items() if name in _NOTICED or name.startswith("named")]
+_RAISING = [at for name, at in CONDITION.items() if name.startswith(("changed", "named"))]
 
 
 class Problem(Struct):
@@ -122,7 +121,7 @@ class Problems:
             if f"named:{cause}" in held and all(each.cause != cause for each in self.all):
                 self._name(cause, finding, several)
         further = "several" in held and len(self.all) == 1 and not self._relapses()
-        if further or (held & _NOTICED and not self.all):
+        if further or ("changed" in held and not self.all):
             self._tell(self._begin(), finding)
         for problem in self.all if review else ():
             if problem in before and problem.rests_on.issubset(finding.present):

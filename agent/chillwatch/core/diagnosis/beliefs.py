@@ -15,12 +15,10 @@ from chillwatch.core.series import Flags, Floats, previous, since, stretches
 WARM_HOURS = 0.7  # of evidence, before a verdict
 _MOST_HOURS_A_ROW = 0.5  # one row of an hourly log must not span a whole delay
 _JITTER = 0.99  # a poll that comes a little early must not cost a whole row
-# Few sensors may never make it sure, however large the change.
-_LASTING, _LASTING_HOURS = 0.75, 72.0
 _SEVERAL = 0.85  # an alarm stands already, so a further cause needs less proof than the first
 
 CONDITIONS = (
-    "changed", "several", "healthy", "single", "lasting",
+    "changed", "several", "healthy", "single",
     *(f"{word}:{cause}" for word in ("named", "gone") for cause in CAUSES),
 )  # fmt: skip
 CONDITION = {name: index for index, name in enumerate(CONDITIONS)}
@@ -59,20 +57,13 @@ def believe(model: Model, evidence: Evidence, hours: dict[str, float]) -> Belief
         [
             *(changed > limits.notice, several > _SEVERAL),
             *(each < limits.clear for each in (changed, several)),
-            changed > _LASTING,
-            sure,
+            sure & (changed > limits.suspect)[:, None],
             causes[:, 0] < limits.withdraw,
         ]
     )
     delays = _JITTER * np.repeat(
-        [
-            limits.notice_delay,
-            limits.clear_delay,
-            _LASTING_HOURS,
-            limits.name_delay,
-            limits.clear_delay,
-        ],
-        [2, 2, 1, len(CAUSES), len(CAUSES)],
+        [limits.notice_delay, limits.clear_delay, limits.name_delay, limits.clear_delay],
+        [2, 2, len(CAUSES), len(CAUSES)],
     )
     before = np.array([hours.get(name, 0.0) for name in CONDITIONS])
     steps = np.minimum(evidence.hours, _MOST_HOURS_A_ROW)[:, None]

@@ -187,9 +187,9 @@ def test_nothing_waits_behind_a_refused_message_and_status_says_what_waits(site,
         wait_for(lambda: "HTTP 400" in command(site, "status"))
         send(site, fault("ch1", 20))
         wait_for(lambda: hook.posts and waiting(site) == [1])
-        line = r"line 1 \(json\): 1 notice waiting since .*; it answers HTTP 400 Bad\s+Request"
-        assert re.search(f"Notify   {line}", command(site, "status"))
-        assert re.search(line, command(site, "notify", "--test"))
+        line = r"line 1 \(json\): 1 notice waiting since .*; it answers HTTP 400 Bad Request"
+        assert re.search(f"Notify {line}", " ".join(command(site, "status").split()))  # it wraps
+        assert re.search(line, " ".join(command(site, "notify", "--test").split()))
         (shown,) = json.loads(command(site, "status", "--json"))["notify"]
         assert (shown["url"], shown["notices"]) == ("line 1 (json)", 1)
         hook.answer = lambda *_: 200

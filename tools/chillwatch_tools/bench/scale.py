@@ -2,7 +2,6 @@
 
 import os
 
-from chillwatch.daemon.chiller import TURN_SECONDS
 from chillwatch.store.reader import read_overview
 from chillwatch_tools.bench.daemon import Contender, measure
 from chillwatch_tools.bench.figures import Figure, at_most, never
@@ -13,7 +12,7 @@ FEW, MANY = 50, 500
 
 
 def run(quick: bool) -> list[Figure]:
-    seconds = TURN_SECONDS * (1 if quick else 2)
+    seconds = 15 if quick else 120
     with open_rig() as rig:
         broker, contenders = Broker(rig), {}
         for chillers in (FEW, MANY):
@@ -26,7 +25,7 @@ def run(quick: bool) -> list[Figure]:
         counters = read_overview(site.state).snapshot.status.counters
     return [
         never(
-            f"Polls missed or failed, {MANY} chillers for {seconds:.0f} s",
+            f"Polls missed or failed, {MANY} chillers for {seconds} s",
             counters.missed_polls + counters.failed_polls,
         ),
         at_most(

@@ -38,7 +38,6 @@ def convert(
 
     import msgspec
 
-    from chillwatch.core.diagnosis.model import CLASSES
     from chillwatch.model.bundle import check_shape
     from chillwatch.model.manifest import read_manifest
     from chillwatch_tools.network import convert as converter
@@ -46,9 +45,7 @@ def convert(
     from chillwatch_tools.network.keras_file import load_keras
 
     try:
-        converted = converter.convert(
-            load_keras(model, dropout_class), passes, 1 if bare else converter.BUNDLE_ROWS
-        )
+        converted = converter.convert(load_keras(model, dropout_class), passes)
     except InputError as error:
         raise InputError(f"{model}: {error}") from None
     click.echo(converted.describe())
@@ -63,9 +60,8 @@ def convert(
     manifest = read_manifest(bundle or default_bundle())
     try:
         check_shape(converted.spec, manifest)
-        classes = [index for index, name in enumerate(manifest.classes) if name in CLASSES]
-        if not converted.gives_probabilities(classes):
-            raise InputError("a bundle's classes end in a sigmoid; this one gives no probabilities")
+        if not converted.gives_probabilities():
+            raise InputError("a bundle's network ends in softmax; this one gives no probabilities")
     except InputError as error:
         raise InputError(
             f"{model}: {error}. For the network alone, use --out NAME.tflite"

@@ -1,1 +1,0 @@
-"""Train the network on whole histories of chillers, run through the gateway's own stages."""

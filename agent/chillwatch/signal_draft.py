@@ -1,14 +1,18 @@
 """Draft tables of signals from points' names. What the names do not show is left for the user."""
 
 import json
+import re
 import textwrap
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, count
 
 from chillwatch.core.machine.description import Machine
-from chillwatch.core.machine.signals import UNITS, in_circuit, signal_named
+from chillwatch.core.machine.signals import EXTRA, UNITS, in_circuit, signal_named
 from chillwatch.point_names import match_points
+from chillwatch.unit_names import split_unit
 
 # Beside the second, the first would only ask for a refrigerant or a unit.
 _SPARE = {
@@ -19,6 +23,14 @@ _SPARE = {
 _OF_A_COMPRESSOR = {"power", "motor_current", "running", "compressor_load", "compressor_speed"}
 _NO_UNIT = "fill in the unit, which is not shown, of"
 _UNDECIDED = "uncomment one of the points that could be"
+_EXTRAS = "delete any that is worked out from other readings, or is another machine's, among"
+MOST_EXTRAS = 24
+_LONGEST_EXTRA = 48  # letters of its name
+# A point that is worked out from a sensor's reading would vouch for that sensor's error.
+_WORKED_OUT = re.compile(
+    r"approach|superheat|subcool|lift|effic|capacity|tonnage|delta_?t|(temp\w*|^t)_diff|kw_?(per)?_?ton"
+    r"|(^|_)(cop|eer|dt|tons?|tr|load)(_|$)"
+)
 
 Choice = tuple[str, ...]  # a point, or several to add up
 
@@ -40,10 +52,12 @@ def draft_signals(
     points: Mapping[str, Sequence[str]],
     address: Callable[[Choice], str | list[str]],
     prefix: str = "",
+    numeric: Sequence[str] = (),
 ) -> Draft:
     """`points` gives the units that each name may be in, and `address` writes a choice's keys.
 
-    It gives a list where each term of a sum has keys of its own.
+    It gives a list where each term of a sum has keys of its own. The first of the `numeric` points
+    that match no signal become `extra_` points.
     """
     found, draft = _choices(points), Draft()
     tasks, tables = defaultdict[str, list[str]](list), {f"[{prefix}signals]": list[str]()}
@@ -68,13 +82,32 @@ def draft_signals(
         if len(choices) > 1 and not is_spare:
             tasks[_UNDECIDED].append(name)
     tasks["the diagnosis also needs"] += Machine(tuple(found), "R-134a").lacking
+    mapped = {point for choices in found.values() for choice in choices for point in choice}
+    for name, point in _extras([point for point in numeric if point not in mapped]).items():
+        unit = f', unit = "{points[point][0]}"' if len(points[point]) == 1 else ""
+        tables[f"[{prefix}signals]"].append(f"{name} = {{ {address((point,))}{unit} }}")
+        tasks[_EXTRAS].append(name)
+        mapped.add(point)
     for table, entries in tables.items():
         draft.lines += ["", table, *entries]
-    mapped = {point for choices in found.values() for choice in choices for point in choice}
     if others := ", ".join(quoted(point) for point in points if point not in mapped):
         draft.lines += ["", *(f"# {line}" for line in textwrap.wrap(f"Not mapped: {others}", 98))]
     draft.to_do = [f"{task}: {', '.join(dict.fromkeys(of))}" for task, of in tasks.items() if of]
     return draft
+
+
+def _extras(points: Sequence[str]) -> dict[str, str]:
+    """Each that could bear witness, by a name of its own."""
+    named: dict[str, str] = {}
+    for point in points:
+        letters = unicodedata.normalize("NFKD", split_unit(point)[0].replace("\u0394", "delta "))
+        words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", letters).casefold()
+        stem = "_".join(re.findall(r"[a-z0-9]+", re.sub(r"[\u0300-\u036f]", "", words)))
+        if len(named) < MOST_EXTRAS and not _WORKED_OUT.search(stem):
+            first = EXTRA + (stem[:_LONGEST_EXTRA].rstrip("_") or "point")
+            names = chain([first], (f"{first}_{number}" for number in count(2)))
+            named[next(name for name in names if name not in named)] = point
+    return named
 
 
 def _choices(points: Mapping[str, Sequence[str]]) -> dict[str, list[Choice]]:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from chillwatch.core.baseline.stored import Baseline
+from chillwatch.core.migrations.opening import open_baseline
 from chillwatch.store.reader import read_baselines, read_log
 from tests.support.gateway import moments
 from tests.support.operated import FAULT_HOUR, HOURS, at, command, play
@@ -19,7 +19,7 @@ def test_refit_relearn_and_restore(logged):
     command(site, "baseline", "ch1", "refit", "--from", at(0))
     play(site, FAULT_HOUR, FAULT_HOUR + 0.1)
     first, second = read_baselines(site.state, "ch1")
-    hours = [Baseline.decode(each.content).steady_hours for each in (first, second)]
+    hours = [open_baseline(each.content).parts[""].hours for each in (first, second)]
     assert hours == pytest.approx([48, 72], abs=3)
     assert f"{second.id}  in use" in command(site, "baseline", "list")
     for words, expected in [
@@ -50,25 +50,24 @@ def test_a_fault_is_not_learned_as_healthy_unless_forced(logged):
 def test_hours_outside_the_range_are_learned_only_if_someone_vouches_for_them(site):
     play(site, 0, 30)
     command(site, "baseline", "refit", "--from", at(0))
-    play(site, 30, 42, warmer=12)
+    play(site, 30, 42, warmer=18)
     assert (chiller(site)["status"], chiller(site)["alarms"]) == ("out_of_range", [])
     for action in (["extend", "--from", at(30)], ["refit", "--from", at(31)], ["relearn"]):
         assert "pushed it out of its range" in command(site, "baseline", *action, code=2)
     command(site, "baseline", "extend", "--from", at(30), "--force")
-    play(site, 36, 48, warmer=12)
+    play(site, 36, 48, warmer=18)
     assert chiller(site)["status"] == "healthy"
 
 
 def test_a_seasonal_extension_is_announced_and_restore_undoes_it(site):
     play(site, 0, 30)
     command(site, "baseline", "refit", "--from", at(0))
-    for first, last, warmer in ((30, 36, 0), (36, 50, 12), (50, 66, 0)):
-        play(site, first, last, warmer)
+    play(site, 30, 230, warmer=6, fault=None, every=12)
     *_, before, grown = read_baselines(site.state, "ch1")
     assert (grown.origin, chiller(site)["baseline"]) == ("grown", grown.id)
     assert grown.note == read_log(site.state)[-1].text
     command(site, "baseline", "restore")
-    play(site, 66, 70)
+    play(site, 230, 234, fault=None)
     assert chiller(site)["baseline"] == before.id
 
 
@@ -102,7 +101,7 @@ def test_of_several_chillers_none_is_changed_unnamed(site):
 def test_running_under_an_alarm_does_not_extend_the_range(logged):
     command(logged, "baseline", "refit", "--from", at(0))
     play(logged, FAULT_HOUR, HOURS)
-    play(logged, HOURS, HOURS + 12, warmer=15)
+    play(logged, HOURS, HOURS + 12, warmer=18)
     extend = ("baseline", "extend", "--from", at(HOURS))
     assert "an alarm was active" in command(logged, *extend, code=2)
     assert "uses baseline" in command(logged, *extend, "--force")

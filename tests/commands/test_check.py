@@ -6,17 +6,13 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from chillwatch.core.learning import fit_baseline
-from chillwatch.core.machine.description import Machine
 from chillwatch.core.machine.signals import SIGNALS
-from chillwatch.core.sample import samples_of
 from chillwatch.shipped import default_bundle
 from tests.support.gateway import START, Site, stop
 from tests.support.operated import command
-from tests.support.simulated import series
+from tests.support.simulated import fit, series
 
 OWNER = 54321
 
@@ -72,8 +68,7 @@ def test_a_sensor_mapped_after_learning_is_not_claimed(site, kept_in):
     times, columns = series(24, 300)
     units = {name: SIGNALS[name].unit for name in columns}
     early = [name for name in columns if not name.startswith("oil_")]
-    samples = samples_of(early, times, np.column_stack([columns[name] for name in early]))
-    baseline = fit_baseline(Machine(tuple(early)), [samples])
+    baseline = fit(times, {name: columns[name] for name in early})
     (site.folder / "ch1.json").write_bytes(baseline.encode())
 
     def configure(names, keys):

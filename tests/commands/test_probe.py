@@ -10,6 +10,7 @@ from chillwatch.cli import main
 from chillwatch.commission.map_search import MapSearch
 from chillwatch.commission.survey import Survey
 from chillwatch.config import Chiller, load_config
+from chillwatch.core.diagnosis.coverage import coverage
 from chillwatch.core.machine.description import Machine
 from chillwatch.core.machine.signals import signal_named
 from chillwatch.model.bundle import load_bundle
@@ -138,7 +139,7 @@ def test_raw_words_stand_beside_values_and_the_coverage_comes_last(site):
     output = site.probe().output
     assert re.search(r"leaving_temp +input 11 +01B9 +6.7222 degC +\(44.1 degF\)", output)
     sensors = load_config(site.config).chillers[0].machine
-    assert output.strip().endswith(load_bundle(default_bundle()).coverage(sensors).describe())
+    assert output.strip().endswith(coverage(load_bundle(default_bundle()), sensors).describe())
 
 
 @pytest.mark.parametrize("values", [RUNNING, STOPPED], ids=["running", "stopped"])

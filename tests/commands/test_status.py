@@ -9,7 +9,7 @@ from chillwatch.commands import _options
 from tests.support.broker import free_port
 from tests.support.gateway import moments
 from tests.support.operated import command
-from tests.support.plant import DAY, Chiller, mixed_plant, note, write_plant
+from tests.support.plant import DAY, WORSENING, Chiller, event, mixed_plant, note, write_plant
 
 
 def test_a_learning_chiller_shows_its_progress_and_range(logged):
@@ -93,3 +93,9 @@ def test_names_and_notes_cannot_steer_the_terminal(site):
     write_plant(site.state, {"ch1": chiller}, days=2, tariff=None)
     screen = command(site, "status")
     assert ("a?]0;x?" in screen, "b?2J" in screen, "EUR" in screen) == (True, True, False)
+
+
+def test_the_list_of_alarms_has_the_severity_in_a_month(site):
+    chillers = mixed_plant() | {"worse": Chiller([event("d", 1, severity=WORSENING)])}
+    write_plant(site.state, chillers, days=2)
+    assert "severity 52 (71 in a month)" in command(site, "status")

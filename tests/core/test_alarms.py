@@ -4,6 +4,7 @@ import contextlib
 from typing import get_args
 
 import msgspec
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -44,7 +45,7 @@ class Desk:
                 alarms.unshelve(wall, key)
             case "wait":
                 self.wall += 6
-                alarms.expire_shelves(self.wall)
+                list(alarms.expire_shelves(np.array([self.wall])))
             case "restart":
                 saved = msgspec.msgpack.encode(alarms.save())
                 self.alarms = Alarms("ch1", "", msgspec.msgpack.decode(saved, type=AlarmMemory))

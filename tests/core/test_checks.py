@@ -7,7 +7,8 @@ from chillwatch.core.alarms.actions import MarkAlarm
 from chillwatch.core.machine.description import CHILLED, Machine
 from chillwatch.core.monitor import Monitor
 from tests.support import simulated as sim
-from tests.support.simulated import HOUR, feed, series
+from tests.support.scripted import Script
+from tests.support.simulated import DAY, HOUR, feed, series
 from tests.support.site import Site, dead, shifted
 
 NIGHTS = {"nightly_stop": 9 * HOUR}
@@ -52,7 +53,7 @@ def test_losing_its_sensor_does_not_end_one():
 
 def causes(times, columns):
     watcher = Monitor("ch1", Machine(tuple(columns)), sim.model(), None)
-    return [event.cause for event in sim.events(feed(watcher, times, columns))]
+    return [event.cause for event in feed(watcher, times, columns).events]
 
 
 @pytest.mark.parametrize(("setpoint", "told"), [(7.0, []), (4.5, ["check:setpoint"])])
@@ -69,3 +70,16 @@ def test_short_cycling(period, told):
     columns["power"][off] = 0
     columns[CHILLED[0]][off] = columns[CHILLED[1]][off]
     assert causes(times, columns) == told
+
+
+def test_one_that_comes_and_goes_is_told_again_only_after_a_quiet_month():
+    times, columns = series(70 * 24, 3600)
+    days = (times - times[0]) // DAY
+    missed = np.isin(days // 3, [0, 3, 6, 20])
+    columns["chilled_water_setpoint"] = np.where(missed, 4.5, 7.0)
+    watcher = Monitor("ch1", Machine(tuple(columns)), Script().model, None)
+    raised = [event for event in feed(watcher, times, columns).events if event.state == "raised"]
+    assert [(event.cause, event.time[5:7]) for event in raised] == [
+        ("check:setpoint", "07"),
+        ("check:setpoint", "08"),
+    ]

@@ -7,11 +7,11 @@ import pytest
 
 from chillwatch.core.energy.days import saving_across, total
 from chillwatch.core.errors import InputError
-from chillwatch.core.learning import fit_baseline
 from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER, Machine
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import Day, Tariff
 from tests.support import simulated as sim
+from tests.support.scripted import sure
 from tests.support.simulated import HOUR, feed, series
 from tests.support.site import Site, scaled, shifted
 
@@ -20,8 +20,8 @@ WATER = (*CHILLED, *CONDENSER_WATER, "power")
 HUNGRY = scaled(power=1.15)
 
 
-def days_of(steps):
-    return {step.day.date: step.day for step in steps if step.day}
+def days_of(judged):
+    return {day.date: day for day in judged.days}
 
 
 def test_a_days_totals_are_the_integrals_of_its_samples():
@@ -40,8 +40,8 @@ def test_a_days_totals_are_the_integrals_of_its_samples():
 
 def test_days_are_local_and_one_with_a_clock_change_has_25_hours():
     watcher = sim.monitor(zone=ZoneInfo("Europe/Berlin"))
-    steps = feed(watcher, *series(72, 1800, start=1792800000.0))
-    assert days_of(steps)["2026-10-25"].running_hours == 25
+    judged = feed(watcher, *series(72, 1800, start=1792800000.0))
+    assert days_of(judged)["2026-10-25"].running_hours == 25
 
 
 def test_a_restart_keeps_the_days_totals():
@@ -73,7 +73,7 @@ def test_more_power_for_the_same_cooling_is_counted(signals):
     assert (energy.assumed is None) == (signals is None)
 
 
-def test_excess_power_is_named_and_priced_and_its_repair_states_the_saving():
+def test_excess_power_is_named_and_priced_and_its_clearing_claims_no_saving():
     site = Site(tariff=TARIFF)
     site.run(24)
     site.run(96, HUNGRY)
@@ -85,8 +85,7 @@ def test_excess_power_is_named_and_priced_and_its_repair_states_the_saving():
     assert alarm.waste.cost == pytest.approx(alarm.waste.kwh * 0.2, abs=0.1)
     assert "power meter" in site.events[-1].advice and "EUR" in site.events[-1].message
     assert site.run(48) == [("cleared", "excess_power")]
-    saving = site.events[-1].saving
-    assert 0 < saving.low < 100 * 0.15 / 1.15 < saving.high and saving.cost_a_year > 0
+    assert site.events[-1].saving is None
 
 
 def test_no_price_no_money():
@@ -97,9 +96,13 @@ def test_no_price_no_money():
 
 
 def test_a_thermometer_is_not_billed_for_another_faults_waste():
-    site = Site()
-    site.run(72, shifted(oil_feed_temp=-5))
-    site.run(24, shifted(oil_feed_temp=-5), fault="non_condensables")
+    site, drifted, causes = (
+        Site(scripted=True),
+        shifted(oil_feed_temp=-5),
+        ("sensor:oil_feed_temp", "non_condensables"),
+    )
+    site.run(72, drifted, says=sure(causes[0]))
+    site.run(24, drifted, fault=causes[1], says=sure(*causes))
     sensor, fault = site.monitor.active()
     assert sensor.waste is None and fault.waste.kwh > 0
 
@@ -133,12 +136,12 @@ def by_current(hours, unit, factor=1.0):
 
 def test_motor_current_gives_percent_and_no_kwh_and_only_in_its_baselines_unit():
     machine, *healthy = by_current(7 * 24, "percent")
-    baseline = fit_baseline(machine, [sim.samples(*healthy)])
+    baseline = sim.fit(*healthy, machine=machine)
     watcher = Monitor("ch1", machine, sim.model(), baseline, tariff=TARIFF)
-    steps = feed(watcher, *by_current(48, "percent", 1.15)[1:])
-    day = total(days_of(steps).values())
+    judged = feed(watcher, *by_current(48, "percent", 1.15)[1:])
+    day = total(days_of(judged).values())
     assert day.excess_percent == pytest.approx(15, abs=3) and day.kwh is day.excess_kwh is None
-    assert not any(event.waste or event.excess_kw for event in sim.events(steps))
+    assert not any(event.waste or event.excess_kw for event in judged.events)
     amperes = msgspec.structs.replace(machine, units=(("motor_current", "A"),))
     with pytest.raises(InputError, match="motor_current in percent, and now it is in A"):
         Monitor("ch1", amperes, sim.model(), baseline)
@@ -175,3 +178,16 @@ def test_a_service_that_changed_nothing_saves_nothing():
 def test_too_few_days_give_no_figure(days):
     saving = saving_across(ledger([10] * days), "2027-05-11", TARIFF)
     assert saving.percent is saving.kwh_a_year is saving.cost_a_year is None
+
+
+def test_a_fault_that_costs_no_clear_power_is_not_billed():
+    site = Site(scripted=True)
+    site.run(48, shifted(subcooling=-2), says=sure("refrigerant_leak"))
+    assert site.causes and not site.monitor.active()[0].waste
+    assert not any(event.waste or event.excess_kw is not None for event in site.events)
+
+
+def test_a_new_alarm_is_billed_for_the_hours_that_it_took_to_notice():
+    site = Site(scripted=True)
+    site.run(6, HUNGRY, says=sure("excess_power"))
+    assert site.events[0].waste.kwh == pytest.approx(2 * site.events[0].excess_kw, rel=0.05)

@@ -17,7 +17,7 @@ from tests.support.simulated import DAY, HOUR
 from tests.support.site import Site, dead, scaled, shifted, stuck
 
 KINDS = ({}, {"circuits": 2}, {"condenser": "air"}, {"condenser": "air", "circuits": 2})
-SEEDS = range(4)
+SEEDS = range(24)
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -81,8 +81,7 @@ def test_a_rough_life(seed):
             fault=dice.choice([None, dice.choice(scenario.chiller.faults)]),
             nightly_stop=dice.choice([0, 0, 8 * HOUR]),
         )
-        for step in site.steps[::10]:
-            assert_finite((step.assessment, step.day, step.values))
+        assert_finite(site.days)
         assert_finite((site.assessment, site.monitor.symptoms(), site.monitor.learned_range()))
         site.now += dice.choice([0, 0, 0, 0, -HOUR, -3 * DAY, 5 * HOUR, 60 * DAY])
         for _ in range(dice.randint(0, 2)):

@@ -1,22 +1,27 @@
+from base64 import b64decode, b64encode
+from dataclasses import replace
+
 import msgspec
 import numpy as np
 import pytest
 
-from chillwatch.core.baseline.stored import FORMAT, Baseline
+from chillwatch.core.baseline.stored import FORMAT
 from chillwatch.core.errors import InputError
-from chillwatch.core.learning import fit_baseline
 from chillwatch.core.machine.description import Machine
+from chillwatch.core.migrations.opening import open_baseline
 from chillwatch.core.monitor import Monitor
 from chillwatch_tools.simulate.scenario import Scenario
 from tests.support import simulated as sim
-from tests.support.simulated import DAY, SIGNALS, events, feed, series, statuses, story
+from tests.support.simulated import DAY, SIGNALS, feed, fit, series, statuses, story
 
 MACHINE = Machine(SIGNALS)
 WINTER = Scenario().start + 180 * DAY
 
 
-def fit(times, columns, extending=None):
-    return fit_baseline(MACHINE, [sim.samples(times, columns)], extending)
+class ColdTower(Scenario):
+    def _conditions(self, times, wandering):
+        usual = super()._conditions(times, wandering)
+        return replace(usual, condenser_entering=usual.condenser_entering - 9)
 
 
 def watch(baseline, *data):
@@ -24,30 +29,30 @@ def watch(baseline, *data):
 
 
 def test_a_baseline_survives_its_file():
-    assert Baseline.decode(sim.baseline().encode()) == sim.baseline()
+    assert open_baseline(sim.baseline().encode()) == sim.baseline()
+
+
+def _negated(table):
+    cells = np.frombuffer(b64decode(table["cells"]), "<f4")
+    return table | {"cells": b64encode((-cells).tobytes()).decode()}
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
         (lambda whole, _: whole.update(format=FORMAT + 1), "newer"),
-        (lambda _, zone: zone.update(curves={}), "curves"),
-        (lambda _, zone: zone.update(leverage=[]), "leverage"),
+        (lambda whole, _: whole["parts"][""].update(spans={}), "lacks its range"),
+        (lambda _, surface: surface.update(mean={}), "does not fit its terms"),
+        (lambda _, surface: surface.update(covariance=""), "does not fit its terms"),
+        (lambda _, surface: surface.update(habits=_negated(surface["habits"])), "impossible"),
+        (lambda _, surface: surface.update(scales=[0, 0, 0, 0]), "scales"),
     ],
 )
 def test_a_newer_or_damaged_baseline_is_refused(change, cause):
     document = msgspec.json.decode(sim.baseline().encode())
-    change(document, document["parts"][""]["zones"][0])
+    change(document, document["parts"][""]["surfaces"][0])
     with pytest.raises(InputError, match=cause):
-        Baseline.decode(msgspec.json.encode(document))
-
-
-def test_a_zone_of_zero_leverage_is_refused():
-    document = msgspec.json.decode(sim.baseline().encode())
-    zone = document["parts"][""]["zones"][0]
-    zone["leverage"] = [[0] * len(zone["terms"])] * len(zone["terms"])
-    with pytest.raises(InputError, match="not a chillwatch baseline"):
-        Baseline.decode(msgspec.json.encode(document))
+        open_baseline(msgspec.json.encode(document))
 
 
 def test_too_little_running_is_refused():
@@ -66,9 +71,10 @@ def test_dirt_in_the_healthy_period_is_not_learned():
     times, columns = series(14 * 24, 600)
     columns["condenser_saturation_temp"][::41] += 12
     baseline = fit(times, columns)
-    assert events(watch(baseline, *series(24))) == []
+    assert watch(baseline, *series(24)).events == []
     assert (
-        story(watch(baseline, *series(8, fault="condenser_fouling")))[0][2] == "condenser_fouling"
+        story(watch(baseline, *series(48, 600, fault="condenser_fouling")))[0][2]
+        == "condenser_fouling"
     )
 
 
@@ -83,20 +89,20 @@ def test_variable_flow_in_the_baseline_is_healthy_afterwards():
         return times, columns
 
     baseline = fit(*pumped(14 * 24, seed=1))
-    assert events(watch(baseline, *pumped(10 * 24, seed=2))) == []
-    leaking = watch(baseline, *series(8, fault="refrigerant_leak"))
+    assert watch(baseline, *pumped(10 * 24, seed=2)).events == []
+    leaking = watch(baseline, *series(48, 600, fault="refrigerant_leak"))
     assert story(leaking) == [("fault", "raised", "refrigerant_leak")]
 
 
 def test_extending_covers_a_new_season_and_keeps_the_old():
-    times, columns = series(6 * 24, 1800, start=WINTER)
-    for name in (*SIGNALS[2:4], "condenser_saturation_temp"):
-        columns[name] -= 4
+    winter = ColdTower(interval=1800, start=WINTER)
+    times, values = winter.arrays(6 * DAY)
+    columns = dict(zip(winter.signals, values.T, strict=True))
     before = statuses(watch(sim.baseline(), times, columns))
     extended = fit(times, columns, extending=sim.baseline())
     after = watch(extended, times, columns)
     assert before.count("out_of_range") > 5 * statuses(after).count("out_of_range")
-    assert events(after) == events(watch(extended, *series(48, 900))) == []
+    assert after.events == watch(extended, *series(48, 900)).events == []
 
 
 def test_extending_learns_nothing_inside_the_known_range():

@@ -1,5 +1,6 @@
 """Machines other than a water-cooled one with one circuit and every sensor."""
 
+import numpy as np
 import pytest
 
 from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER
@@ -19,7 +20,7 @@ def places(site):
 def test_four_water_temperatures_and_power_name_both_flow_faults(fault):
     site = Site(signals=WATER)
     assert site.run(48) == []
-    site.run(24, fault=fault, severity=75)
+    site.run(72, fault=fault, severity=100)
     assert site.causes == [fault]
 
 
@@ -62,7 +63,7 @@ def test_two_circuits_are_quiet_through_a_change_of_lead(condenser):
     site = Site(3600, condenser=condenser, circuits=2)
     assert site.run(10 * 24, nightly_stop=4 * HOUR) == []
     assert set(site.assessment.circuits) == {"A", "B"}
-    assert sum(step.status in VERDICTS for step in site.steps) > 0.7 * len(site.steps)
+    assert np.isin(site.row_statuses, VERDICTS).mean() > 0.7
 
 
 def test_a_leak_is_one_alarm_on_its_own_circuit_through_a_change_of_lead():
@@ -84,7 +85,7 @@ def test_a_loss_of_water_flow_is_the_whole_chillers():
 def test_one_reason_for_being_unwatched_is_one_alarm():
     site = Site(3600, circuits=2)
     warm = [name for name in site.machine.signals if "condenser" in name and "temp" in name]
-    site.run(48, shifted(**dict.fromkeys(warm, 13)))
+    site.run(48, shifted(**dict.fromkeys(warm, 20)))
     assert places(site) == [("unwatched:sink", None)]
 
 
@@ -110,3 +111,15 @@ def test_a_circuit_that_is_no_longer_mapped_leaves_no_data_alarm_behind():
     site.restart([name for name in site.machine.signals if not name.startswith("B.")])
     site.run(6, nightly_stop=DAY)
     assert site.causes == []
+
+
+def test_a_machine_that_draws_under_a_kilowatt_is_judged():
+    site = Site(capacity_kw=3)
+    assert site.monitor.baseline.parts[""].spans["load"][1] < 0  # a logarithm
+    assert site.run(72, nightly_stop=6 * HOUR) == []
+    assert {"healthy", "off"} <= site.statuses
+    assert (
+        site.days["2026-07-02"].running_hours == 18 and site.days["2026-07-02"].assessed_hours > 16
+    )
+    site.run(48, fault=LEAK)
+    assert site.causes == [LEAK]

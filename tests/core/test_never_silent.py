@@ -1,20 +1,20 @@
 """Data that cannot be trusted is told, once for each cause, and clears or teaches nothing."""
 
-import contextlib
-
 import pytest
 
+from chillwatch.core.alarms import messages
 from chillwatch.core.alarms.actions import Relearn, Shelve, Unshelve
 from chillwatch.core.errors import InputError
-from chillwatch.core.learning import fit_baseline
 from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER
-from tests.support.simulated import DAY, HOUR, SIGNALS, samples, series
+from chillwatch.core.rows import Sample
+from tests.support.scripted import HEALTHY
+from tests.support.simulated import DAY, HOUR, SIGNALS, fit, series
 from tests.support.site import Site, dead, scaled, shifted, stuck
 
 LEAK = "refrigerant_leak"
 DISCHARGE = "sensor:discharge_temp"
 OIL = ("oil_sump_temp", "oil_feed_temp")
-WARM_TOWER = shifted(**dict.fromkeys((*CONDENSER_WATER, "condenser_saturation_temp"), 12))
+WARM_TOWER = shifted(**dict.fromkeys((*CONDENSER_WATER, "condenser_saturation_temp"), 20))
 
 
 def without(*names):
@@ -53,7 +53,7 @@ def test_a_shelved_sensor_does_not_hide_the_link_and_its_shelf_can_be_ended():
 
 
 def test_a_shelved_fault_is_told_again_when_it_gets_worse():
-    site = Site()
+    site = Site(scripted=True)
     site.run(24, fault="low_condenser_flow", severity=40)
     site.obey(Shelve(site.alarm, site.now + 30 * DAY))
     site.run(72, fault="low_condenser_flow", severity=40)
@@ -64,7 +64,10 @@ def test_a_shelved_fault_is_told_again_when_it_gets_worse():
 
 
 def test_a_shelf_on_a_few_frozen_sensors_does_not_hide_a_total_freeze():
-    site, few = Site(), stuck("discharge_temp", "subcooling", "condenser_saturation_temp")
+    site, few = (
+        Site(scripted=True),
+        stuck("discharge_temp", "subcooling", "condenser_saturation_temp"),
+    )
     site.run(24)
     assert site.run(24, few)[-1] == ("raised", "frozen")
     site.obey(Shelve(site.alarm, site.now + 30 * DAY))
@@ -73,7 +76,7 @@ def test_a_shelf_on_a_few_frozen_sensors_does_not_hide_a_total_freeze():
 
 
 def test_a_shelf_on_one_reason_for_being_unwatched_does_not_hide_another():
-    site = Site()
+    site = Site(scripted=True)
     assert site.run(26, WARM_TOWER) == [("raised", "unwatched:sink")]
     site.obey(Shelve(site.alarm, site.now + 30 * DAY))
     assert ("raised", "unwatched:seems_on") in site.run(72, scaled(power=0))
@@ -118,7 +121,7 @@ def test_blanks_at_standstill_are_no_alarm():
 
 
 def test_unwatched_outlasts_a_restart_and_ends_with_verdicts():
-    site = Site()
+    site = Site(scripted=True)
     assert site.run(14, WARM_TOWER) == []
     site.restart()
     assert site.run(14, WARM_TOWER) == [("raised", "unwatched:sink")]
@@ -136,31 +139,34 @@ def test_a_reading_that_is_too_old_is_published_but_not_judged():
     site = Site()
     assert site.run(6, ages={"power": 200.0}) == []
     assert site.run(6, ages={"power": 900.0}) == [("raised", "sensor:power")]
-    assert site.statuses == {"bad_data"} and site.steps[-1].values["power"] > 0
+    assert site.statuses == {"bad_data"}
+    old = Sample(site.now, site.now, {"power": 150.0}, ages={"power": 900.0})
+    assert site.monitor.screen(old)[0]["power"] == 150
     assert "too_old" in site.events[0].message
     assert site.run(6) == [("cleared", "sensor:power")]
 
 
 @pytest.mark.parametrize("hours", [8, 96], ids=["new", "standing"])
 def test_unmapping_the_sensors_that_an_alarm_rests_on_does_not_clear_it(hours):
-    site = Site()
+    site = Site(scripted=True)
     site.run(hours, fault="excess_oil")
     site.restart(without(*OIL))
-    assert site.run(72, fault="excess_oil") == [] and "healthy" not in site.statuses
+    assert site.run(120, fault="excess_oil", says=HEALTHY) == [] and "healthy" not in site.statuses
     site.restart(SIGNALS)
     assert site.run(48) == [("cleared", "excess_oil")]
 
 
 def test_nothing_is_learned_under_an_alarm_whose_baseline_is_gone():
-    site = Site(3600)
+    site = Site(3600, scripted=True)
     site.run(12, fault=LEAK)
     site.restart(baseline=False)
     assert site.run(16 * 24, fault=LEAK) == [("raised", "baseline")]
     assert site.monitor.baseline is None and site.causes == [LEAK, "baseline"]
+    assert site.statuses == {"bad_data"}
 
 
 def test_relearning_under_an_alarm_takes_force():
-    site = Site()
+    site = Site(scripted=True)
     site.run(8, fault=LEAK)
     with pytest.raises(InputError, match="--force"):
         site.obey(Relearn())
@@ -172,27 +178,26 @@ def test_relearning_under_an_alarm_takes_force():
 
 
 def test_running_out_of_range_does_not_clear_a_fault_or_grow_the_baseline():
-    site = Site()
+    site = Site(scripted=True)
     site.run(12, fault=LEAK)
     before = site.monitor.baseline
     for _ in range(3):
-        site.run(20, shifted(**dict.fromkeys(CHILLED, 4)), fault=LEAK)
+        site.run(20, shifted(**dict.fromkeys(CHILLED, 9)), fault=LEAK, says=HEALTHY)
         site.run(8, fault=LEAK)
     assert site.monitor.baseline is before and site.causes == [LEAK]
 
 
 def test_a_baseline_fitted_on_the_fault_is_no_evidence_of_a_repair():
-    site = Site()
+    site = Site(scripted=True)
     site.run(12, fault=LEAK)
-    faulty = fit_baseline(site.machine, [samples(*series(7 * 24, 1800, fault=LEAK))])
-    with contextlib.suppress(InputError):
-        site.use_baseline(faulty)
-    site.run(36, fault=LEAK)
-    assert not any("Back within" in event.message for event in site.events)
+    faulty = fit(*series(7 * 24, 1800, fault=LEAK))
+    site.use_baseline(faulty)
+    assert site.run(36, fault=LEAK, says=HEALTHY) == [("cleared", LEAK)]
+    assert site.events[-1].summary.startswith("The baseline was replaced")
 
 
 def test_closing_ends_every_alarm():
-    site = Site()
+    site = Site(scripted=True)
     site.run(8, dead("discharge_temp"), fault=LEAK)
     closed = site.monitor.close(site.now, "It was removed.")
     assert {(event.state, event.cause) for event in closed} == {
@@ -208,6 +213,47 @@ def test_a_sensor_mapped_later_is_learned_while_the_rest_stay_watched():
     site.run(12)
     assert site.assessment.unlearned == OIL and site.assessment.status == "healthy"
     assert site.run(5 * 24) == [] and site.assessment.unlearned == ()
-    assert any("Added oil_sump_temp" in entry.text for entry in site.entries)
+    assert any("Added oil sump temperature" in entry.text for entry in site.entries)
     site.run(24, fault="excess_oil")
     assert site.causes == ["excess_oil"]
+
+
+def test_a_lost_state_is_told_until_the_next_verdict():
+    site = Site(scripted=True)
+    site.monitor.lost(site.now, "state", "it is missing")
+    site.resume(site.monitor.baseline, site.monitor.save())
+    assert site.run(24, nightly_stop=DAY) == [] and site.causes == ["state"]
+    assert site.run(3) == [("cleared", "state")]
+
+
+def test_a_failure_while_an_alarm_is_being_worded_does_not_swallow_it(monkeypatch):
+    site = Site(scripted=True)
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(messages, "diagnosis", None)
+        site.run(6, fault=LEAK)
+    site.monitor.failed(site.now, "TypeError")
+    site.resume(site.monitor.baseline, site.monitor.save())
+    assert site.run(6, fault=LEAK) == [("cleared", "judging"), ("raised", LEAK)]
+
+
+@pytest.mark.parametrize(
+    ("name", "effect"), [("power", "not being"), ("subcooling", "still watched")]
+)
+def test_a_data_alarm_says_whether_the_chiller_is_still_watched(name, effect):
+    site = Site(scripted=True)
+    site.run(3, dead(name))
+    assert effect in site.events[0].summary
+
+
+def test_unmapping_a_dead_sensor_ends_its_alarm_at_once():
+    site = Site(scripted=True)
+    site.run(3, dead("discharge_temp"))
+    site.restart(without("discharge_temp"))
+    assert site.run(0.5) == [("cleared", DISCHARGE)]
+
+
+def test_what_stays_dead_of_two_circuits_sensors_is_one_alarm_on_its_circuit():
+    site = Site(scripted=True, circuits=2)
+    site.run(3, dead("A.discharge_temp", "B.discharge_temp"))
+    site.run(3, dead("A.discharge_temp"))
+    assert [alarm.circuit for alarm in site.monitor.active()] == ["A"]

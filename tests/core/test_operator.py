@@ -5,6 +5,7 @@ import pytest
 from chillwatch.core.alarms.actions import Accept, Maintain, MarkAlarm, Note, UndoAccept
 from chillwatch.core.errors import InputError
 from chillwatch.core.records import rfc3339
+from tests.support.scripted import CHANGED, noticing
 from tests.support.simulated import DAY, HOUR
 from tests.support.site import Site, dead, scaled, shifted
 
@@ -43,13 +44,13 @@ def test_accepting_one_sensor_absorbs_no_fault():
     assert site.causes == [FOULING]
 
 
-def test_a_change_accepted_at_standstill_clears_once_it_runs():
-    site = Site()
-    site.run(24, REPLACED)
+def test_a_change_accepted_at_standstill_clears_and_stays_away_once_it_runs():
+    site = Site(scripted=True)
+    ((_, cause),) = site.run(24, REPLACED, says=noticing)
     site.run(6, REPLACED, nightly_stop=DAY)
-    site.obey(Accept((SUMP,)))
+    assert site.obey(Accept((SUMP,))) == [("cleared", cause)]
     site.restart()
-    assert [state for state, _ in site.run(24, REPLACED)] == ["cleared"]
+    assert site.run(48, REPLACED, says=noticing) == [] and site.assessment.status == "healthy"
 
 
 def test_a_replaced_power_meter_can_be_accepted():
@@ -90,7 +91,7 @@ def test_a_signal_may_be_named_twice_but_one_must_be_named():
 
 @pytest.mark.parametrize("fault", ["low_condenser_flow", FOULING])
 def test_a_false_alarm_stays_away_at_that_size_and_returns_when_it_grows(fault):
-    site = Site()
+    site = Site(scripted=True)
     site.run(36, fault=fault, severity=45)
     (cause,) = site.causes
     assert site.obey(MarkAlarm(site.alarm, "false")) == [("cleared", cause)]
@@ -105,12 +106,12 @@ def test_a_false_mark_excuses_no_other_fault():
     site = Site()
     site.run(24, REPLACED)
     site.obey(MarkAlarm(site.alarm, "false"))
-    site.run(24, REPLACED, fault=LEAK)
+    site.run(72, REPLACED, fault=LEAK)
     assert site.causes == [LEAK]
 
 
 def test_a_confirmed_alarm_stays_and_keeps_its_mark_to_the_end():
-    site = Site()
+    site = Site(scripted=True)
     site.run(12, fault=LEAK)
     assert site.obey(MarkAlarm(site.alarm, "confirmed")) == []
     site.restart()
@@ -126,7 +127,7 @@ def test_missing_readings_cannot_be_marked_false():
 
 
 def test_maintenance_is_quiet_and_visible_and_ends_by_itself():
-    site = Site()
+    site = Site(scripted=True)
     until = site.now + 48 * HOUR
     site.obey(Maintain(until, by="ana"))
     assert site.run(24, dead()) == []
@@ -139,8 +140,8 @@ def test_maintenance_is_quiet_and_visible_and_ends_by_itself():
 
 
 def test_maintenance_clears_nothing_and_can_be_ended_early():
-    site = Site()
-    site.run(8, fault=LEAK)
+    site = Site(scripted=True)
+    site.run(24, fault=LEAK)
     site.obey(Maintain(site.now + 30 * DAY))
     assert site.run(48) == []
     site.obey(Maintain(None))
@@ -153,3 +154,23 @@ def test_a_note_takes_the_date_of_the_work():
     assert [(e.time, e.kind, e.text, e.by) for e in site.entries] == [
         ("1970-01-02T00:00:00Z", "note", "Tubes cleaned.", "ana")
     ]
+
+
+def test_accepting_and_undoing_each_start_the_evidence_afresh():
+    site = Site(600, scripted=True)
+    site.run(48, REPLACED, says=noticing)
+    site.obey(Accept((SUMP,)))
+    site.run(0.5, REPLACED, says=noticing)
+    assert site.statuses == {"healthy"}
+    site.run(48, REPLACED, says=noticing)
+    site.obey(UndoAccept(()))
+    site.run(0.5, REPLACED, says=noticing)
+    assert site.statuses == {"suspect"}
+
+
+def test_what_is_left_after_an_accept_has_to_hold_for_its_own_delay():
+    site = Site(600, scripted=True)
+    site.run(48, REPLACED, says=CHANGED)
+    site.obey(Accept((SUMP,)))
+    assert site.run(3.5, REPLACED, says=CHANGED) == []
+    assert [state for state, _ in site.run(1, REPLACED, says=CHANGED)] == ["raised"]

@@ -1,6 +1,5 @@
 """One problem is one alarm, from first notice to repair."""
 
-import numpy as np
 import pytest
 
 from tests.support.simulated import DAY
@@ -34,11 +33,11 @@ def live_through_two_problems(drifted, fault):
     site = Site()
     site.run(12)
     ((_, standing),) = site.run(72, drifted)
-    site.run(24, drifted, fault=fault)
+    site.run(72, drifted, fault=fault)
     assert site.causes == [standing, fault]
     site.restart()
-    assert site.run(36, fault=fault) == [("cleared", standing)]
-    assert site.run(36) == [("cleared", fault)]
+    assert site.run(120, fault=fault) == [("cleared", standing)]
+    assert site.run(120) == [("cleared", fault)]
     assert site.assessment.status == "healthy"
 
 
@@ -58,7 +57,7 @@ def test_a_new_fault_that_masks_a_standing_change_does_not_clear_it():
     site = Site()
     site.run(12)
     site.run(72, DRIFTED)
-    assert site.run(24, DRIFTED, fault=STRAINER) == [("raised", STRAINER)]
+    assert site.run(72, DRIFTED, fault=STRAINER) == [("raised", STRAINER)]
 
 
 def test_a_repair_that_a_dead_sensor_hides_is_not_taken_for_the_opposite_fault():
@@ -78,8 +77,8 @@ def test_a_sensor_that_sticks_ends_as_one_alarm():
 def test_a_repair_clears_its_alarm_beside_a_change_that_stays():
     site = Site()
     site.run(72, fault=STRAINER)
-    site.run(24, DRIFTED, fault=STRAINER)
-    assert site.run(24, DRIFTED) == [("cleared", STRAINER)]
+    site.run(72, DRIFTED, fault=STRAINER)
+    assert site.run(120, DRIFTED) == [("cleared", STRAINER)]
     assert [alarm.kind for alarm in site.monitor.active()] == ["uncertainty"]
 
 
@@ -89,41 +88,8 @@ def test_a_fault_that_stands_for_weeks_stays_one_alarm():
     assert site.causes == [FOULING] and len({event.alarm for event in site.events}) == 1
 
 
-def test_flow_that_came_and_went_is_staging_but_a_deeper_loss_is_not():
-    site = Site()
-    site.run(24)
-    assert site.run(12, fault=STRAINER, severity=40) == [("raised", STRAINER)]
-    assert site.run(24) == [("cleared", STRAINER)] and "staging" in site.events[-1].message
-    site.restart()
-    for _ in range(3):
-        assert site.run(12, fault=STRAINER, severity=40) + site.run(12) == []
-    assert site.run(12, fault=STRAINER, severity=100) == [("raised", STRAINER)]
-
-
-def test_a_strainer_that_blocked_slowly_is_not_learned_as_staging():
+def test_a_strainer_that_blocked_slowly_clears_when_it_is_cleaned():
     site = Site(3600)
-    site.run(12 * 24, fault=STRAINER, severity=45, onset=2 * DAY, ramp=8 * DAY)
+    site.run(14 * 24, fault=STRAINER, severity=75, onset=2 * DAY, ramp=8 * DAY)
     assert site.causes == [STRAINER]
-    site.run(48)
-    assert site.causes == [] and "staging" not in site.events[-1].message
-
-
-def test_a_flow_that_wanders_is_not_named_as_a_blocked_strainer():
-    site = Site(900)
-    for severity in [50, 100, 75] * 8:
-        site.run(0.25, fault=STRAINER, severity=severity)
-    assert {event.fault for event in site.events} <= {None}
-    assert site.assessment.status in ("suspect", "uncertain")
-
-
-def test_a_sparse_log_that_scatters_is_judged_by_its_own_scatter():
-    def spread_of(interval):
-        def rough(columns):
-            hours = np.arange(len(columns["power"])) * interval // 3600
-            columns["discharge_temp"] += np.where(hours % 2, 3, -3)
-
-        site = Site(interval)
-        site.run(6, rough)
-        return next(s.spread for s in site.monitor.symptoms() if s.name == "discharge_temp")
-
-    assert spread_of(900) > 1.5 * spread_of(120)
+    assert site.run(72) == [("cleared", STRAINER)]

@@ -1,14 +1,18 @@
+import numpy as np
 import pytest
 
+from chillwatch.core.intake.features import scopes_of
 from chillwatch.core.machine.description import CHILLED, Machine
 from chillwatch.core.machine.refrigerants import curve
-from chillwatch.core.machine.scope import scopes_of
+from chillwatch.core.machine.scope import Readings
 
 WATER = dict(zip(CHILLED, (12.0, 7.0), strict=True))
 
 
 def read(values, **description):
-    return [s.read(values) for s in scopes_of(Machine(tuple(values), **description))]
+    row = Readings({name: np.array([value]) for name, value in values.items()}, 1)
+    scopes = scopes_of(Machine(tuple(values), **description))
+    return [{name: own.item() for name, own in each.read(row).items()} for each in scopes]
 
 
 def test_pressures_stand_in_with_dew_point_for_the_evaporator_and_bubble_for_the_condenser():

@@ -2,8 +2,10 @@
 
 from functools import cache
 
-from chillwatch.core.baseline.stored import Baseline
-from chillwatch.core.learning import fit_baseline
+import numpy as np
+import pytest
+
+from chillwatch.core.migrations.opening import open_baseline, open_state
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import VERDICTS
 from tests.support import simulated as sim
@@ -32,18 +34,24 @@ def test_growth_is_quiet_and_announced_and_leaves_the_old_ground_alone():
     grown = site.monitor.baseline
     assert site.events == []
     assert site.entries and all("Extended the baseline" in entry.text for entry in site.entries)
-    assert grown.steady_hours > site.summer.steady_hours
-    assert grown.parts[""].zones[0] == site.summer.parts[""].zones[0]
+    assert grown.parts[""].hours > site.summer.parts[""].hours
     assert grown.lineage == site.summer.lineage
-    assert sum(step.status in VERDICTS for step in site.steps) > 0.9 * len(site.steps)
+    assert np.isin(site.row_statuses, VERDICTS).mean() > 0.9
+    summer = sim.series(72, 1800)
+    then, now = (Monitor("ch1", site.machine, sim.model(), each) for each in (site.summer, grown))
+    assert sim.feed(then, *summer).events == sim.feed(now, *summer).events == []
+    for was, is_now in zip(then.symptoms(), now.symptoms(), strict=True):
+        assert is_now.expected == pytest.approx(was.expected, abs=was.spread)
 
 
 def test_the_earlier_baseline_can_be_restored():
     site = healthy()
-    watcher = Monitor("ch1", site.machine, sim.model(), site.monitor.baseline, site.monitor.save())
-    watcher.use_baseline(Baseline.decode(site.summer.encode()), site.now)
-    steps = sim.feed(watcher, *sim.series(20, 1800, start=site.now))
-    assert watcher.baseline == site.summer and sim.events(steps) == []
+    watcher = Monitor(
+        "ch1", site.machine, sim.model(), site.monitor.baseline, open_state(site.monitor.save())
+    )
+    watcher.use_baseline(open_baseline(site.summer.encode()), site.now)
+    judged = sim.feed(watcher, *sim.series(20, 1800, start=site.now))
+    assert watcher.baseline == site.summer and judged.events == []
 
 
 def test_what_is_stored_stays_small():
@@ -60,5 +68,5 @@ def test_a_fault_that_grows_with_the_season_is_not_absorbed():
 
 def test_a_thin_baseline_says_so():
     site = healthy()
-    thin = fit_baseline(site.machine, [sim.samples(*sim.series(48, 900))])
+    thin = sim.fit(*sim.series(48, 900))
     assert "thin" in thin.describe() and "thin" not in site.summer.describe()

@@ -10,11 +10,12 @@ from contextlib import closing
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import pytest
 
 import chillwatch
-from chillwatch.core.baseline.stored import Baseline
 from chillwatch.core.errors import InputError
+from chillwatch.core.migrations.opening import open_baseline, open_state
 from chillwatch.core.records import rfc3339
 from chillwatch.shipped import default_bundle
 from tests.support import simulated as sim
@@ -26,34 +27,36 @@ VERSION_1 = Path(__file__).parents[1] / "formats" / "1"
 
 ADDITIONS = {
     "intake/features.py": {
-        '"sink", "fan_speed"), True),\n': '    Feature("new", "new", "K", False, CHILLED[1:]),\n',
-        "** _AIR_FLOW_EXPONENT,\n": "        leaving,\n",
+        "FEATURES = (\n": '    Feature("new", "new", "K", False, 1, CHILLED[1:]),\n',
+        '        "power": power,\n': '        "new": leaving,\n',
     },
     "records.py": {"Fault = Literal[\n": '    "surge",\n'},
+    "diagnosis/coverage.py": {"dict[str, int]] = {\n": '    "surge": {"new": 1},\n'},
 }
 GO_ON = """
 import json, sys
 from pathlib import Path
-from chillwatch.core.baseline import stored
-from chillwatch.core.intake import features
-from chillwatch.core.machine import description as machine
-from chillwatch.core import monitor
+import numpy as np
 from chillwatch.core import records
-from chillwatch.core import sample
+from chillwatch.core.intake import features
+from chillwatch.core.machine.description import Machine
+from chillwatch.core.migrations.opening import open_baseline, open_state, open_state
+from chillwatch.core.monitor import Monitor
+from chillwatch.core.rows import Rows
 from chillwatch.model.bundle import load_bundle
 
 assert "new" in features.NAMES and "surge" in records.FAULTS
-rows = json.loads(Path("rows").read_text())
-watcher = monitor.Monitor(
+columns = dict(np.load("rows.npz"))
+times = columns.pop("times")
+watcher = Monitor(
     "ch1",
-    machine.Machine(tuple(rows[0][1])),
+    Machine(tuple(columns)),
     load_bundle(Path(sys.argv[1])),
-    stored.Baseline.decode(Path("baseline").read_bytes()),
-    Path("state").read_bytes(),
+    open_baseline(Path("baseline").read_bytes()),
+    open_state(Path("state").read_bytes()),
 )
-steps = [watcher.step(sample.Sample(time, time, values)) for time, values in rows]
-told = [(event.state, event.cause) for step in steps for event in step.events]
-print(json.dumps([each for each in told if each[0] != "updated"]))
+judged = watcher.judge(Rows.logged(times, np.column_stack(list(columns.values()))))
+print(json.dumps([(e.state, e.cause) for e in judged.events if e.state != "updated"]))
 """
 
 
@@ -66,11 +69,11 @@ def test_adding_a_feature_and_a_fault_breaks_no_baseline_state_or_bundle(tmp_pat
             source = source.replace(after, after + added)
         (package / "core" / name).write_text(source)
     site = Site()
-    site.run(12, fault=LEAK)
+    site.run(48, fault=LEAK)
     (tmp_path / "baseline").write_bytes(site.monitor.baseline.encode())
     (tmp_path / "state").write_bytes(site.monitor.save())
-    later = sim.series(60, 1800, start=site.now, fault="low_condenser_flow", onset=2 * DAY)
-    (tmp_path / "rows").write_text(json.dumps([(s.wall, s.values) for s in sim.samples(*later)]))
+    times, later = sim.series(120, 1800, start=site.now, fault="low_condenser_flow", onset=4 * DAY)
+    np.savez(tmp_path / "rows", times=times, **later)
     done = subprocess.run(
         [sys.executable, "-c", GO_ON, default_bundle()],
         cwd=tmp_path,
@@ -88,7 +91,7 @@ def test_a_state_that_is_cut_short_is_refused():
     saved = site.monitor.save()
     for length in range(1, len(saved), len(saved) // 20):
         with pytest.raises(InputError, match="damaged"):
-            sim.monitor(saved=saved[:length])
+            open_state(saved[:length])
 
 
 def upgraded(kinds, shelves=()):
@@ -127,13 +130,13 @@ def test_a_version_1_alarm_stays_while_its_cause_does_and_then_clears(kind, shel
     assert alarm.shelved_until == (rfc3339(site.now + 4 * DAY) if shelved else None)
     spoilers, scenario = PROBLEMS[kind]
     assert site.run(36, *spoilers, **scenario) == []
-    assert site.run(48) == [("cleared", alarm.cause)]
+    assert site.run(120) == [("cleared", alarm.cause)]
 
 
 def test_version_1_alarms_of_every_kind_at_once_all_clear_on_a_healthy_chiller():
     site = upgraded(PROBLEMS)
     assert [alarm.alarm for alarm in site.monitor.active()] == list(PROBLEMS)
-    site.run(96)
+    site.run(144)
     assert site.causes == []
 
 
@@ -145,5 +148,5 @@ def test_a_leftover_version_1_shelf_holds_only_if_it_names_its_cause():
 
 
 def test_a_version_1_baseline_survives_being_stored_again():
-    old = Baseline.decode((VERSION_1 / "baseline.json").read_bytes())
-    assert Baseline.decode(old.encode()) == old
+    old = open_baseline((VERSION_1 / "baseline.json").read_bytes())
+    assert open_baseline(old.encode()) == old

@@ -132,7 +132,7 @@ def test_a_confirmed_fault_is_exported_as_train_reads_it(faulty, tmp_path):
     assert go_on(faulty, 1).alarms[0].mark == "confirmed"
     command(faulty, "episodes", "--out", out)
     pytest.importorskip("pandas")
-    from chillwatch_tools.network.runs import read_runs
+    from chillwatch_tools.training.runs import read_runs
 
     healthy, *faults = read_runs(out / "runs.csv", None)
     onset = reader.unix_time(at(FAULT_HOUR))

@@ -12,9 +12,9 @@ from functools import cache
 import pytest
 
 from chillwatch.core.alarms.actions import Acknowledge, Relearn, Shelve
-from chillwatch.core.learning import fit_baseline
+from chillwatch.core.baseline.from_logs import fit_baseline
 from chillwatch.core.machine.description import Machine
-from chillwatch.core.sample import samples_of
+from chillwatch.core.rows import Rows
 from chillwatch.daemon.clock import SimulatedClock
 from chillwatch.daemon.gateway import Gateway
 from chillwatch.shipped import default_bundle
@@ -200,8 +200,7 @@ class Plant:
 def fitted(seed):
     scenario = Scenario(interval=300, seed=seed)
     times, values = scenario.arrays(14 * 24 * HOUR)
-    rows = samples_of(scenario.signals, times, values)
-    return fit_baseline(Machine(scenario.signals), [rows]).encode()
+    return fit_baseline(Machine(scenario.signals), [[Rows.logged(times, values)]]).encode()
 
 
 def test_of_the_file_and_a_refit_the_later_wins_and_every_baseline_is_kept(site):

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from chillwatch.core.baseline.stored import Baseline
 from chillwatch.core.machine.description import Machine
+from chillwatch.core.migrations.opening import open_baseline
 from chillwatch.core.monitor import Monitor
 from chillwatch.daemon.clock import SimulatedClock
 from chillwatch.daemon.gateway import Gateway
@@ -43,11 +43,11 @@ def poll(folder, port, numbers, parting_seconds):
 
 
 def test_a_bundle_and_a_baseline_still_diagnose(stored):
-    baseline = Baseline.decode((stored / "baseline.json").read_bytes())
+    baseline = open_baseline((stored / "baseline.json").read_bytes())
     monitor = Monitor("ch1", Machine(sim.SIGNALS), load_bundle(stored / "bundle"), baseline)
-    steps = sim.feed(monitor, *sim.series(16, fault=LEAK, onset=8 * sim.HOUR))
-    assert "healthy" in sim.statuses(steps)
-    assert sim.story(steps) == [("fault", "raised", LEAK)]
+    judged = sim.feed(monitor, *sim.series(16, fault=LEAK, onset=8 * sim.HOUR))
+    assert "healthy" in sim.statuses(judged)
+    assert sim.story(judged) == [("fault", "raised", LEAK)]
 
 
 def test_a_gateway_takes_up_where_the_database_left_off(stored, tmp_path):

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from chillwatch.core.diagnosis.coverage import coverage
 from chillwatch.core.errors import InputError
 from chillwatch.core.machine.description import Machine
 from chillwatch.model.bundle import LOOKUP, NETWORK, load_bundle
@@ -22,10 +23,10 @@ def test_the_shipped_bundle_is_small():
 
 def test_it_says_what_each_sensor_mix_cannot_do():
     model = load_bundle(default_bundle())
-    basic, full = (model.coverage(Machine(Scenario(sensors=s).signals)) for s in ("basic", "full"))
+    basic, full = (coverage(model, Machine(Scenario(sensors=s).signals)) for s in ("basic", "full"))
     assert basic.noticed == ("excess_oil",) and full.noticed == full.invisible == ()
     assert ("refrigerant_overcharge", "condenser_fouling") in set(basic.alike) - set(full.alike)
-    assert model.coverage(Machine(("power",))).diagnosable == ()
+    assert coverage(model, Machine(("power",))).diagnosable == ()
 
 
 @pytest.mark.parametrize("name", [MANIFEST, NETWORK, LOOKUP])
@@ -42,10 +43,10 @@ def test_a_truncated_file_is_refused_by_name(bundle, name):
         (lambda m: m.update(format=FORMAT + 1, novelty=1), "needs a newer chillwatch"),
         (lambda m: m["inputs"].append("score:novel"), "no network input 'score:novel'"),
         (lambda m: m["inputs"].pop(), "network takes"),
-        (lambda m: m["classes"].reverse(), "first class"),
+        (lambda m: m.update(classes=[c + "?" for c in m["classes"]]), "must be 'healthy'"),
         (lambda m: m["self_test"].update(mean=[0.5] * len(m["classes"])), "self-test failed"),
         (lambda m: m["self_test"].update(input=[0.5]), "self-test cannot run"),
-        (lambda m: m["thresholds"].update(fault=7), "thresholds.fault"),
+        (lambda m: m["thresholds"].update(name=7), "thresholds.name"),
     ],
 )
 def test_a_mismatched_manifest_is_refused(bundle, edit, cause):

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from chillwatch.core.records import Day, Energy, rfc3339
 from tests.support.gateway import START
 from tests.support.notices import Desk, Hook, active, assessment, dead_link, fault
+from tests.support.plant import WITNESSES, WORSENING
 
 # isort: split
 from chillwatch.notify import backlog, spool
@@ -221,3 +222,10 @@ def test_the_digest_ranks_by_cost_and_comes_once_a_week(stack, tmp_path):
     assert ("No news since" in absent, own["message"]) == (True, absent)
     dates = [latest_digest_date("monday", START + hour * HOUR) for hour in range(21 * 24 + 1)]
     assert [date.weekday() for date in dates if desk.spool.claim_digest(str(date))] == [0, 0, 0]
+
+
+def test_a_notice_has_the_witnesses_and_the_severity_in_a_month(desk):
+    desk.publish("ch1/alarm", replace(fault("ch1", witnesses=WITNESSES), severity=WORSENING))
+    body = "\n".join(desk.wording.letter(desk.stories()).lines)
+    assert "Moved at the same time:\n- Bearing: 50 °C, if healthy 60 °C\n- Pump: 30 kW" in body
+    assert "about 71 in a month (55 to 86)" in body

@@ -40,7 +40,16 @@ def _with_pressures(columns):
     return columns
 
 
-def play(site, first_hour, last_hour, warmer=0.0, fault="low_condenser_flow", shifts=(), edit=str):
+def play(
+    site,
+    first_hour,
+    last_hour,
+    warmer=0.0,
+    fault="low_condenser_flow",
+    shifts=(),
+    edit=str,
+    every=1,
+):
     """Poll a chiller with pressures for saturation temperatures, and a fault from FAULT_HOUR."""
     _, columns = series(last_hour, INTERVAL, fault=fault, onset=FAULT_HOUR * HOUR)
     for name, shift in dict(shifts).items():
@@ -59,7 +68,7 @@ def play(site, first_hour, last_hour, warmer=0.0, fault="low_condenser_flow", sh
 
     def moments():
         rows = np.column_stack(list(columns.values())).astype(">f4")
-        for number in range(round(first_hour * HOUR / INTERVAL), len(rows)):
+        for number in range(round(first_hour * HOUR / INTERVAL), len(rows), every):
             words = struct.unpack(f">{2 * len(columns)}H", rows[number].tobytes())
             site.device.registers = dict(enumerate(words))
             yield START + number * INTERVAL, number * INTERVAL

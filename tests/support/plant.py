@@ -13,6 +13,7 @@ from chillwatch.core.records import (
     Candidate,
     Day,
     Entry,
+    Forecast,
     Severity,
     Shelf,
     Symptom,
@@ -39,6 +40,11 @@ TARIFF = Tariff(0.2, "EUR")
 DOUBT_KWH = 24  # of a day's excess
 SEVERITY = Severity(52, 40, 64, "a rule")
 WASTE = Waste(500, 40_000, 100, 8000, "EUR")
+WORSENING = structs.replace(SEVERITY, in_a_month=Forecast(71, 55, 86, "a rule"))
+WITNESSES = (
+    Symptom("extra_bearing", "bearing", "degF", 122, 140, 4),
+    Symptom("extra_pump", "pump", "kW", 30, 15, 2),
+)
 SIGNALS = (
     "chilled_water_entering_temp", "chilled_water_leaving_temp", "condenser_water_entering_temp",
     "condenser_water_leaving_temp", "evaporator_saturation_temp", "condenser_saturation_temp",

@@ -1,17 +1,20 @@
 """A simulated chiller for scenario tests of the core: series in, alarms out."""
 
 from dataclasses import replace
+from datetime import datetime
 from functools import cache
 
 import numpy as np
 
-from chillwatch.core.learning import fit_baseline
+from chillwatch.core.baseline.from_logs import fit_baseline
 from chillwatch.core.machine.description import Machine
 from chillwatch.core.monitor import Monitor
-from chillwatch.core.sample import Sample, samples_of
+from chillwatch.core.records import STATUSES
+from chillwatch.core.rows import Rows
 from chillwatch.model.bundle import load_bundle
 from chillwatch.shipped import default_bundle
 from chillwatch_tools.simulate.scenario import Scenario
+from tests.support.scripted import Script
 
 HOUR = 3600.0
 DAY = 24 * HOUR
@@ -33,7 +36,7 @@ def fitted(scenario, machine):
     """As `Scenario.baseline`, on only these of its signals."""
     times, values = replace(scenario, start=scenario.start - 14 * DAY).arrays(14 * DAY)
     mapped = [scenario.signals.index(name) for name in machine.signals]
-    return fit_baseline(machine, [samples_of(machine.signals, times, values[:, mapped])])
+    return fit_baseline(machine, [[Rows.logged(times, values[:, mapped])]])
 
 
 def series(hours, interval=120, **scenario):
@@ -43,21 +46,24 @@ def series(hours, interval=120, **scenario):
     return times, dict(zip(made.signals, values.T.copy(), strict=True))
 
 
-def monitor(names=SIGNALS, **options):
-    return Monitor("ch1", Machine(tuple(names)), model(), baseline(), **options)
+def monitor(names=SIGNALS, says=None, **options):
+    """With the shipped network, unless the test `says` what the network is to say."""
+    network = Script(says).model if says else model()
+    return Monitor("ch1", Machine(tuple(names)), network, baseline(), **options)
 
 
-def samples(times, columns):
-    return samples_of(tuple(columns), times, np.column_stack(list(columns.values())))
+def fit(times, columns, extending=None, machine=None):
+    machine = machine or Machine(tuple(columns))
+    return fit_baseline(machine, [[rows(machine, times, columns)]], extending)
+
+
+def rows(machine, times, columns, wall=None):
+    values = np.column_stack([columns[name] for name in machine.signals])
+    return Rows(times if wall is None else wall, times, values)
 
 
 def feed(watcher, times, columns, wall=None):
-    rows = np.column_stack([columns[name] for name in watcher.machine.signals]).tolist()
-    walls = (times if wall is None else wall).tolist()
-    return [
-        watcher.step(Sample.of(w, t, watcher.machine.signals, row))
-        for w, t, row in zip(walls, times.tolist(), rows, strict=True)
-    ]
+    return watcher.judge(rows(watcher.machine, times, columns, wall))
 
 
 def part(times, columns, first_hour, last_hour):
@@ -66,17 +72,17 @@ def part(times, columns, first_hour, last_hour):
     return times[chosen], {name: column[chosen] for name, column in columns.items()}
 
 
-def events(steps):
-    return [event for step in steps for event in step.events]
-
-
-def story(steps):
+def story(judged):
     """Raised and cleared events, as (kind, state, fault)."""
-    return [(e.kind, e.state, e.fault) for e in events(steps) if e.state != "updated"]
+    return [(e.kind, e.state, e.fault) for e in judged.events if e.state != "updated"]
 
 
-def statuses(steps):
-    return [step.assessment.status for step in steps if step.assessment]
+def statuses(judged):
+    return [STATUSES[code] for code in judged.statuses]
+
+
+def wall_of(time):
+    return datetime.fromisoformat(time).timestamp()
 
 
 def check_life_cycle(told, active=()):

@@ -5,20 +5,27 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
+from chillwatch.core.migrations.opening import open_baseline, open_state
 from chillwatch.core.monitor import Monitor
-from chillwatch.core.sample import Sample
 from chillwatch_tools.simulate.scenario import Scenario
 from tests.support import simulated as sim
+from tests.support.scripted import HEALTHY, Script, sure
 from tests.support.simulated import HOUR
 
 
 class Site:
-    """`kind` is a Scenario's description of the chiller. `signals` are those that are mapped."""
+    """`kind` is a Scenario's description of the chiller. `signals` are those that are mapped.
 
-    def __init__(self, interval=1800, *, learned=True, signals=None, tariff=None, **kind):
+    A `scripted` site's network says what the test tells it to, so the test rests on no weights.
+    """
+
+    def __init__(
+        self, interval=1800, *, learned=True, signals=None, tariff=None, scripted=False, **kind
+    ):
+        self.script = Script() if scripted else None
         self.scenario = Scenario(interval=interval, onset=-1, **kind)  # so from the first row
         self.now, self.tariff = self.scenario.start, tariff
-        self.events, self.entries, self.days, self.steps = [], [], {}, []
+        self.events, self.entries, self.days, self.row_statuses = [], [], {}, []
         self.machine = self.scenario.machine
         if signals:
             self.machine = msgspec.structs.replace(self.machine, signals=tuple(signals))
@@ -26,7 +33,8 @@ class Site:
         self.resume(baseline if learned else None, None)
 
     def resume(self, baseline, saved):
-        model = sim.model()
+        model = self.script.model if self.script else sim.model()
+        saved = saved and open_state(saved)
         self.monitor = Monitor("ch1", self.machine, model, baseline, saved, tariff=self.tariff)
         self._told_before = {(a.cause, a.circuit): a.alarm for a in self.monitor.active()}
         self._first_event = len(self.events)
@@ -35,32 +43,34 @@ class Site:
         if signals:
             self.machine = msgspec.structs.replace(self.machine, signals=tuple(signals))
         stored = self.monitor.baseline
-        stored = stored.decode(stored.encode()) if stored and baseline else None
+        stored = open_baseline(stored.encode()) if stored and baseline else None
         active = self.monitor.active()
         self.resume(stored, self.monitor.save())
         assert [a.alarm for a in self.monitor.active()] == [a.alarm for a in active]
 
-    def run(self, hours, *spoilers, ages=None, **scenario):
-        """Each spoiler edits the columns. Returns (state, cause) for what was raised or cleared."""
+    def run(self, hours, *spoilers, ages=None, says=None, **scenario):
+        """Each spoiler edits the columns. Returns (state, cause) for what was raised or cleared.
+
+        Unless it `says` otherwise, a scripted network knows the scenario's fault.
+        """
         made = replace(self.scenario, start=self.now, **scenario)
+        if self.script:
+            self.script.says = says or (
+                sure(made.fault, size=made.severity) if made.fault else HEALTHY
+            )
         times, values = made.arrays(hours * HOUR)
         columns = dict(zip(made.signals, values.T.copy(), strict=True))
         for spoil in spoilers:
             spoil(columns)
-        rows = np.column_stack([columns[name] for name in self.machine.signals]).tolist()
-        self.steps = []
-        for time, row in zip(times.tolist(), rows, strict=True):
-            sample = Sample.of(
-                time, time, self.machine.signals, ("timeout" if v != v else v for v in row)
-            )
-            sample.ages = ages or {}
-            step = self.monitor.step(sample)
-            self.steps.append(step)
-            self.entries += step.entries
-            if step.day:
-                self.days[step.day.date] = step.day
+        rows = sim.rows(self.machine, times, columns)
+        if ages:
+            rows = msgspec.structs.replace(rows, ages=dict.fromkeys(range(len(rows)), ages))
+        judged = self.monitor.judge(rows)
+        self.row_statuses = sim.statuses(judged)
+        self.entries += judged.entries
+        self.days |= {day.date: day for day in (*judged.days, self.monitor.today()) if day}
         self.now = float(times[-1]) + made.interval
-        return self._told(sim.events(self.steps))
+        return self._told(judged.events)
 
     def obey(self, action):
         events, entries = self.monitor.obey(action, self.now)
@@ -92,7 +102,7 @@ class Site:
     @property
     def statuses(self):
         """Of the latest stretch."""
-        return {step.status for step in self.steps}
+        return set(self.row_statuses)
 
 
 def shifted(**amounts):

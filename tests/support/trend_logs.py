@@ -50,7 +50,9 @@ def times_of(log):
 
 
 def rows_of(log):
-    return [(s.wall, *map((s.values | s.reasons).get, log.signals)) for s in log.samples()]
+    """As the monitor is given them."""
+    tables = (np.column_stack([block.wall, block.values]).tolist() for block in log.blocks())
+    return [tuple(v if v == v else "missing" for v in row) for table in tables for row in table]
 
 
 def assert_same(log, other):

@@ -137,3 +137,14 @@ def test_no_candidate_is_shown_at_nothing(page_of):
 def test_a_year_is_no_larger_than_a_month(page_of):
     page = page_of(Chiller(excess=lambda age: age % 7), days=365, step=4 * 3600)
     assert max(len(path.split()) for path in re.findall(r' d="([^"]*)"', page.html)) < 1000
+
+
+@pytest.mark.parametrize(
+    ("us", "now", "usual"), [(False, "50 °C", "60 °C"), (True, "122 °F", "140 °F")]
+)
+def test_it_shows_witnesses_and_the_severity_in_a_month(page_of, us, now, usual):
+    told = event("a", 0.1, severity=plant.WORSENING, witnesses=plant.WITNESSES)
+    page = page_of(Chiller([told]), us=us, days=2)
+    assert "about 71 in a month (55 to 86)" in page.text("verdict")
+    assert f"same time Measured If healthy Bearing {now} {usual} Pump 30 kW" in page.text("verdict")
+    assert f"Moved at the same time: bearing {now} against {usual}; pump" in page.text("alarms")

@@ -1,21 +1,24 @@
 """Run a log through the gateway's own monitor."""
 
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import click
 import msgspec
+import numpy as np
 
 from chillwatch.cli import printable
 from chillwatch.core.alarms.actions import Action, MarkAlarm
 from chillwatch.core.diagnosis.model import Model
 from chillwatch.core.errors import InputError
-from chillwatch.core.monitor import Monitor, Response, Step
-from chillwatch.core.sample import Sample
+from chillwatch.core.monitor import Judged, Monitor
+from chillwatch.core.records import AlarmEvent, Entry
+from chillwatch.core.rows import Rows
+from chillwatch.core.series import Floats
 from chillwatch.model.baseline_file import load_baseline
 from chillwatch_tools.logs import Log, load_column_map, read_log
 from chillwatch_tools.logs.column_map import tariff_of
@@ -53,42 +56,48 @@ def monitor_for(log: Log, model: Model, baseline: Path | None) -> Monitor:
 
 
 def replay(
-    monitor: Monitor, samples: Iterable[Sample], actions: Iterable[Dated] = ()
-) -> Iterator[tuple[Sample, Step]]:
-    """Each action is obeyed before the first sample at or after its time.
+    monitor: Monitor,
+    blocks: Iterable[Rows],
+    actions: Iterable[Dated] = (),
+    moments: Floats | None = None,
+) -> Iterator[tuple[Rows, Judged]]:
+    """Each action is obeyed before the first row at or after its time.
 
-    The events and entries that it causes lead those of that sample's step. The last step has the
-    totals of the unfinished day.
+    There is a snapshot for the first row at or after each of `moments`. Every block has the totals
+    of its unfinished day.
     """
-    waiting = deque(sorted(actions, key=lambda dated: dated.wall))
-    for sample, following in pairwise(chain(samples, [None])):
-        assert sample
-        if waiting and waiting[0].wall <= sample.wall:
-            step = _step_after_actions(monitor, sample, waiting)
-        else:
-            step = monitor.step(sample)
-        if (
-            following is None
-            and not step.day
-            and (energy := monitor.assessment(sample.wall).energy)
-        ):
-            step = step._replace(day=energy.today)
-        yield sample, step
-
-
-def _step_after_actions(monitor: Monitor, sample: Sample, waiting: deque[Dated]) -> Step:
-    outcomes: list[Response | Step] = []
-    while waiting and waiting[0].wall <= sample.wall:
-        wall, action, place = waiting.popleft()
-        try:
-            outcomes.append(monitor.obey(_aimed(action, monitor), wall))
-        except InputError as error:
-            raise InputError(f"{place}: {error}") from None
-    outcomes.append(step := monitor.step(sample))
-    return step._replace(
-        events=[event for outcome in outcomes for event in outcome.events],
-        entries=[entry for outcome in outcomes for entry in outcome.entries],
-    )
+    waiting, seen = deque(sorted(actions, key=lambda dated: dated.wall)), -math.inf
+    for block in blocks:
+        start = 0
+        while start < len(block):
+            events, entries = list[AlarmEvent](), list[Entry]()
+            while waiting and waiting[0].wall <= block.wall[start]:
+                wall, action, place = waiting.popleft()
+                try:
+                    response = monitor.obey(_aimed(action, monitor), wall)
+                except InputError as error:
+                    raise InputError(f"{place}: {error}") from None
+                events += response.events
+                entries += response.entries
+            stop = int(np.searchsorted(block.wall, waiting[0].wall if waiting else math.inf))
+            rows, start = block.part(start, stop), stop
+            due = (
+                np.empty(0)
+                if moments is None
+                else moments[(seen < moments) & (moments <= rows.wall[-1])]
+            )
+            judged, seen = (
+                monitor.judge(rows, np.unique(np.searchsorted(rows.wall, due)).tolist()),
+                rows.wall[-1],
+            )
+            yield (
+                rows,
+                judged._replace(
+                    events=[*events, *judged.events],
+                    entries=[*entries, *judged.entries],
+                    days=[*judged.days, *filter(None, [monitor.today()])],
+                ),
+            )
 
 
 def _aimed(action: Action, monitor: Monitor) -> Action:

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from chillwatch.core.diagnosis.coverage import coverage as coverage_of
 from chillwatch.core.diagnosis.model import Model
 from chillwatch.core.energy.days import total
 from chillwatch.core.monitor import Monitor
@@ -63,7 +64,7 @@ def tell_coverage(tally: Tally, monitor: Monitor, model: Model) -> Iterator[str]
         yield "No fault is watched for until there is a baseline. Then:"
     elif tally.assessment and tally.assessment.unlearned:
         yield f"Not in the baseline yet, so not watched: {', '.join(tally.assessment.unlearned)}."
-    coverage = model.coverage(tally.watched(monitor.machine))
+    coverage = coverage_of(model, tally.watched(monitor.machine))
     if coverage.best_sensor in monitor.machine.signals:
         coverage = coverage._replace(best_sensor=None)
     yield coverage.describe()

@@ -2,16 +2,18 @@
 
 from collections import Counter
 
+import numpy as np
 from msgspec.structs import replace
 
-from chillwatch.core.intake.quality import DAY, HOUR
-from chillwatch.core.learning import LEARN_SECONDS, LEARN_STEADY_SECONDS
+from chillwatch.core.baseline.following import LEARN_SECONDS, LEARN_STEADY_SECONDS
+from chillwatch.core.intake.features import scopes_of
+from chillwatch.core.intake.quality import CODE, REASONS
 from chillwatch.core.machine.description import Machine
-from chillwatch.core.machine.scope import scopes_of
 from chillwatch.core.machine.signals import signal_named
-from chillwatch.core.monitor import Monitor, Step
-from chillwatch.core.records import VERDICTS, AlarmEvent, Assessment, Day, Status
-from chillwatch.core.sample import Sample
+from chillwatch.core.monitor import Judged, Monitor
+from chillwatch.core.records import STATUSES, VERDICTS, AlarmEvent, Assessment, Day, Status
+from chillwatch.core.rows import Rows
+from chillwatch.core.series import DAY, HOUR
 
 _NOTABLE_SHARE = 0.05  # of samples, for a signal's trouble to be worth a line
 _REASONS = {"reads_zero": "dead at zero", "not_a_number": "not a number"}
@@ -25,25 +27,29 @@ class Tally:
         self.assessment: Assessment | None = None  # the latest
         self._refused: Counter[tuple[str, str]] = Counter()  # by signal and reason
         self._examples: dict[tuple[str, str], float] = {}
-        self._latest: dict[Status, Step] = {}
+        self._latest: dict[Status, dict[str, float]] = {}
         self._unwatched: AlarmEvent | None = None
 
-    def add(self, step: Step, sample: Sample | None = None) -> None:
-        """With the sample, a refused reading can be quoted."""
-        self.statuses[step.status] += 1
-        self._latest[step.status] = step
-        if step.day:
-            self.days[step.day.date] = step.day
-        if step.assessment:
-            self.assessment = step.assessment
-        for event in step.events:
+    def add(self, monitor: Monitor, rows: Rows, judged: Judged) -> None:
+        signals, codes = monitor.machine.signals, judged.codes * (judged.codes < CODE["too_old"])
+        for code in np.unique(judged.statuses).tolist():
+            own = np.flatnonzero(judged.statuses == code)
+            self.statuses[STATUSES[code]] += len(own)
+            last = zip(signals, rows.values[own[-1]].tolist(), codes[own[-1]], strict=True)
+            self._latest[STATUSES[code]] = {name: value for name, value, bad in last if not bad}
+        self.days |= {day.date: day for day in judged.days}
+        self.assessment = monitor.assessment(float(rows.wall[-1]))
+        for event in judged.events:
             self.raised += event.state == "raised"
             if event.state == "raised" and event.cause.startswith("unwatched"):
                 self._unwatched = event
-        for refusal in step.quality.items():
-            self._refused[refusal] += 1
-            if sample and refusal[0] in sample.values:
-                self._examples.setdefault(refusal, sample.values[refusal[0]])
+        for column in np.flatnonzero(codes.any(axis=0)).tolist():
+            found = np.unique(codes[:, column], return_index=True, return_counts=True)
+            for code, first, count in zip(*(each.tolist() for each in found), strict=True):
+                if code:
+                    refusal = signals[column], REASONS[code]
+                    self._refused[refusal] += count
+                    self._examples.setdefault(refusal, float(rows.values[first, column]))
 
     def watched(self, machine: Machine) -> Machine:
         """The machine without the signals that, at the end, are unlearned or mostly unusable."""
@@ -61,7 +67,7 @@ class Tally:
             if count >= _NOTABLE_SHARE * total:
                 cause = _REASONS.get(reason, reason.replace("_", " "))
                 parts.append(f"{name} was {cause} in {count / total:.0%} of rows")
-                if reason == "implausible" and (name, reason) in self._examples:
+                if reason == "implausible":
                     parts[-1] += f" (such as {_amount(name, self._examples[name, reason])})"
                 is_mapped_wrongly |= reason == "implausible"
         advice = " Check the column, unit and scale in the column map." * is_mapped_wrongly
@@ -80,7 +86,7 @@ class Tally:
             suspects = f" ({', '.join(alarm.signals)})" * bool(alarm.signals)
             return f"{alarm.summary.rstrip('.')}{suspects}."
         status = max(self.statuses, key=lambda each: self.statuses[each] * (each != "off"))
-        scope, values = scopes_of(monitor.machine)[0], self._latest[status].values
+        scope, values = scopes_of(monitor.machine)[0], self._latest[status]
 
         def last(*roles: str) -> str:
             names = [*scope.load_signals, *(scope.signal_for.get(role, role) for role in roles)]

@@ -27,6 +27,7 @@ def probe(names: tuple[str, ...], named: tuple[str, ...], wait: float, config_pa
     from chillwatch.commission.probe_report import report
     from chillwatch.commission.survey import Survey
     from chillwatch.config import load_config
+    from chillwatch.core.diagnosis.coverage import coverage
     from chillwatch.model.bundle import load_bundle
     from chillwatch.naming import chiller_named
 
@@ -42,6 +43,6 @@ def probe(names: tuple[str, ...], named: tuple[str, ...], wait: float, config_pa
             survey = Survey(chiller, sources)
             failed |= survey.failed
             click.echo("\n".join(report(chiller, sources, survey)))
-            click.echo(f"\n{model.coverage(chiller.machine).describe()}\n")
+            click.echo(f"\n{coverage(model, chiller.machine).describe()}\n")
     if failed:
         raise click.exceptions.Exit(1)

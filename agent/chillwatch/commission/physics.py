@@ -16,9 +16,9 @@ from chillwatch.commission.usual import (
     OUTDOORS,
     Band,
 )
-from chillwatch.core.intake.features import WATER_KJ_PER_LITRE_K
 from chillwatch.core.machine.description import SATURATION, Machine
 from chillwatch.core.machine.refrigerants import curve
+from chillwatch.core.machine.scope import WATER_KJ_PER_LITRE_K
 from chillwatch.core.machine.signals import Reading, in_circuit, signal_named
 
 # Each in its own unit: kW, A or percent.

@@ -10,11 +10,13 @@ from chillwatch.commission.altitude import altitude_question
 from chillwatch.commission.finding import Finding
 from chillwatch.config import Config
 from chillwatch.core.baseline.stored import Baseline
+from chillwatch.core.diagnosis.coverage import coverage
 from chillwatch.core.diagnosis.model import Model
 from chillwatch.core.errors import InputError
+from chillwatch.core.intake.features import scopes_of
 from chillwatch.core.machine.description import Machine
-from chillwatch.core.machine.scope import scopes_of
 from chillwatch.core.machine.signals import signal_named
+from chillwatch.core.migrations.opening import open_baseline
 from chillwatch.core.monitor import Monitor
 from chillwatch.store.reader import read_baselines, read_chillers
 from chillwatch.store.records import digest_of
@@ -69,13 +71,13 @@ def _coverage(machine: Machine, model: Model, baseline: bytes | None) -> Iterato
     caveat = "none yet, so no fault is watched for until it has learned one"
     if baseline:
         try:
-            unlearned = _unlearned(machine, model, Baseline.decode(baseline))
+            unlearned = _unlearned(machine, model, open_baseline(baseline))
             caveat = f"still learning {', '.join(unlearned)}: not watched yet" * bool(unlearned)
         except InputError as error:
             caveat = f"it cannot be used, so no fault is watched for meanwhile: {error}"
     learned = tuple(name for name in machine.signals if name not in unlearned)
-    watched = model.coverage(structs.replace(machine, signals=learned))
-    best_sensor = model.coverage(machine).best_sensor  # not one that is being learned
+    watched = coverage(model, structs.replace(machine, signals=learned))
+    best_sensor = coverage(model, machine).best_sensor  # not one that is being learned
     yield "ok", "sensors", watched._replace(best_sensor=best_sensor).describe()
     if caveat:
         yield "note", "baseline", caveat

@@ -1,27 +1,37 @@
 """One chiller's monitor: the single step that live running, replay and evaluation all call.
 
-sample -> intake -> for each scope, a watch: baseline -> evidence -> episodes -> alarms
-             \\-> data watch -> alarms                  \\-> accounts
+A block of rows goes through the stages as columns. Only then are alarms raised and cleared, one by
+one and in order of time. However the rows are split into blocks, the events are the same.
 """
 
-import math
 from collections.abc import Sequence
 from datetime import UTC, tzinfo
+from heapq import merge
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from chillwatch.core import circuits, learning
+import numpy as np
+from msgspec.structs import replace
+
 from chillwatch.core.alarms import actions, messages
+from chillwatch.core.alarms.assessment import assess
+from chillwatch.core.alarms.costs import Costs
 from chillwatch.core.alarms.life_cycle import Alarms, key_of
-from chillwatch.core.alarms.messages import Detail
+from chillwatch.core.alarms.problems import ProblemMemory, Problems
 from chillwatch.core.alarms.service_log import ServiceLog
-from chillwatch.core.baseline.stored import Baseline, Part
+from chillwatch.core.alarms.state import Saved
+from chillwatch.core.alarms.watch import STATUS, Statuses, Watch, WatchMemory, overall
+from chillwatch.core.baseline.rezero import Rezero
+from chillwatch.core.baseline.slots import SLOT_SECONDS
+from chillwatch.core.baseline.stored import Baseline, with_part
+from chillwatch.core.diagnosis.evidence import Evidence, Gathered, Stages
 from chillwatch.core.diagnosis.model import Model
 from chillwatch.core.energy.accounts import Accounts
-from chillwatch.core.finding import Finding
-from chillwatch.core.intake.intake import Intake
-from chillwatch.core.machine.description import CHILLED, Machine
-from chillwatch.core.machine.scope import scopes_of
-from chillwatch.core.migrations.version1 import decode_state
+from chillwatch.core.intake.features import scopes_of
+from chillwatch.core.intake.intake import Taken
+from chillwatch.core.intake.quality import Codes
+from chillwatch.core.machine.description import Machine
+from chillwatch.core.machine.signals import signal_named
 from chillwatch.core.records import (
     VERDICTS,
     ActiveAlarm,
@@ -32,28 +42,27 @@ from chillwatch.core.records import (
     Status,
     Symptom,
     Tariff,
-    rfc3339,
 )
-from chillwatch.core.rezero import Rezero
-from chillwatch.core.sample import Sample
-from chillwatch.core.state import Saved
-from chillwatch.core.watch import Against, Watch, WatchMemory
-
-ASSESSMENT_SECONDS = 60.0
+from chillwatch.core.rows import Rows, Sample
+from chillwatch.core.series import Acts
 
 
-class Step(NamedTuple):
-    """All that a sample led to."""
+class Snapshot(NamedTuple):
+    row: int
+    assessment: Assessment
+    symptoms: Sequence[Symptom]
 
-    status: Status
-    values: dict[str, float | None]
-    quality: dict[str, str]  # a reason for each None
-    assessment: Assessment | None  # on change, and at least once a minute
+
+class Judged(NamedTuple):
+    """All that a block led to."""
+
+    statuses: Statuses  # each row's place in STATUSES
+    codes: Codes  # why readings were refused; see `quality`
     events: Sequence[AlarmEvent]
-    learned: Baseline | None  # newly learned or grown; the caller stores it
-    findings: Sequence[Finding]
-    day: Day | None  # now and then; the last for a date stands
     entries: Sequence[Entry]
+    learned: Baseline | None  # newly learned or grown; the caller stores it
+    days: Sequence[Day]  # now and then; the last for a date stands
+    snapshots: Sequence[Snapshot]
 
 
 class Response(NamedTuple):
@@ -62,7 +71,7 @@ class Response(NamedTuple):
 
 
 class Monitor:
-    """Raises InputError for a baseline or a saved state that it cannot use.
+    """Raises InputError for a baseline that it cannot use. It takes over the saved state.
 
     `gateway` only makes alarm ids differ between gateways that share chiller ids. Days begin at
     midnight in `zone`.
@@ -74,7 +83,7 @@ class Monitor:
         machine: Machine,
         model: Model,
         baseline: Baseline | None,
-        saved: bytes | None = None,
+        saved: Saved | None = None,
         gateway: str = "",
         *,
         zone: tzinfo | None = UTC,
@@ -82,231 +91,232 @@ class Monitor:
     ) -> None:
         self.machine, self._model = machine, model
         self._zone, self._tariff = zone, tariff
-        self._state = decode_state(saved) if saved else Saved()
+        self._state = saved or Saved()
         self._alarms = Alarms(chiller, gateway, self._state.alarms)
         self._log = ServiceLog(chiller, self._state, self._alarms)
-        self._status: Status | None = None
-        self._assessed_at = -math.inf
+        self._snapshots: list[Snapshot] = []
+        self._unjudged: Status = "bad_data"  # its status, if it has too few sensors
+        self._learned: Baseline | None = None  # that the caller has yet to be given
         self._build(baseline)
 
     def _build(self, baseline: Baseline | None) -> None:
         state, machine = self._state, self.machine
         if baseline:
             baseline.check(machine)
-        self.baseline = baseline
-        scopes = scopes_of(machine, baseline.bases if baseline else None)
-        lineage = baseline.lineage if baseline else ""
-        changed = any(
-            state.conventions.get(n, now) != now for n, now in machine.conventions.items()
-        )
-        if state.lineage != lineage and baseline:
-            state.offsets = Rezero() if state.lineage else state.offsets
-        for scope in scopes:
-            memory = state.watches.setdefault(scope.name, WatchMemory())
-            moved = state.bases.get(scope.name, scope.basis) != scope.basis
-            if state.lineage != lineage or moved or changed:
-                memory.against, memory.running_seconds, memory.outside_seconds = Against(), 0.0, 0.0
-            if lineage and state.lineage not in ("", lineage):
-                for episode in memory.episodes.episodes:
-                    episode.rebased = True
-        state.lineage, state.conventions = lineage, machine.conventions
-        state.bases = {scope.name: scope.basis for scope in scopes}
-        self._intake = Intake(machine, scopes, state.data.frozen)
-        self._intake.offsets = state.offsets.errors
-        self._accounts = Accounts(state.ledger, next(iter(scopes), None), self._zone, self._tariff)
-        self._watches = [
-            Watch(
-                gate,
-                self._model,
-                baseline.parts.get(gate.scope.name) if baseline else None,
-                state.watches[gate.scope.name],
-                self._alarms,
-                self._accounts,
-                state.offsets,
-            )
-            for gate in self._intake.gates
-        ]
-        for watch in self._watches[1:]:
-            watch.siblings = [other for other in self._watches[1:] if other is not watch]
+        self.baseline, lineage = baseline, baseline.lineage if baseline else ""
+        changed = any(state.conventions.get(n, c) != c for n, c in machine.conventions.items())
+        if lineage and state.lineage not in ("", lineage):
+            state.offsets = Rezero()
+            for problem in (p for each in state.watches.values() for p in each.problems.problems):
+                problem.rebased = True
+        bases = {s.name: s.basis for s in scopes_of(machine, baseline.bases if baseline else None)}
+        moved = {name for name, basis in state.bases.items() if bases.get(name) != basis}
+        kept = state.lineage == lineage and not changed
+        gathered = {n: g for n, g in state.gathered.items() if kept and n not in moved}
+        state.lineage, state.conventions, state.bases = lineage, machine.conventions, bases
+        if changed:
+            state.intake.usual_loads = {}
+        self._stages = Stages(machine, baseline, state.intake, gathered)
+        state.gathered, examiners = {}, self._stages.examiners
+        memories = [state.watches.setdefault(each.scope.name, WatchMemory()) for each in examiners]
+        self._watches: list[Watch] = []
+        self._accounts: Accounts | None = None
+        if examiners:
+            self._accounts = Accounts(state.ledger, state.lately, examiners[0], self._zone)
+            costs = Costs(self._accounts, [m.problems.problems for m in memories], self._tariff)
+            for examiner, memory in zip(examiners, memories, strict=True):
+                problems = Problems(self._alarms, self._model, memory.problems, costs)
+                self._watches.append(Watch(examiner, self._model, memory, self._alarms, problems))
         self._saved: bytes | None = None
         self._fresh = True
 
-    def step(self, sample: Sample) -> Step:
-        wall, intake, state, before = sample.wall, self._intake, self._state, self.baseline
-        intake.take(sample)
-        self._alarms.expire_shelves(wall)
+    def screen(self, sample: Sample) -> tuple[dict[str, float | None], dict[str, str]]:
+        """One poll's values as they are published, and a reason for each None."""
+        return self._stages.intake.screen(sample)
+
+    def judge(self, rows: Rows, snapshots: Sequence[int] = ()) -> Judged:
+        """`snapshots` are the rows at which an assessment is wanted, in order."""
+        statuses, codes, days, start = [], [], list[Day](), 0
+        while start < len(rows):
+            stop = self._next_cut(rows, start)
+            wanted = [row - start for row in snapshots if start <= row < stop]
+            with np.errstate(invalid="ignore", over="ignore"):
+                taken, own, ended = self._judge(rows.part(start, stop), start, wanted)
+            statuses.append(own)
+            codes.append(taken.codes)
+            days, start = days + ended, stop
+        if days or self._learned:
+            self._saved = None
+        learned, self._learned = self._learned, None
+        taken_snapshots, self._snapshots = self._snapshots, []
+        return Judged(
+            np.concatenate(statuses),
+            np.vstack(codes),
+            *self._drain(),
+            learned,
+            days,
+            taken_snapshots,
+        )
+
+    def _next_cut(self, rows: Rows, start: int) -> int:
+        """The first later row for which something holds that does not for this one."""
+        state, differs = self._state, np.zeros(len(rows) - start, bool)
+        if (until := state.maintenance_until) is not None and rows.wall[start] < until:
+            differs |= rows.wall[start:] >= until
+        if state.offsets.settling:  # each quarter of an hour is corrected by those before it
+            quarters = rows.monotonic[start:] // SLOT_SECONDS
+            differs |= quarters != quarters[0]
+        return start + int(differs.argmax()) if differs.any() else len(rows)
+
+    def _judge(
+        self, rows: Rows, first: int, wanted: list[int]
+    ) -> tuple[Taken, Statuses, list[Day]]:
+        state, watches, wall = self._state, self._watches, float(rows.wall[0])
         if self._fresh:
             self._take_stock(wall)
         if state.maintenance_until is not None and wall >= state.maintenance_until:
             self._log.maintain(wall, None, None, None)
-        findings: Sequence[Finding] = ()
+        if state.offsets.settling:
+            state.offsets.begin(float(rows.monotonic[0]))
+        taken = self._stages.intake.take(rows, state.offsets.errors)
+        acts = [self._alarms.expire_shelves(rows.wall)]
         if state.maintenance_until is None:
-            self._watch_data(wall)
-            findings = self._judge(wall)
-        status, day = self._overall(), None
-        if self._watches:
-            own = status if len(self._watches) == 1 else self._own_status(self._watches[0])
-            day = self._accounts.count(
-                wall, intake.seconds, intake.gates[0], intake.good, own in VERDICTS
+            acts.append(self._watch_data(taken))
+            found = self._stages.examine(taken, state.offsets)
+            for watch, running, evidence in zip(watches, taken.scopes, found, strict=True):
+                watch.take(running, evidence)
+                acts += [self._adopt(taken, watch, evidence), watch.acts(taken, running, evidence)]
+            acts.append(self._resume(taken))
+        days = self._accounts.count(taken, watches[0].judged) if self._accounts else []
+        self._unjudged = "bad_data" if taken.codes[-1].all() else "too_few_sensors"
+        for _ in merge(*acts, self._snap(rows, first, wanted)):
+            pass
+        if state.maintenance_until is not None:
+            statuses = np.full(len(rows), STATUS["maintenance"], np.uint8)
+        elif watches:
+            statuses = overall(watches, slice(None))
+        else:
+            lost = taken.codes.all(axis=1)
+            statuses = np.where(lost, STATUS["bad_data"], STATUS["too_few_sensors"]).astype(
+                np.uint8
             )
-        events, entries = self._drain()
-        assessment = None
-        due = sample.monotonic + intake.elapsed - self._assessed_at > ASSESSMENT_SECONDS
-        if due or events or entries or findings or status != self._status:
-            self._status, self._assessed_at = status, sample.monotonic
-            assessment = self._assessment(wall, status)
-        if day:
-            self._saved = None
-        values: dict[str, float | None] = intake.good  # type: ignore[assignment]
-        if intake.reasons:
-            values = {name: values.get(name) for name in self.machine.signals}
-        learned = self.baseline if self.baseline is not before else None
-        return Step(
-            status, values, intake.reasons, assessment, events, learned, findings, day, entries
-        )
+        for watch in watches:
+            watch.finish()
+        if self._accounts:
+            self._accounts.finish()
+        return taken, statuses, days
 
     def _take_stock(self, wall: float) -> None:
         """An alarm that can no longer be judged stays, and nothing is learned under it."""
         self._fresh = False
-        judged = {watch.scope.name for watch in self._watches if watch.predictor}
-        if any(m.episodes.episodes and n not in judged for n, m in self._state.watches.items()):
+        judged = {watch.scope.name for watch in self._watches if watch.examiner.follower.part}
+        memories = self._state.watches.items()
+        if any(
+            n not in judged and not p.dismissed for n, m in memories for p in m.problems.problems
+        ):
             self._lose(wall, "baseline", "an alarm is active, and its baseline is not in use")
-        for watch in self._watches:
-            watch.may_learn = not any(self._alarms.detail((c, None)) for c in ("baseline", "state"))
-            watch.may_learn |= not (watch.predictor or self._alarms.detail(("baseline", None)))
+        for follower in (watch.examiner.follower for watch in self._watches):
+            follower.may_learn = bool(follower.part or not self._alarms.detail(("baseline", None)))
 
-    def _watch_data(self, wall: float) -> None:
-        intake, data, gates = self._intake, self._state.data, self._intake.gates
-        reasons = intake.reasons | intake.late if intake.late else intake.reasons
-        if gates and (gates[0].doubts or data.doubted):
-            running = gates[0].state in ("steady", "unsteady")
-            reasons = data.weigh_doubts(gates[0].doubts, intake.seconds * running) | reasons
-        stopped = (
-            {gate.scope.circuit for gate in gates if gate.state == "off"} if reasons else set()
-        )
-        if stopped and gates[0].state == "off":
-            stopped = {None, *self.machine.circuits}
-        before = set(data.causes)
-        if not data.observe(reasons, self.machine.signals, stopped):
-            return
-        for detail in self._alarms.details():
-            if detail.cause in before - data.causes.keys():
-                self._alarms.end(wall, key_of(detail), "These readings are usable again.")
-        for watch in self._watches:
-            watch.blame_sensors(wall, data.frozen)
-        needed = {*CHILLED}
-        for gate in gates:
-            needed.update(gate.scope.load_signals, [gate.scope.signal_for.get("sink", "")])
-        for cause, held in data.causes.items():
-            detail = messages.bad_data(cause, held, not gates or not needed.isdisjoint(held))
-            told = next((each for each in self._alarms.details() if each.cause == cause), None)
-            if told is None or set(told.signals) != set(detail.signals):
-                if told and told.circuit != detail.circuit:
-                    self._alarms.end(wall, key_of(told), "Some of these readings are usable again.")
-                self._alarms.report(wall, detail)
+    def _watch_data(self, taken: Taken) -> Acts:
+        data, scopes = self._state.data, [watch.scope for watch in self._watches]
+        for row in data.follow(self.machine, scopes, taken, self._alarms):
+            yield row
+            held = (pair for each in data.causes.values() for pair in each.items())
+            frozen = [signal_named(name).name for name, why in held if why == "frozen"]
+            for watch in self._watches:
+                for problem in watch.problems.led_by(frozen):
+                    why = "Now explained: see the data alarm."
+                    watch.problems.end(float(taken.rows.wall[row]), problem, why)
+                    watch.restate(row)
 
-    def _judge(self, wall: float) -> Sequence[Finding]:
-        intake, findings = self._intake, []
-        for watch in self._watches:
-            if finding := watch.step(wall, intake.seconds, intake.elapsed, intake.judged):
-                ended = watch.follow(
-                    wall, finding, circuits.is_explained_elsewhere(self._watches, watch, finding)
-                )
-                if ended and watch.scope.name:
-                    self._watches[0].forget_evidence()  # that circuit's waste is over too
-                findings.append(finding)
-            if watch.grown:
-                self._adopt(wall, watch, watch.grown)
-        if findings and self._alarms.detail(("state", None)):
-            self._alarms.end(wall, ("state", None), "It is being assessed again.")
-            self._fresh = True
-        return findings
+    def _adopt(self, taken: Taken, watch: Watch, evidence: Evidence) -> Acts:
+        for row, part, added in evidence.grown:
+            yield row
+            self.baseline = with_part(self.baseline, self.machine, watch.scope.name, part)
+            self._state.lineage, self._learned = self.baseline.lineage, self.baseline
+            if added is None and part.changed:
+                watch.memory.problems.changed_on = part.changed[0]
+            self._log.enter(
+                float(taken.rows.wall[row]), "baseline", messages.grown(watch.scope, part, added)
+            )
 
-    def _adopt(self, wall: float, watch: Watch, part: Part) -> None:
-        first, new = watch.predictor is None, watch.unlearned
-        self.baseline = learning.with_part(self.baseline, self.machine, watch.scope.name, part)
-        self._state.lineage, watch.grown = self.baseline.lineage, None
-        watch.use(part)
-        what = "Learned a baseline" if first else "Extended the baseline"
-        if added := [name for name in new if name not in watch.unlearned]:
-            what = f"Added {', '.join(added)} to the baseline"
-        whose = f" of circuit {watch.scope.name}" * bool(watch.scope.name)
-        self._log.enter(wall, "baseline", f"{what}{whose}. {' '.join(part.describe()[:2])}")
-
-    def _own_status(self, watch: Watch) -> Status:
-        return watch.status if self._state.maintenance_until is None else "maintenance"
-
-    def _overall(self) -> Status:
-        if self._state.maintenance_until is not None:
-            return "maintenance"
+    def _resume(self, taken: Taken) -> Acts:
+        """End the alarms of a lost state and of a failure, once the work goes on."""
+        judged = [watch.judged for watch in self._watches if watch.judged]
+        firsts = [evidence.rows[beliefs.warm][:1] for evidence, beliefs in judged]
+        verdicts = [row for each in firsts for row in each.tolist()]
+        rows = {"state": verdicts, "judging": verdicts}
         if not self._watches:
-            return "too_few_sensors" if self._intake.good else "bad_data"
-        return circuits.overall_status(self._watches)
+            rows["judging"] = [0]
+        elif (
+            learning := taken.scopes[0].steady & (self._watches[0].statuses == STATUS["learning"])
+        ).any():
+            rows["judging"] = [int(learning.argmax())]
+        for row, cause in sorted((min(own), cause) for cause, own in rows.items() if own):
+            if self._alarms.detail((cause, None)):
+                yield row
+                wall = float(taken.rows.wall[row])
+                self._alarms.end(wall, (cause, None), "It is being assessed again.")
 
-    def assessment(self, wall: float) -> Assessment:
-        return self._assessment(wall, self._overall())
+    def _snap(self, rows: Rows, first: int, wanted: list[int]) -> Acts:
+        """Each is moved to the next row with a verdict, if one comes before the next is due."""
+        for row, stop in pairwise([*wanted, len(rows)]):
+            if self._watches and self._state.maintenance_until is None:
+                row += int((self._watches[0].statuses[row:stop] < len(VERDICTS)).argmax())
+            yield row
+            assessment = self.assessment(float(rows.wall[row]), row)
+            self._snapshots.append(Snapshot(first + row, assessment, self.symptoms(row)))
 
-    def _assessment(self, wall: float, status: Status) -> Assessment:
-        watches, state = self._watches, self._state
-        told: Detail | Finding | None = None
-        if status in ("fault", "uncertain"):
-            details = [each for each in self._alarms.details() if each.kind != "data"]
-            told = max(reversed(details), key=lambda each: each.size if each.fault else -1)
-        elif status in VERDICTS:
-            told = next((w.finding for w in watches if w.status == status), None)
-        learners = [w.learner.progress for w in watches if w.predictor is None]
-        until = state.maintenance_until
-        return Assessment(
-            time=rfc3339(wall),
-            status=status,
-            candidates=told.candidates if told else (),
-            uncertainty=told.uncertainty if told else None,
-            severity=told.severity if told and status == "fault" else None,
-            alarms=self._alarms.active(),
-            learning=round(min(learners), 3) if learners else None,
-            name=self.machine.name,
-            circuits={w.scope.name: self._own_status(w) for w in watches[1:]},
-            shelves=self._alarms.shelves(),
-            maintenance_until=None if until is None else rfc3339(until),
-            unlearned=tuple([name for watch in watches for name in watch.unlearned]),
-            accepted=tuple(state.offsets.errors),
-            energy=self._accounts.energy() if watches and state.ledger.today.date else None,
+    def assessment(self, wall: float, row: int = 0) -> Assessment:
+        """As of the last row or, while a block is being judged, of one of its rows."""
+        parts = self._state, self._alarms, self._watches, self._accounts
+        return assess(self.machine, *parts, self._unjudged, wall, row)
+
+    def symptoms(self, row: int = 0) -> tuple[Symptom, ...]:
+        found = ((watch.finding(row), watch.examiner.follower.names) for watch in self._watches)
+        return tuple(
+            s for finding, own in found if finding for s in finding.symptoms() if s.name in own
         )
 
     def _drain(self) -> Response:
         response = Response(self._alarms.events, self._log.entries)
-        if not (response.events or response.entries):
-            return Response((), ())
-        self._alarms.events, self._log.entries, self._saved = [], [], None
+        if response.events or response.entries:
+            self._saved = None
+        self._alarms.events, self._log.entries = [], []
         return response
 
     def obey(self, action: actions.Action, wall: float) -> Response:
         """Raises InputError, having changed nothing, if it cannot be done."""
-        self._log.obey(action, wall, self._watches, self._intake.judged)
+        self._log.obey(action, wall, self._watches)
         if isinstance(action, actions.Relearn):
-            for name, memory in self._state.watches.items():
-                self._state.watches[name] = WatchMemory(
-                    unwatched=memory.unwatched, checks=memory.checks
-                )
-            self._state.offsets = Rezero()
-            self._build(None)
-        self._status = self._saved = None  # so that the next step publishes an assessment
+            for memory in self._state.watches.values():
+                memory.problems = ProblemMemory()
+            self._state.offsets, self._state.intake.usual_loads = Rezero(), {}
+            self._rebuild(None)
+        for watch in self._watches:
+            watch.restate(0)
+        self._saved = None
         return self._drain()
+
+    def _rebuild(self, baseline: Baseline | None) -> None:
+        """With no evidence but what is in the state's `gathered`."""
+        self._stages.intake.quality.save()
+        self._state.lately = {}
+        self._learned = baseline if baseline is self._learned else None
+        self._build(baseline)
 
     def use_baseline(self, baseline: Baseline, wall: float) -> Sequence[AlarmEvent]:
         """Raises InputError, having changed nothing, unless the machine can be judged by it."""
         baseline.check(self.machine)
-        for watch in self._watches:
-            watch.learner.forget(everything=True)
-            watch.save()
         self._alarms.end(wall, ("baseline", None), "A baseline is in use again.")
-        self._build(baseline)
+        self._rebuild(baseline)
         return self._drain().events
 
     def lost(
         self, wall: float, what: Literal["baseline", "state"], why: str
     ) -> Sequence[AlarmEvent]:
-        """Say that what was stored cannot be used. Nothing is learned until that is over."""
+        """Say that what was stored cannot be used. No baseline is learned in a lost one's place."""
         self._lose(wall, what, why)
         self._fresh = True
         return self._drain().events
@@ -315,42 +325,61 @@ class Monitor:
         if not self._alarms.detail((what, None)):
             self._alarms.report(wall, messages.lost(what, why))
 
+    def failed(self, wall: float, why: str) -> Response:
+        """After `judge` has raised. The evidence may be at fault, so it starts afresh.
+
+        Weeks of learning are kept.
+        """
+        self._snapshots = []
+        for memory in self._state.watches.values():  # one that was never told would stay silent
+            memory.problems.problems[:] = [
+                each
+                for each in memory.problems.problems
+                if each.dismissed or self._alarms.detail(each.key)
+            ]
+        learners = (each for each in self._stages.examiners if not each.follower.part)
+        self._state.gathered = {
+            each.scope.name: Gathered(each.follower.save()) for each in learners
+        }
+        self._rebuild(self.baseline)
+        if not self._alarms.detail(("judging", None)):
+            self._alarms.report(wall, messages.failed(why))
+        return self._drain()
+
     def close(self, wall: float, why: str) -> Sequence[AlarmEvent]:
         """End every alarm, for a chiller that is no longer watched."""
         for detail in self._alarms.details():
             self._alarms.end(wall, key_of(detail), why)
         self._state.data.causes.clear()
         for memory in self._state.watches.values():
-            memory.episodes.episodes.clear()
+            memory.problems.problems.clear()
             memory.unwatched.raised = None
         return self._drain().events
 
     def active(self) -> tuple[ActiveAlarm, ...]:
         return self._alarms.active()
 
-    def symptoms(self) -> tuple[Symptom, ...]:
-        views = ((watch.view, watch.scope.name or None) for watch in self._watches)
-        return tuple(each for view, circuit in views if view for each in view.symptoms(circuit))
+    def today(self) -> Day | None:
+        return self._accounts.today() if self._accounts and self._state.ledger.today.date else None
 
     def learned_range(self) -> str | None:
         """The operating range covered so far, while learning."""
-        learning_now = (w for w in self._watches if w.predictor is None)
-        return next((watch.learner.covered(watch.scope.load) for watch in learning_now), None)
+        followers = (watch.examiner.follower for watch in self._watches)
+        return next((each.covered() for each in followers if not each.part), None)
 
-    @property
-    def running_seconds(self) -> float:
-        """Of steady running against this baseline."""
-        return self._watches[0].memory.running_seconds if self._watches else 0.0
-
-    @property
-    def outside_seconds(self) -> float:
-        return self._watches[0].memory.outside_seconds if self._watches else 0.0
+    def seconds_judged(self) -> tuple[float, float]:
+        """Of steady running against this baseline, and of that out of its range."""
+        progress = [watch.examiner.follower.progress for watch in self._watches[:1]]
+        return sum(p.judged_seconds for p in progress), sum(p.outside_seconds for p in progress)
 
     def save(self) -> bytes:
         """What a restart needs. It changes only now and then, to spare the SD card."""
         if self._saved is None:
-            self._state.alarms = self._alarms.save()
-            for watch in self._watches:
-                watch.save()
-            self._saved = self._state.encode()
+            self._stages.intake.quality.save()
+            self._saved = replace(
+                self._state,
+                alarms=self._alarms.save(),
+                gathered={each.scope.name: each.save() for each in self._stages.examiners},
+                lately=self._accounts.save() if self._accounts else {},
+            ).encode()
         return self._saved

@@ -43,7 +43,8 @@ Status = Literal[
     "too_few_sensors",
     "maintenance",
 ]
-VERDICTS: tuple[Status, ...] = get_args(Status)[:4]
+STATUSES: tuple[Status, ...] = get_args(Status)
+VERDICTS = STATUSES[:4]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -67,8 +68,8 @@ class Candidate(Struct, frozen=True):
     std: float
 
 
-class Severity(Struct, frozen=True):
-    """0 to 100, with a 90% interval and the rule that fired most, in words."""
+class Forecast(Struct, frozen=True):
+    """A severity in 30 days' time, if nothing is done."""
 
     mean: int
     low: int
@@ -76,8 +77,18 @@ class Severity(Struct, frozen=True):
     rule: str
 
 
+class Severity(Struct, frozen=True):
+    """0 to 100, with a 90% interval and the rule that fired most, in words."""
+
+    mean: int
+    low: int
+    high: int
+    rule: str
+    in_a_month: Forecast | None = None
+
+
 class Symptom(Struct, frozen=True):
-    """One feature over the evidence window. Healthy values lie within 3 `spread` of `expected`."""
+    """One feature over the last hours. Healthy values lie within 3 `spread` of `expected`."""
 
     name: str
     label: str
@@ -138,7 +149,7 @@ class Day(Struct, frozen=True, kw_only=True):
 class Energy(Struct, frozen=True, kw_only=True):
     """Power against what the same cooling took when the chiller was healthy."""
 
-    kw: float | None = None  # over the latest spell
+    kw: float | None = None  # over the last hour or so
     expected_kw: float | None = None
     excess_percent: float | None = None
     cv_rmse: float | None = None  # of the power model, in percent
@@ -170,10 +181,11 @@ class AlarmEvent(Struct, frozen=True, kw_only=True):
     episode: str = ""  # the first alarm of this problem, which may have been named since
     excess_kw: float | None = None
     waste: Waste | None = None
-    saving: Saving | None = None  # on clearing
+    saving: Saving | None = None  # null: an alarm that ends is no proof of a saving
     mark: Mark | None = None
     by: str | None = None  # who acknowledged, shelved or marked it
     note: str | None = None
+    witnesses: tuple[Symptom, ...] = ()  # `extra_` points that moved at the same time
 
 
 class ActiveAlarm(Struct, frozen=True):

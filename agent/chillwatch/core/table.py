@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from chillwatch.core.intake.features import Floats
+from chillwatch.core.series import Floats
 
 
 class Table(Struct, frozen=True):

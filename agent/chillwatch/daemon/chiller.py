@@ -6,6 +6,7 @@ content differs from the last time that it was read, and otherwise the database'
 
 import logging
 import math
+import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,11 +14,13 @@ from msgspec import structs
 
 from chillwatch.config import Chiller
 from chillwatch.core.alarms.actions import Action, MarkAlarm, Relearn
+from chillwatch.core.alarms.data_watch import FAILED_POLLS
 from chillwatch.core.baseline.stored import Baseline
 from chillwatch.core.errors import InputError
+from chillwatch.core.migrations.opening import open_baseline, open_state
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import AlarmEvent, Assessment, Entry, EntryKind, rfc3339
-from chillwatch.core.sample import Sample
+from chillwatch.core.rows import Polls, Sample
 from chillwatch.daemon.memory import return_freed_memory
 from chillwatch.daemon.setup import Setup
 from chillwatch.store.records import ChillerState, Origin, PastAssessment, Row, StoredBaseline
@@ -26,6 +29,9 @@ from chillwatch.store.writer import Store
 
 # The history takes an assessment when its verdict changes and the shorter time has passed.
 HISTORY_SECONDS = (55.0, 900.0)
+# Each poll is stored and published at once, but judged with its neighbours, which costs far less.
+# A chiller's turn comes just within the minute, or after so many polls if that is sooner.
+TURN_SECONDS, _MOST_GATHERED = 59.0, 60
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +65,13 @@ class WatchedChiller:
         self._stored_as = state.id
         self._history: tuple[object, float] = (None, -math.inf)
         self._events: list[AlarmEvent] = []
+        self._gathered = Polls(settings.machine.signals)
+        self._latest: Row | None = None
+        self._refused: dict[str, str] = {}
+        self._alike_polls = 0  # since the refused readings last changed
+        self._judged_at = -math.inf
+        # Counted from a start of its own, so that many chillers' turns do not fall in one cycle.
+        self._polls = zlib.crc32(settings.id.encode())
         self._new_file: StoredBaseline | None = None
         if content := setup.file_baselines.pop(settings.id, None):
             note = str(settings.baseline)
@@ -117,12 +130,13 @@ class WatchedChiller:
         stored = self._new_file or self._store.chillers.baseline(self._stored_as, digest)
         if stored is None:
             raise InputError(f"{self.settings.id} has no baseline {digest!r}")
-        return Baseline.decode(stored.content)
+        return open_baseline(stored.content)
 
     def _build(self, baseline: Baseline | None, saved: bytes | None) -> Monitor:
         gateway, model = self._setup.config.gateway, self._setup.model
         name, machine, tariff = self.settings.id, self.settings.machine, gateway.tariff
-        return Monitor(name, machine, model, baseline, saved, gateway.id, zone=None, tariff=tariff)
+        state = open_state(saved) if saved else None
+        return Monitor(name, machine, model, baseline, state, gateway.id, zone=None, tariff=tariff)
 
     def take_over(self, wall: float) -> News:
         name, entries = self.settings.id, []
@@ -158,34 +172,63 @@ class WatchedChiller:
         state, monitor = self.state, self._monitor
         state.alarms = monitor.active()
         state.learned_range = None if monitor.baseline else monitor.learned_range()
-        state.running_seconds = monitor.running_seconds
-        state.outside_seconds = monitor.outside_seconds
+        state.running_seconds, state.outside_seconds = monitor.seconds_judged()
         self._store.chillers.put(state, monitor.save())
 
-    def pause(self, wall: float) -> None:
+    def pause(self) -> None:
         """Stage all that a stop or a reload would otherwise lose."""
-        if energy := self._monitor.assessment(wall).energy:
-            self._store.put_day(self.state.id, energy.today)
+        if today := self._monitor.today():
+            self._store.put_day(self.state.id, today)
         self.persist()
 
     def step(self, poll: Sample) -> News:
-        """Judge one poll, and stage what is to be stored apart from its events and entries."""
-        store, state = self._store, self.state
-        step = self._monitor.step(poll)
-        sample = store.add_sample(state.id, rfc3339(poll.wall), step.values, step.quality)
-        if len(step.quality) == len(step.values) and "pending" not in step.quality.values():
+        """Take one poll, and stage what is to be stored apart from its events and entries."""
+        store, interval = self._store, self._setup.config.gateway.poll_interval
+        values, refused = self._monitor.screen(poll)
+        sample = self._latest = store.add_sample(self.state.id, rfc3339(poll.wall), values, refused)
+        if len(refused) == len(values) and "pending" not in refused.values():
             store.progress.counters.failed_polls += 1
-        if step.day:
-            store.put_day(state.id, step.day)
-        if step.learned:
-            self._keep_learned(step.learned, sample.record.time, step.entries)
-        if step.assessment:
-            state.assessment = step.assessment
-            self._keep_history(sample, step.assessment, poll.monotonic, bool(step.events))
-        state.revision += bool(step.events or step.entries or step.learned)
-        if step.assessment or step.events or step.learned:
-            self.persist()
-        return News(state.id, step.events, step.entries, step.assessment, sample)
+        self._alike_polls = self._alike_polls + 1 if refused == self._refused else 1
+        self._refused = refused
+        self._gathered.add(poll)
+        self._polls += 1
+        turn = self._polls % min(max(int(TURN_SECONDS / interval), 1), _MOST_GATHERED) == 0
+        overdue = poll.monotonic - self._judged_at > TURN_SECONDS + min(interval, 1.0)
+        # A start, and any change in what can be read, is told without waiting.
+        if turn or overdue or self._alike_polls <= FAILED_POLLS:
+            return self.catch_up()._replace(sample=sample)
+        return News(self.state.id, sample=sample)
+
+    def catch_up(self) -> News:
+        """Judge the polls that have been gathered."""
+        state, monitor = self.state, self._monitor
+        if not (self._gathered and self._latest):
+            return News(state.id)
+        rows, self._gathered = self._gathered.rows(), Polls(state.machine.signals)
+        wall, now = float(rows.wall[-1]), float(rows.monotonic[-1])
+        judged, events, entries = None, list[AlarmEvent](), list[Entry]()
+        try:
+            judged = monitor.judge(rows)
+            events, entries = list(judged.events), list(judged.entries)
+            assessment = monitor.assessment(wall)
+            past = self._for_history(assessment, now, bool(events))
+        except Exception as error:  # Boundary: a bug met on one chiller must not stop the others.
+            response = monitor.failed(wall, type(error).__name__)
+            if response.events:
+                log.exception("%s: unexpected error while judging", state.id)
+            events, entries = [*events, *response.events], [*entries, *response.entries]
+            assessment = monitor.assessment(wall)
+            past = self._for_history(assessment, now, bool(events))
+        for day in judged.days if judged else ():
+            self._store.put_day(state.id, day)
+        if judged and judged.learned:
+            self._keep_learned(judged.learned, rfc3339(wall), entries)
+        if past:
+            self._store.add_assessment(self._latest, past)
+        self._judged_at, state.assessment = now, assessment
+        state.revision += bool(events or entries)
+        self.persist()
+        return News(state.id, events, entries, assessment)
 
     def _keep_learned(self, baseline: Baseline, time: str, entries: Sequence[Entry]) -> None:
         origin: Origin = "grown" if self.state.baseline else "learned"
@@ -195,14 +238,15 @@ class WatchedChiller:
         self.state.use(stored.id)
         return_freed_memory()
 
-    def _keep_history(
-        self, sample: Row, assessment: Assessment, now: float, eventful: bool
-    ) -> None:
+    def _for_history(
+        self, assessment: Assessment, now: float, eventful: bool
+    ) -> PastAssessment | None:
         verdict = (assessment.status, [each.fault for each in assessment.candidates[:1]])
         last_verdict, kept_at = self._history
-        if eventful or now - kept_at >= HISTORY_SECONDS[verdict == last_verdict]:
-            self._history = (verdict, now)
-            self._store.add_assessment(sample, PastAssessment(assessment, self._monitor.symptoms()))
+        if not eventful and now - kept_at < HISTORY_SECONDS[verdict == last_verdict]:
+            return None
+        self._history = (verdict, now)
+        return PastAssessment(assessment, self._monitor.symptoms())
 
     def obey(self, action: Action | UseBaseline, wall: float) -> News:
         """Raises InputError, having changed nothing, if it cannot be done."""

@@ -95,9 +95,9 @@ class Gateway:
             finally:
                 notify("STOPPING=1")
                 self._pollers.stop(LAST_POLL_SECONDS)
-            self._judge(self._pollers.collect(now=True))
+            self._catch_up()
             for chiller in self._chillers.values():
-                chiller.pause(self._clock.read()[0])
+                chiller.pause()
             self._store.commit()
             self._part(parting_seconds)
 
@@ -166,6 +166,12 @@ class Gateway:
     def _judge(self, polls: Sequence[Poll]) -> None:
         self._commit([self._chillers[poll.chiller.id].step(poll.sample) for poll in polls])
 
+    def _catch_up(self) -> None:
+        polls = self._pollers.collect(now=True)
+        news = [self._chillers[poll.chiller.id].step(poll.sample) for poll in polls]
+        if self._chillers:
+            self._commit([*news, *(chiller.catch_up() for chiller in self._chillers.values())])
+
     def _commit(self, news: Sequence[News]) -> None:
         store, outbox, problems = self._store, self._outbox, self._store.problems
         alarms, entries = [], []
@@ -217,6 +223,7 @@ class Gateway:
             if chiller is None:
                 hint = suggestion(request.chiller, self._chillers)
                 raise InputError(f"no chiller {request.chiller!r}{hint}")
+            news.append(chiller.catch_up())
             news.append(chiller.obey(request.action, self._clock.read()[0]))
             answer = Answer(True, "done")
         except InputError as error:
@@ -274,8 +281,7 @@ class Gateway:
 
     def _adopt(self, setup: Setup) -> None:
         config, wall = setup.config, self._clock.read()[0]
-        if polls := self._pollers.collect(now=True):
-            self._judge(polls)
+        self._catch_up()
         chillers = roster.plan(setup, self._store, wall, self._chillers)
         try:
             self._store.check_room_for(n for each in config.chillers for n in each.machine.signals)

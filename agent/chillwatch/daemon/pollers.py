@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from chillwatch.config import Chiller, Config
-from chillwatch.core.sample import Sample
+from chillwatch.core.rows import Sample
 from chillwatch.daemon.clock import Clock
 from chillwatch.publish.settings import Access
 from chillwatch.sources.merging import Arrival, Merger

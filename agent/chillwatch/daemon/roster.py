@@ -8,6 +8,7 @@ from msgspec import structs
 
 from chillwatch.config import Chiller
 from chillwatch.core.errors import InputError
+from chillwatch.core.migrations.opening import open_state
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import AlarmEvent
 from chillwatch.daemon.chiller import News, WatchedChiller
@@ -49,7 +50,7 @@ def plan(
 ) -> dict[str, WatchedChiller]:
     """The chillers of a config, each where its stored state left off. None has taken over yet."""
     for chiller in running.values():
-        chiller.pause(wall)
+        chiller.pause()
     former, chillers = former_ids(setup.config.chillers, store.chillers.states()), {}
     for each in setup.config.chillers:
         name = former.get(each.id, each.id)
@@ -67,7 +68,9 @@ def retire(setup: Setup, store: Store, wall: float) -> Iterator[News]:
         if state.id not in configured and not state.retired:
             saved, events = store.chillers.get(state.id)[1], list[AlarmEvent]()
             with suppress(InputError):  # then there is no record of any alarm to close
-                monitor = Monitor(state.id, state.machine, setup.model, None, saved)
+                monitor = Monitor(
+                    state.id, state.machine, setup.model, None, open_state(saved) if saved else None
+                )
                 events += monitor.close(wall, "The chiller was removed from the gateway's config.")
                 saved = monitor.save()
             closed = structs.replace(

@@ -1,6 +1,6 @@
-"""A model bundle: one folder with a manifest, a TFLite network and a severity lookup.
+"""A model bundle: one folder with a manifest, a TFLite network and severity lookups.
 
-None of the three can carry code. Loading checks versions and hashes, and runs the self-test.
+None of them can carry code. Loading checks versions and hashes, and runs the self-test.
 """
 
 import hashlib
@@ -9,19 +9,16 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from chillwatch.core.diagnosis.model import SEVERITY_INPUTS, Model
+from chillwatch.core.diagnosis.inputs import INPUTS, PLACE, Inputs
+from chillwatch.core.diagnosis.model import OUTPUT, OUTPUTS, SEVERITY_INPUTS, Infer, Model, Moments
 from chillwatch.core.errors import InputError
-from chillwatch.core.intake.features import CLUES
 from chillwatch.core.lookup import Lookup
-from chillwatch.core.noise import Noise
-from chillwatch.core.signatures import Signatures
-from chillwatch.model.manifest import MAX_FILE_BYTES, ClueEntry, Manifest, SelfTest, read_manifest
+from chillwatch.model.manifest import MAX_FILE_BYTES, Manifest, SelfTest, open_manifest
 from chillwatch.model.network import Network, NetworkSpec
 from chillwatch.strict_toml import read_limited
 
-NETWORK, LOOKUP = "network.tflite", "severity.lookup"
+NETWORK, LOOKUP, FORECAST = "network.tflite", "severity.lookup", "forecast.lookup"
 _SELF_TEST_TOLERANCE = 1e-4
-_UNTRAINED = ClueEntry("", 1.0, 1.0)  # such a clue is never read
 
 
 def check_shape(spec: NetworkSpec, manifest: Manifest) -> None:
@@ -29,39 +26,55 @@ def check_shape(spec: NetworkSpec, manifest: Manifest) -> None:
     if (spec.inputs, spec.classes) != wanted:
         raise InputError(
             f"this bundle's network takes {wanted[0]} inputs and gives {wanted[1]} "
-            f"probabilities; this one has {spec.inputs} and {spec.classes}"
+            f"outputs; this one has {spec.inputs} and {spec.classes}"
         )
 
 
 def load_bundle(folder: Path) -> Model:
-    manifest = read_manifest(folder)
-    flatbuffer, table = (read_limited(folder / name, MAX_FILE_BYTES) for name in (NETWORK, LOOKUP))
-    path = folder / NETWORK
+    manifest, old = open_manifest(folder)
+    flatbuffer, forecast = read_limited(folder / NETWORK, MAX_FILE_BYTES), manifest.forecast_sha256
     try:
         check_shape(manifest.network, manifest)
         network = Network(flatbuffer, manifest.network)
         _self_test(network, manifest.self_test)
-        path = folder / LOOKUP
-        if hashlib.sha256(table).hexdigest() != manifest.lookup_sha256:
+    except InputError as error:
+        raise InputError(f"{folder / NETWORK}: {error}") from None
+    return Model(
+        name=manifest.name,
+        digest=hashlib.sha256(msgspec.json.encode(manifest)).hexdigest()[:12],
+        classes=manifest.classes,
+        infer=old.around(network.infer_many) if old else _by_name(network, manifest),
+        severity=_lookup(folder / LOOKUP, manifest.lookup_sha256),
+        forecast=_lookup(folder / FORECAST, forecast) if forecast else None,
+        thresholds=manifest.thresholds,
+    )
+
+
+def _by_name(network: Network, manifest: Manifest) -> Infer:
+    """A bundle may lack inputs and outputs that were added after it was trained."""
+    taken = slice(None) if manifest.inputs == INPUTS else [PLACE[name] for name in manifest.inputs]
+    given = [index for index, name in enumerate(manifest.classes) if name in OUTPUT]
+    places = [OUTPUT[manifest.classes[index]] for index in given]
+
+    def infer(inputs: Inputs, draw: int) -> Moments:
+        moments = np.zeros((len(inputs), 2, len(OUTPUTS)), np.float32)
+        moments[:, :, places] = network.infer_many(inputs[:, taken], draw)[:, :, given]
+        return moments
+
+    return infer
+
+
+def _lookup(path: Path, sha256: str) -> Lookup:
+    content = read_limited(path, MAX_FILE_BYTES)
+    try:
+        if hashlib.sha256(content).hexdigest() != sha256:
             raise InputError("the lookup is damaged, or is not the one that the manifest describes")
-        lookup = Lookup.decode(table)
+        lookup = Lookup.decode(content)
         if not set(lookup.inputs) <= set(SEVERITY_INPUTS):
             raise InputError(f"a severity lookup's inputs are {', '.join(SEVERITY_INPUTS)}")
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    clues = [manifest.clues.get(name, _UNTRAINED) for name in CLUES]
-    return Model(
-        name=manifest.name,
-        digest=hashlib.sha256(msgspec.json.encode(manifest)).hexdigest()[:12],
-        inputs=manifest.inputs,
-        classes=manifest.classes,
-        infer=network.infer,
-        severity=lookup,
-        signatures=Signatures(manifest.signatures),
-        noise=Noise(np.array([c.drift for c in clues]), np.array([c.slow_drift for c in clues])),
-        trained=np.array([name in manifest.clues for name in CLUES]),
-        thresholds=manifest.thresholds,
-    )
+    return lookup
 
 
 def _self_test(network: Network, test: SelfTest) -> None:

@@ -1,19 +1,17 @@
-"""Monte Carlo dropout on TFLite: all passes of one sample, and their moments, in one invoke.
+"""Monte Carlo dropout on TFLite: all passes of a few samples, and their moments, in one invoke.
 
-TFLite has no dropout of its own, so the graph takes the sample and one 0/1 mask for each dropout
+TFLite has no dropout of its own, so the graph takes the samples and one 0/1 mask for each dropout
 layer. Its output is the mean and the standard deviation over the passes.
 """
 
 import hashlib
-import math
 import os
-import struct
 from collections.abc import Sequence
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
-from numpy import bitwise_xor, greater_equal, ndarray  # `np.name` is a slow look-up in the hot path
+from numpy import bitwise_xor, greater_equal  # `np.name` is a slow look-up in the hot path
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
@@ -42,6 +40,7 @@ class NetworkSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     passes: Annotated[int, msgspec.Meta(ge=1, le=MAX_PASSES)]
     masks: tuple[Mask, ...]
     sha256: str  # of the flatbuffer: the runtimes can crash on a damaged one
+    rows: Annotated[int, msgspec.Meta(ge=1, le=1024)] = 1  # samples an invoke; they share masks
 
 
 class MaskStream:
@@ -92,26 +91,34 @@ class Network:
         _check_tensors(inputs + outputs, spec)
         self._moments_index = outputs[0]["index"]
         self._stream = MaskStream(spec)
-        self._sample = np.zeros((1, spec.inputs), np.float32)
-        buffers = [self._sample, *self._stream.masks]
-        self._feeds = [(t["index"], buffer) for t, buffer in zip(inputs, buffers, strict=True)]
-        self._sample_bytes = self._sample.data
-        self._pack = struct.Struct(f"{spec.inputs}f").pack_into
+        self._sample_index, *self._mask_indexes = (each["index"] for each in inputs)
+        self._draw: int | None = None
 
     def infer(self, x: Sequence[float] | NDArray[Any], draw: int) -> NDArray[np.float32]:
         """Return rows of means and standard deviations over the passes that `draw` selects."""
-        values = x.tolist() if isinstance(x, ndarray) else x
-        # ReLU turns NaN into 0 on some processors, so the output would not give it away.
-        if len(values) != self.spec.inputs or not math.hypot(*values) < _MAX_INPUT:
-            raise ValueError(f"the network takes {self.spec.inputs} finite numbers, not {values}")
-        self._pack(self._sample_bytes, 0, *values)
-        self._stream.seek(draw)
-        interpreter = self._interpreter
-        for index, buffer in self._feeds:
-            interpreter.set_tensor(index, buffer)
-        interpreter.invoke()
-        moments: NDArray[np.float32] = interpreter.get_tensor(self._moments_index)
+        moments: NDArray[np.float32] = self.infer_many(np.array([x], float), draw)[0]
         return moments
+
+    def infer_many(self, samples: NDArray[Any], draw: int) -> NDArray[np.float32]:
+        """As `infer`, for each row of a table."""
+        interpreter, spec = self._interpreter, self.spec
+        # ReLU turns NaN into 0 on some processors, so the output would not give it away.
+        if samples.shape[1:] != (spec.inputs,) or not float(np.abs(samples).max()) < _MAX_INPUT:
+            raise ValueError(f"the network takes {spec.inputs} finite numbers, not {samples[0]}")
+        if draw != self._draw:
+            self._stream.seek(draw)
+            self._draw = draw
+            for index, mask in zip(self._mask_indexes, self._stream.masks, strict=True):
+                interpreter.set_tensor(index, mask)
+        batches = np.zeros((-(-len(samples) // spec.rows), spec.rows, spec.inputs), np.float32)
+        batches.reshape(-1, spec.inputs)[: len(samples)] = samples
+        moments = np.empty((len(batches), 2 * spec.rows, spec.classes), np.float32)
+        for number, batch in enumerate(batches):
+            interpreter.set_tensor(self._sample_index, batch)
+            interpreter.invoke()
+            moments[number] = interpreter.get_tensor(self._moments_index)
+        by_row = moments.reshape(-1, 2, spec.rows, spec.classes).swapaxes(1, 2)
+        return by_row.reshape(-1, 2, spec.classes)[: len(samples)]
 
 
 def open_interpreter(flatbuffer: bytes) -> Any:
@@ -135,12 +142,12 @@ def _check_tensors(tensors: list[dict[str, Any]], spec: NetworkSpec) -> None:
     """A mask tensor's quantisation scale is what kept units are multiplied by: 1 / (1 - rate)."""
     found = [(t["shape"].tolist(), t["dtype"].__name__, t["quantization"][0]) for t in tensors]
     expected = [
-        ([1, spec.inputs], "float32", 0),
+        ([spec.rows, spec.inputs], "float32", 0),
         *(
             ([spec.passes, mask.width], "int8", float(np.float32(1 / (1 - mask.rate))))
             for mask in spec.masks
         ),
-        ([2, spec.classes], "float32", 0),
+        ([2 * spec.rows, spec.classes], "float32", 0),
     ]
     if found != expected:
         raise InputError(f"the network has tensors {found}, but its spec describes {expected}")

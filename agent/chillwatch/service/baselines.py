@@ -4,16 +4,19 @@ import math
 import textwrap
 import time
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import click
 
 from chillwatch.core.alarms.actions import Relearn
+from chillwatch.core.baseline.following import LEARN_SECONDS, LEARN_STEADY_SECONDS
+from chillwatch.core.baseline.from_logs import fit_baseline
 from chillwatch.core.baseline.stored import Baseline
 from chillwatch.core.errors import InputError
-from chillwatch.core.learning import LEARN_SECONDS, LEARN_STEADY_SECONDS, fit_baseline
+from chillwatch.core.migrations.opening import open_baseline
 from chillwatch.core.records import rfc3339
-from chillwatch.core.sample import Sample
+from chillwatch.core.rows import BLOCK_ROWS, Rows, Sample
 from chillwatch.service.doubt import Period, alarmed, doubtful, without
 from chillwatch.site import Site
 from chillwatch.store.reader import read_alarms, read_baselines, read_samples, unix_time
@@ -56,7 +59,7 @@ class Baselines:
                 raise InputError("no baseline is in use, so there is none to save")
             return f"{self.brief()}\n  Learning takes {_LEARNING_TAKES}."
         lines = [f"Origin: {stored.origin}, {shown(stored.created)}. {stored.note}".rstrip()]
-        lines += Baseline.decode(stored.content).describe().splitlines()
+        lines += open_baseline(stored.content).describe().splitlines()
         if stored is self._in_use:
             lines.append(f"In use: {self._summary.outside}.")
         if out:
@@ -97,7 +100,7 @@ class Baselines:
         if since == -math.inf:
             since = unix_time(self._in_use.created)
         note = f"{self._in_use.id}, with the log from {shown(since)}."
-        extended = self._fit((since, until), Baseline.decode(self._in_use.content), force)
+        extended = self._fit((since, until), open_baseline(self._in_use.content), force)
         return self._adopt(extended, "extended", note)
 
     def relearn(self, *, force: bool) -> str:
@@ -148,7 +151,12 @@ class Baselines:
             click.echo(f"{self._name}: {left_out}.", err=True)
         return baseline
 
-    def _run(self, since: float, until: float) -> Iterator[Sample]:
+    def _run(self, since: float, until: float) -> Iterator[Rows]:
+        samples = self._samples(since, until)
+        while block := list(islice(samples, BLOCK_ROWS)):
+            yield Rows.polled(self._state.machine.signals, block)
+
+    def _samples(self, since: float, until: float) -> Iterator[Sample]:
         for sample in read_samples(self._site.state_dir, self._name, since, until):
             wall = unix_time(sample.time)
             values = {name: value for name, value in sample.values.items() if value is not None}
@@ -165,7 +173,7 @@ class Baselines:
             return f"{self._name} uses baseline {stored.id} already."
         done = f"{self._name} uses baseline {stored.id}"
         told = self._site.ask(self._name, UseBaseline(stored.id, self._by), done)
-        lines = Baseline.decode(stored.content).describe().splitlines()
+        lines = open_baseline(stored.content).describe().splitlines()
         if any(alarm.kind != "data" for alarm in self._state.alarms):
             lines.append("Its alarms clear after some steady hours within this baseline.")
         return f"{told}\n{_indented(lines)}{self._way_back()}"

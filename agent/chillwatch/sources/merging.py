@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from chillwatch.core.sample import Sample
+from chillwatch.core.rows import Sample
 from chillwatch.sources.source import Feed, Readings
 
 LATE = "late"

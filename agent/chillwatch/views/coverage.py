@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import structs
 
 from chillwatch.core.alarms.messages import fault_label
+from chillwatch.core.diagnosis.coverage import coverage as coverage_of
 from chillwatch.core.machine.signals import in_circuit, signal_named
 from chillwatch.views.history import History
 from chillwatch.views.statuses import concern
@@ -24,7 +25,7 @@ def reach(history: History) -> dict[str, str]:
         if concern(event.kind, event.cause) == "data" and event.cause != "link":
             absent.update(in_circuit(event.circuit, name) for name in event.signals)
     working = tuple(name for name in machine.signals if name not in absent)
-    coverage = history.model.coverage(structs.replace(machine, signals=working))
+    coverage = coverage_of(history.model, structs.replace(machine, signals=working))
     best = coverage.best_sensor
     told = {
         "Can name": _faults(coverage.diagnosable) or "no fault",
@@ -42,12 +43,11 @@ def foundation(history: History, units: Units) -> Iterator[str]:
     if history.baseline is None:
         return
     part = next(iter(history.baseline.parts.values()))
-    yield from (f"{history.baseline_origin}.", part.describe()[0])
+    yield from (f"{history.baseline_origin}.", *part.describe()[:-2])
     unit, gain, offset = units.scale("degC")
     ranges = []
     for axis, label in _AXES.items():
-        if spans := [zone.axes[axis] for zone in part.zones if axis in zone.axes]:
-            ends = min(each.low for each in spans), max(each.high for each in spans)
+        if ends := part.spans.get(axis):
             low, high = ((end - offset) / gain for end in ends)
             ranges.append(f"{label} of {low:.1f} to {high:.1f} {unit}")
     yield f"It covers {listed(ranges)}."

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from chillwatch.core.machine.signals import signal_named
-from chillwatch.core.records import AlarmEvent, AlarmKind
+from chillwatch.core.records import AlarmEvent, AlarmKind, Symptom
 from chillwatch.views import problems
 from chillwatch.views.problems import Figure
 from chillwatch.views.statuses import LOOKS, concern, rank
@@ -216,11 +216,14 @@ class Wording:
     def _readings(self, event: AlarmEvent) -> list[str]:
         # A fault's summary only repeats its name and severity.
         gist = "" if event.fault and event.summary else plain(problems.gist(event), _MOST_TEXT)
-        lines = []
-        for symptom in event.symptoms[:_MOST_SYMPTOMS]:
-            measured, expected = map(plain, self.units.compare(symptom))
-            lines.append(f"- {capital(plain(symptom.label))}: {measured}, if healthy {expected}")
+        lines = list(map(self._reading, event.symptoms[:_MOST_SYMPTOMS]))
+        if witnesses := event.witnesses[:_MOST_SYMPTOMS]:
+            lines += ["Moved at the same time:", *map(self._reading, witnesses)]
         return [f"Readings: {gist}".rstrip(), *lines] if gist or lines else []
+
+    def _reading(self, symptom: Symptom) -> str:
+        measured, expected = map(plain, self.units.compare(symptom))
+        return f"- {capital(plain(symptom.label))}: {measured}, if healthy {expected}"
 
     def _list(self, stories: Sequence[Story]) -> Letter:
         """It is named for its first, which is the most urgent."""

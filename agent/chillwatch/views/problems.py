@@ -33,6 +33,7 @@ class Card:
     advice: str = ""
     figures: list[Figure] = field(default_factory=list)
     seen: Sequence[Symptom] = ()
+    witnesses: Sequence[Symptom] = ()
 
 
 def title(event: AlarmEvent) -> str:
@@ -74,6 +75,8 @@ def cause_unclear(causes: str) -> Figure:
 
 def how_bad(severity: Severity) -> Figure:
     interval = f"severity, 90% interval {severity.low} to {severity.high}"
+    if later := severity.in_a_month:
+        interval += f"; about {later.mean} in a month ({later.low} to {later.high})"
     return Figure("How bad", f"{severity.mean} of 100", interval)
 
 
@@ -132,7 +135,7 @@ def _card(episode: Episode, history: History) -> Card:
         if card.tone == "unwatched":
             card.headline += ": a fault would go unnoticed"
     else:
-        card.seen = _symptoms_now(told, history)
+        card.seen, card.witnesses = _symptoms_now(told, history), told.witnesses
         (_name_fault if told.fault else _leave_open)(card, told, history)
         card.figures.append(_cost(episode, history))
     if active := episode.active:

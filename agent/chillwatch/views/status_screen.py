@@ -212,6 +212,8 @@ def _alarm_lines(chillers: Sequence[ChillerSummary]) -> Iterator[str]:
     rows = []
     for chiller, alarm in told:
         what = _what(alarm) + (f", severity {alarm.severity.mean}" if alarm.severity else "")
+        if later := alarm.severity and alarm.severity.in_a_month:
+            what += f" ({later.mean} in a month)"
         if (waste := alarm.waste) and waste.kwh_a_year > 0:
             what += f", {worth(waste.kwh_a_year, waste.cost_a_year, waste.currency)} a year"
         name = plain(f"{chiller.id} {chiller.name or ''}", _MOST_NAME)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from chillwatch.core.baseline.stored import Baseline
 from chillwatch.core.diagnosis.model import Model
+from chillwatch.core.migrations.opening import open_baseline
 from chillwatch.core.records import VERDICTS
 from chillwatch.store.history import Past
 from chillwatch.store.reader import read_baselines, read_days, read_log, unix_time
@@ -130,5 +131,5 @@ def _quality(
 def _baseline(place: Path, state: ChillerState) -> tuple[Baseline | None, str]:
     for stored in read_baselines(place, state.id, state.baseline) if state.baseline else ():
         origin = f"{_ORIGINS[stored.origin]} on {stored.created[:10]}, and the one in use now"
-        return Baseline.decode(stored.content), origin
+        return open_baseline(stored.content), origin
     return None, ""

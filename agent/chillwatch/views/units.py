@@ -16,6 +16,8 @@ _US: dict[str, Scale] = {
     "L/s": ("gpm", *UNITS["flow"]["gpm"]),
     "kPa": ("psi", *UNITS["pressure"]["psia"]),
 }
+_FROM_US = {"degF": "degC", "gpm": "L/s"}
+_HEAT = ("capacity", "heat_rejected")
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,11 @@ class Units:
         return _US.get(stored, plain) if self.us else plain
 
     def of(self, symptom: Symptom) -> Scale:
-        if self.us and symptom.unit == "kW" and "power" not in symptom.name:
+        if self.us and symptom.name in _HEAT:
             return "tons", KW_PER_TON, 0.0
+        if stored := _FROM_US.get(symptom.unit):  # an `extra_` point keeps the unit that it came in
+            name, gain, offset = _US[stored]
+            return (name, 1, 0) if self.us else (self.scale(stored)[0], 1 / gain, -offset / gain)
         return self.scale(symptom.unit)
 
     def compare(self, symptom: Symptom) -> tuple[str, str]:

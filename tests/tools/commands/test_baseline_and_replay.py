@@ -1,4 +1,5 @@
 import json
+from itertools import dropwhile
 
 import pytest
 from msgspec.structs import fields
@@ -23,11 +24,13 @@ def logged(tmp_path_factory):
 def test_json_is_alarm_events_and_nothing_else(logged):
     log, columns, baseline = logged
     result = run("replay", log, "--columns", columns, "--baseline", baseline, "--json")
-    first, *later = map(json.loads, result.stdout.splitlines())
+    events = list(map(json.loads, result.stdout.splitlines()))
+    first, *later = dropwhile(lambda event: event["kind"] == "uncertainty", events)
     assert (first["schema"], first["state"], first["fault"]) == (1, "raised", "condenser_fouling")
     assert first["time"].startswith("2026-07-15T") and first["severity"]["mean"] > 50
     assert {event["alarm"] for event in later} <= {first["alarm"]}
-    assert "Alarms raised: 1." in result.stderr
+    assert {event["episode"] for event in events} == {first["episode"]}
+    assert f"Alarms raised: {len({event['alarm'] for event in events})}." in result.stderr
 
 
 def test_a_log_that_was_never_assessed_is_not_called_healthy(logged, tmp_path):
@@ -169,3 +172,29 @@ def test_when_nothing_is_judged_the_signal_and_cause_are_named(
     last_lines = run(command, log, "--columns", columns, *out).output.split("No sample")[-1]
     assert cause in last_lines and signal.strip('"') in last_lines
     assert "too little" not in last_lines
+
+
+def test_a_log_whose_second_half_draws_more_power_is_told_with_the_date(tmp_path):
+    log, baseline, summary = (tmp_path / name for name in ("log.csv", "b.json", "days.json"))
+    scenario = Scenario(drifting="power", drift=20, onset=14.5 * DAY, interval=1800)
+    mapped = log, "--columns", scenario.write_log(log, 29 * DAY)
+    assert "changed on about 2026-07-15" in run("baseline", *mapped, "--out", baseline).stdout
+    run("replay", *mapped, "--baseline", baseline, "--summary", summary)
+    before = json.loads(summary.read_text())["days"][:14]
+    assert abs(sum(day["excess_kwh"] for day in before)) < 0.02 * sum(day["kwh"] for day in before)
+
+
+def test_the_thrust_bearing_bears_witness_that_the_field_logs_oil_cooled(tmp_path, real_data):
+    columns, baseline = tmp_path / "columns.toml", tmp_path / "baseline.json"
+    bearing = 'extra_thrust_bearing = { column = "Comp Thrust Brg Temp", unit = "degC" }'
+    columns.write_text(f"{(real_data / 'field/columns-19xr.toml').read_text()}\n{bearing}\n")
+    log = real_data / "field/19xr-clean.csv", "--columns", columns
+    run("baseline", *log, "--until", "2025-05-15", "--out", baseline)
+    events = map(
+        json.loads, run("replay", *log, "--baseline", baseline, "--json").stdout.splitlines()
+    )
+    alarm = next(each for each in events if each["time"] > "2025-07-18" and each["witnesses"])
+    assert alarm["time"] < "2025-07-26" and alarm["symptoms"][0]["name"] == "oil_sump_temp"
+    assert [each["name"] for each in alarm["witnesses"]] == ["extra_thrust_bearing"]
+    assert "thrust bearing" in alarm["message"] and "sensor" not in alarm["summary"]
+    assert alarm["signals"][0] != "oil_sump_temp"

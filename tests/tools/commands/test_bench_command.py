@@ -1,12 +1,15 @@
 import importlib
+import re
 import subprocess
 import sys
 
 import pytest
 from click.testing import CliRunner
 
+from chillwatch.core.errors import InputError
 from chillwatch_tools.bench import fuzz
 from chillwatch_tools.bench.figures import never
+from chillwatch_tools.bench.revision import unpacked
 from chillwatch_tools.cli import main
 from chillwatch_tools.commands.bench import GROUPS
 
@@ -37,7 +40,7 @@ def test_without_mosquitto_it_says_so_and_measures_the_rest(monkeypatch):
     result = CliRunner().invoke(main, ["bench", "--quick"])
     assert result.exit_code == 0
     assert result.stdout.startswith("Hardware: ")
-    assert "| 100 dropout passes, against batched NumPy" in result.stdout
+    assert re.search(r"\| \d+ dropout passes of .*, against batched NumPy", result.stdout)
     assert "## daemon\n\nSkipped: mosquitto is not installed" in result.stdout
     assert CliRunner().invoke(main, ["bench", "kills"]).exit_code == 1  # unproved
 
@@ -48,3 +51,30 @@ def test_a_failed_proof_fails_the_command(monkeypatch, hangs, verdict):
     result = CliRunner().invoke(main, ["bench", "fuzz"])
     assert result.exit_code == hangs
     assert result.stdout.splitlines()[-1].split()[1::2] == ["Hangs", str(hangs), "0", verdict]
+
+
+def test_beside_needs_a_suite_that_compares():
+    result = CliRunner().invoke(main, ["bench", "fuzz", "--beside", "HEAD"])
+    assert result.exit_code == 2 and "goes with the suite replay or daemon" in result.stderr
+
+
+def test_another_revision_is_unpacked_for_a_while_and_runs_its_own_code(tmp_path):
+    files = {
+        "agent/chillwatch/__init__.py": "print('then', end=' ')",
+        "tools/chillwatch_tools/__init__.py": "",
+        "tools/chillwatch_tools/simulate.py": "class Scenario:\n    baseline = lambda _: 'fitted'",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    git = ["git", "-C", tmp_path, "-c", "user.name=a", "-c", "user.email=a@example.org"]
+    for words in (["init"], ["add", "."], ["commit", "-m", "Then"]):
+        subprocess.run([*git, *words], check=True, capture_output=True)
+    (tmp_path / "agent/chillwatch/__init__.py").write_text("print('now', end=' ')")
+    with unpacked("HEAD", tmp_path) as revision:
+        assert b"fitted" in revision.baseline
+        command = [*revision.launcher, sys.executable, "-c", "import chillwatch"]
+        assert subprocess.check_output(command) == b"then "
+    assert b"then" not in subprocess.run(command, capture_output=True).stdout
+    with pytest.raises(InputError, match="--beside nothing: "), unpacked("nothing", tmp_path):
+        pass

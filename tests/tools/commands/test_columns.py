@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from chillwatch.core.errors import InputError
 from chillwatch.point_names import match_points
+from chillwatch.signal_draft import MOST_EXTRAS
 from chillwatch_tools.cli import main
 from chillwatch_tools.logs import load_column_map, read_log
 
@@ -67,7 +68,8 @@ def test_real_headers_give_the_known_columns(real_data, tmp_path, log, reference
         {name: entry["column"] for name, entry in tomllib.loads(p.read_text())["signals"].items()}
         for p in (draft(real_data / log, tmp_path)[0], real_data / reference)
     )
-    assert drafted.items() >= known.items() and len(drafted) <= len(known) + 1
+    named = [name for name in drafted if not name.startswith("extra_")]
+    assert drafted.items() >= known.items() and len(named) <= len(known) + 1
 
 
 @pytest.mark.parametrize(
@@ -122,3 +124,47 @@ def test_escape_bytes_never_reach_the_terminal(tmp_path):
         result = CliRunner().invoke(main, [command, str(folder), *options], color=True)
         assert result.exit_code == code and "[2J" in result.output
         assert result.output.replace("\n", "").isprintable()
+
+
+def extras_of(path):
+    signals = tomllib.loads(path.read_text("utf-8"))["signals"]
+    return {name: entry for name, entry in signals.items() if name.startswith("extra_")}
+
+
+def test_other_numeric_columns_become_extra_points_that_replay(tmp_path):
+    log, long = tmp_path / "log.csv", "Winding " * 20
+    log.write_text(
+        "Time,Power (kW),Thrust Brg (°F),Thrust-Brg [°C],Öldruck,轴承,Twice,Twice,Mode,Empty,"
+        f"Row ID,Chiller,Cond Approach,kW/Ton,{long}\n"
+        + "".join(
+            f"2025-03-14 10:0{n},90,12{n},5{n},3,4,5,6,Auto,,{n},1,1.{n},0.6,7\n" for n in range(5)
+        ),
+        "utf-8",
+    )
+    path, to_do = draft(log, tmp_path)
+    assert extras_of(path) == {
+        "extra_thrust_brg": {"column": "Thrust Brg (°F)", "unit": "degF"},
+        "extra_thrust_brg_2": {"column": "Thrust-Brg [°C]", "unit": "degC"},
+        "extra_oldruck": {"column": "Öldruck"},
+        "extra_point": {"column": "轴承"},
+        "extra" + "_winding" * 6: {"column": long.strip()},
+    }
+    assert "extra_oldruck" in to_do and '"Cond Approach"' in path.read_text("utf-8")
+    assert read_log(log, load_column_map(path)).arrays()[1][1].tolist() == [90, 121, 51, 3, 4, 7]
+    assert CliRunner().invoke(main, ["replay", str(log), "--columns", str(path)]).exit_code == 0
+
+
+def test_of_very_many_columns_those_that_move_are_drafted_first(tmp_path):
+    log, names = tmp_path / "log.csv", ",".join(f"AI {number}" for number in range(100))
+    rows = (f"2025-03-14 10:0{n},90,{'1,' * 99}{n}\n" for n in range(3))
+    log.write_text(f"Time,Power (kW),{names}\n{''.join(rows)}")
+    extras = extras_of(draft(log, tmp_path)[0])
+    assert len(extras) == MOST_EXTRAS and "extra_ai_99" in extras
+
+
+def test_a_long_tables_numeric_points_become_extra_points(tmp_path):
+    log, points = tmp_path / "log.csv", {"Power (kW)": 90, "Bearing": 55, "Mode": "Auto"}
+    rows = (f"2025-03-14 10:0{n},{point},{v}\n" for n in range(3) for point, v in points.items())
+    log.write_text(f"Time,Point,Value\n{''.join(rows)}")
+    read = read_log(log, load_column_map(draft(log, tmp_path)[0]))
+    assert (read.signals, read.arrays()[1][0].tolist()) == (("power", "extra_bearing"), [90, 55])

@@ -9,6 +9,7 @@ keras = pytest.importorskip("keras")
 
 from keras import layers  # noqa: E402
 
+from chillwatch.core.diagnosis.inputs import INPUTS  # noqa: E402
 from chillwatch.model.bundle import load_bundle  # noqa: E402
 from chillwatch.model.manifest import read_manifest  # noqa: E402
 from chillwatch.model.network import Network, NetworkSpec  # noqa: E402
@@ -110,12 +111,15 @@ def test_a_network_of_the_right_shape_becomes_a_bundle_that_loads(tmp_path):
         model = keras.Sequential([keras.Input((inputs,)), layers.Dropout(0.2), layers.Dense(*last)])
         return saved(model, tmp_path / "m.keras")
 
-    for last, cause in ((2, "softmax"), f"gives {classes} prob"), ((classes,), "ends in softmax"):
+    for last, cause in (
+        ((2, "softmax"), f"gives {classes} outputs"),
+        ((classes,), "end in a sigmoid"),
+    ):
         result = run(file(*last), out="mine")
         assert result.exit_code == 2
         assert cause in result.stderr
         assert not (tmp_path / "mine").exists()
-    assert run(file(classes, "softmax"), "--passes", 40, out="mine").exit_code == 0
-    assert load_bundle(tmp_path / "mine").infer(np.ones(inputs), 0)[1].all()
+    assert run(file(classes, "sigmoid"), "--passes", 40, out="mine").exit_code == 0
+    assert load_bundle(tmp_path / "mine").infer(np.ones((1, len(INPUTS))), 0)[0, 1].all()
     mine = read_manifest(tmp_path / "mine")
-    assert (mine.network.passes, mine.signatures) == (40, shipped.signatures)
+    assert (mine.network.passes, mine.thresholds) == (40, shipped.thresholds)

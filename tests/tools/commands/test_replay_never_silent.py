@@ -64,11 +64,11 @@ def stop(table, rows):
 
 
 def setpoint_missed(table):
-    table.loc[later(table), [*WATER[:2], "evaporator_saturation_temp", "suction_temp"]] += 6
+    table.loc[later(table), [*WATER[:2], "evaporator_saturation_temp", "suction_temp"]] += 9
 
 
 def warm_tower(table):
-    table.loc[later(table), [*WATER[2:], "condenser_saturation_temp", "discharge_temp"]] += 16
+    table.loc[later(table), [*WATER[2:], "condenser_saturation_temp", "discharge_temp"]] += 20
 
 
 def cycling(table):
@@ -167,5 +167,5 @@ def test_a_sensor_mapped_after_learning_is_claimed_only_once_it_is_learned(healt
     assert raised == [] and "samples: healthy" in text
     assert "not watched: oil_sump_temp, oil_feed_temp" in text and "excess_oil" not in claims(text)
     raised, text = replayed(healthy[ONSET:], tmp_path, baseline)
-    assert raised == [] and "Added oil_sump_temp" in text
+    assert raised == [] and "Added oil sump temperature" in text
     assert "not watched" not in text and "excess_oil" in claims(text)

@@ -4,7 +4,7 @@ import pytest
 from chillwatch.core.machine.description import Machine
 from chillwatch_tools.evaluate import added
 from chillwatch_tools.evaluate.outcome import DAY
-from chillwatch_tools.network.runs import Run
+from chillwatch_tools.training.runs import Run
 
 HEALTHY = {
     added.CHILLED_IN: 12,

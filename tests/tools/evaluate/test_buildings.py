@@ -10,7 +10,7 @@ from chillwatch_tools.evaluate.buildings import KNOWN
 from chillwatch_tools.evaluate.field import WEEK, first_weeks
 from chillwatch_tools.evaluate.outcome import outcome_of
 from chillwatch_tools.evaluate.trials import Trial, results_of
-from chillwatch_tools.evaluate.workers import Workers
+from chillwatch_tools.workers import Workers
 
 DRIFT = added.drift(added.CONDENSING, 1.5)
 
@@ -60,8 +60,18 @@ def test_branching_off_the_unedited_log_is_the_same_as_replaying_from_the_start(
     )
 
 
+def test_a_metered_loss_of_flow_is_told_at_once_and_stays_while_it_lasts(real_data):
+    building = KNOWN["two-compressor.csv"](real_data / "field/two-compressor.csv")
+    began, stood = building.flow_loss
+    (result,) = results_of([Trial(building, None, stood)], default_bundle(), Workers(1))
+    told = [moment for moment in result.outcome.moments if moment.event.kind != "data"]
+    assert began < told[0].wall < began + 2 * 86_400
+    assert result.faults == {"low_condenser_flow"}
+    assert not any(m.event.fault and m.event.state == "cleared" for m in told)
+
+
 def test_every_table_is_made(results):
-    assert len(dict(field_tables.sections(list(results.values()), {}))) == 5
+    assert len(dict(field_tables.sections(list(results.values()), {}))) == 6
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ from chillwatch.core.machine.description import Machine
 from chillwatch_tools.evaluate import added, paper
 from chillwatch_tools.evaluate.paper_method import PaperVerdict, judge_runs, raw_inputs
 from chillwatch_tools.evaluate.sensor_sets import read_run
-from chillwatch_tools.evaluate.workers import Workers
 from chillwatch_tools.logs import load_column_map
-from chillwatch_tools.network.runs import Run, list_runs
+from chillwatch_tools.training.runs import Run, list_runs
+from chillwatch_tools.workers import Workers
 
 WATER = (added.CHILLED_IN, added.CHILLED_OUT, added.CONDENSER_IN, added.CONDENSER_OUT)
 MACHINE = Machine((*WATER, added.EVAPORATING, added.CONDENSING, "power", "discharge_temp"))

@@ -82,11 +82,19 @@ def test_what_cannot_be_converted_is_refused_by_name(make, message):
         convert(sequential(layers.Dropout(0.1), make()))
 
 
+def test_several_outputs_lie_side_by_side_and_several_rows_are_each_their_own():
+    model = around(lambda x: [layers.Dropout(0.1)(x), layers.Dense(1)(x)])
+    samples = np.random.default_rng(0).normal(size=(7, 6))
+    moments = network(convert(model, rows=3)).infer_many(samples, 5)
+    assert moments[:, 0, 6:] == pytest.approx(model(samples)[1].numpy(), abs=1e-5)
+    assert moments[:, 1, :6].all() and not moments[:, 1, 6].any()
+    alone = network(convert(model))
+    assert moments == pytest.approx(np.array([alone.infer(x, 5) for x in samples]), abs=1e-5)
+
+
 def test_wrong_shapes_and_passes_are_refused():
     with pytest.raises(InputError, match="Conv1D"):
         convert(keras.Sequential([keras.Input((8, 2)), layers.Conv1D(2, 3), layers.Dropout(0.1)]))
-    with pytest.raises(InputError, match="2 outputs"):
-        convert(around(lambda x: [layers.Dropout(0.1)(x), layers.Dense(1)(x)]))
     with pytest.raises(InputError, match="not built"):
         convert(keras.Sequential([layers.Dropout(0.1)]))
     with pytest.raises(InputError, match="passes must be"):

@@ -4,15 +4,18 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from chillwatch.core.monitor import Monitor
+from chillwatch.core.diagnosis.model import OUTPUT, OUTPUTS
 from chillwatch.core.records import FAULTS
 from chillwatch.model.bundle import load_bundle
 from chillwatch.model.manifest import read_manifest
 from chillwatch_tools.cli import main
-from chillwatch_tools.network import train
-from chillwatch_tools.network.examples import draw_examples
-from chillwatch_tools.network.runs import read_runs
+from chillwatch_tools.evaluate.outcome import outcome_of
 from chillwatch_tools.simulate.scenario import DAY, MIDSUMMER, Scenario
+from chillwatch_tools.training.histories import Examples, examples_of
+from chillwatch_tools.training.recorded import recorded_examples
+from chillwatch_tools.training.runs import Run, read_runs
+from chillwatch_tools.training.thresholds import Held, Watched, choose
+from chillwatch_tools.training.train import Material
 from tests.support import simulated as sim
 
 TAUGHT = {"north": "low_condenser_flow", "south": "non_condensables"}
@@ -45,50 +48,61 @@ def listed(tmp_path_factory):
     return folder / "runs.csv"
 
 
-def trained(folder, *runs):
+def test_a_bundle_is_trained_on_simulated_chillers_and_two_chillers_logs(listed, tmp_path):
     pytest.importorskip("keras")
-    result = run("train", *runs, "--out", folder, "--passes", 40, "--effort", 0.06)
+    options = "--passes", 40, "--effort", 0.02, "--false-alarms", 2
+    result = run("train", listed, "--out", tmp_path, *options)
     assert result.exit_code == 0, result.stderr
-    return load_bundle(folder)
+    model, manifest = load_bundle(tmp_path), read_manifest(tmp_path)
+    assert (manifest.network.passes, manifest.false_alarms_a_year) == (40, 2)
+    assert f"told at {model.thresholds.notice:.1%}" in result.stdout and model.forecast
 
+    def first_candidates(fault):
+        scenario = Scenario(fault=fault, interval=900)
+        log = Run("", "", 0, "", scenario.machine, *scenario.arrays(DAY))
+        events = outcome_of(log, tmp_path, sim.baseline()).raised("fault", "uncertainty")
+        return {event.candidates[0].fault for event in events}
 
-def named_by(model, fault):
-    watcher = Monitor("ch1", Scenario().machine, model, sim.baseline())
-    steps = sim.feed(watcher, *sim.series(12, 900, fault=fault))
-    return {event.candidates[0].fault for event in sim.events(steps)}
-
-
-def test_it_trains_from_no_data_at_all(tmp_path):
-    model = trained(tmp_path / "bundle")
-    assert model.coverage(Scenario().machine).diagnosable == FAULTS
-    assert read_manifest(tmp_path / "bundle").network.passes == 40
-    assert named_by(model, "low_condenser_flow") == {"low_condenser_flow"}
-    assert named_by(model, None) == set()
-
-
-def test_labelled_logs_of_two_chillers_are_trained_on_as_well(listed, tmp_path):
-    model = trained(tmp_path / "bundle", listed)
-    signatures = read_manifest(tmp_path / "bundle").signatures
-    for chiller, fault in TAUGHT.items():
-        assert [s.severity for s in signatures[fault] if chiller in s.family] == [50, 100]
-        assert named_by(model, fault) == {fault}
+    assert first_candidates(None) == set()
+    for fault in TAUGHT.values():
+        assert first_candidates(fault) == {fault}
 
 
 def test_a_seed_repeats_and_another_differs():
-    def drawn(seed):
-        subjects = train.gather([], seed, plants=1).subjects
-        return draw_examples(subjects, 200, np.random.default_rng(seed)).inputs
-
-    first = drawn(1)
-    assert np.array_equal(first, drawn(1)) and not np.array_equal(first, drawn(2))
+    first = examples_of(1, range(1)).inputs
+    assert np.array_equal(first, examples_of(1, range(1)).inputs)
+    assert not np.array_equal(first, examples_of(2, range(1)).inputs)
 
 
 def test_a_fold_holds_no_trace_of_what_it_leaves_out(listed):
-    material = train.gather(read_runs(listed, None), 0, plants=0)
-    left = train.signatures_of(material.without(levels=(2,), fault=TAUGHT["north"]))
-    assert {fault: [s.severity for s in each] for fault, each in left.items()} == {
-        TAUGHT["south"]: [100]
-    }
+    runs = [each for each in read_runs(listed, None) if each.chiller == "south"]
+    whole = Material(examples_of(0, range(8)), [], recorded_examples(runs, 0))
+    fault = FAULTS[int(whole.simulated.targets[:, : len(FAULTS)].sum(axis=0).argmax())]
+    left = whole.without(levels=(2,), faults=(fault,))
+    assert len(left.simulated.inputs) and not left.simulated.targets[:, OUTPUT[fault]].any()
+    assert {each.level for each, _ in whole.recorded} == {0, 2, 4}
+    assert {each.level for each, _ in whole.without(levels=(2,)).recorded} == {0, 4}
+
+
+class Scripted:
+    """A network whose chance of a change is its first input."""
+
+    def infer_many(self, inputs, draw):
+        moments = np.zeros((len(inputs), 2, len(OUTPUTS)), np.float32)
+        moments[:, 0, OUTPUT["healthy"]] = 1 - inputs[:, 0]
+        return moments
+
+
+@pytest.mark.parametrize(("rate", "notice"), [(0.1, 0.96), (0.3, 0.92)])
+def test_the_threshold_lets_the_stated_rate_of_false_alarms_through(rate, notice):
+    def year(peak):  # a single odd row does not outlast the delay
+        beliefs = np.c_[[0.1, 0.999, 0.1, peak, peak, 0.1]]
+        return Held(
+            [Watched(Examples(beliefs, beliefs), np.ones((6, len(FAULTS)), bool))], 1, set()
+        )
+
+    years = [year(0.98 - 0.02 * number) for number in range(10)]
+    assert choose(Scripted(), years, rate + 0.001).notice == notice
 
 
 @pytest.mark.parametrize(

@@ -168,7 +168,7 @@ def test_a_database_shows_what_was_stored_and_is_left_alone(site):
             yield now, number * 600
 
     site.simulate(times(100))
-    submit(site.state, Request("ch1", Acknowledge(read_alarms(site.state)[0].alarm)))
+    submit(site.state, Request("ch1", Acknowledge(read_alarms(site.state)[-1].alarm)))
     site.simulate(times(5))  # steady again, but with no new finding yet
     database = site.state / "chillwatch.db"
     with closing(sqlite3.connect(database)) as connection, connection:

@@ -12,9 +12,11 @@ from importlib.metadata import version
 from operator import sub
 from typing import NamedTuple
 
+from chillwatch.daemon.chiller import TURN_SECONDS
 from chillwatch.shipped import default_bundle
 from chillwatch_tools.bench.figures import Figure, Unavailable, at_most, within
-from chillwatch_tools.bench.inference import read_network, single_pass_flatbuffer
+from chillwatch_tools.bench.inference_rivals import read_network, single_pass_flatbuffer
+from chillwatch_tools.bench.revision import Revision
 from chillwatch_tools.bench.rig import HOST, Broker, Process, Rig, open_rig, wait_until
 from chillwatch_tools.bench.rival_env import calling, rival_python
 from chillwatch_tools.bench.site import Site, steady_server
@@ -49,8 +51,15 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def _ours(rig: Rig, broker: Broker, chillers: int, interval: float, per_link: int) -> Contender:
-    site = Site(rig, broker.port)
+def _ours(
+    rig: Rig,
+    broker: Broker,
+    chillers: int,
+    interval: float,
+    per_link: int,
+    revision: Revision | None = None,
+) -> Contender:
+    site = Site(rig, broker.port, revision)
     site.poll(steady_server(chillers, per_link), interval)
     return Contender.started(site)
 
@@ -59,7 +68,7 @@ def _straightforward(rig: Rig, broker: Broker, chillers: int, interval: float) -
     python = rival_python(*(f"{name}=={version(name)}" for name in _LIBRARIES))
     server, network = rig.stack.enter_context(steady_server(chillers)), rig.root / "single.tflite"
     if not network.exists():
-        network.write_bytes(single_pass_flatbuffer(*read_network(default_bundle())))
+        network.write_bytes(single_pass_flatbuffer(read_network(default_bundle())[0]))
     port = server.addresses[0][0]
     call = f"serve{str(network), _SIGNALS, port, chillers, broker.port, interval}"
     process = rig.start(*calling(python, "chillwatch_tools.bench.straightforward", call))
@@ -86,7 +95,10 @@ def _modbus4mqtt(rig: Rig, broker: Broker, chillers: int) -> Contender:
 
 
 def measure(broker: Broker, contenders: dict[str, Contender], seconds: float) -> dict[str, Cost]:
-    """Raises unless each contender is at work, and publishing, before and after."""
+    """Raises unless each contender is at work, and publishing, before and after.
+
+    `seconds` should be a multiple of TURN_SECONDS, in which each chiller's polls are judged once.
+    """
     heard: Counter[str] = Counter()
     broker.subscribe("#", lambda topic, _: heard.update(["/".join(topic.split("/")[:2])]))
 
@@ -111,7 +123,7 @@ def measure(broker: Broker, contenders: dict[str, Contender], seconds: float) ->
     return costs
 
 
-def run(quick: bool) -> list[Figure]:
+def run(quick: bool, beside: Revision | None = None) -> list[Figure]:
     figures = []
     with open_rig() as rig:
         broker, contenders = Broker(rig), {}
@@ -125,7 +137,10 @@ def run(quick: bool) -> list[Figure]:
         contenders["32"] = _ours(rig, broker, 32, 1.0, 32)
         contenders["32 links"] = _ours(rig, broker, 32, 1.0, 1)
         contenders["64 links"] = _ours(rig, broker, 64, 1.0, 1)
-        costs = measure(broker, contenders, 20 if quick else 90)
+        if beside:
+            contenders["beside 32"] = _ours(rig, broker, 32, 1.0, 32, beside)
+            contenders["beside 64 links"] = _ours(rig, broker, 64, 1.0, 1, beside)
+        costs = measure(broker, contenders, TURN_SECONDS * (1 if quick else 2))
 
     for what, mine, rival, limit in (
         ("1 chiller at 10 s, against the straightforward agent", "slow", "agent slow", None),
@@ -144,6 +159,13 @@ def run(quick: bool) -> list[Figure]:
         ("64 chillers on 64 links", "64 links", 80),
     ):
         figures.append(within(f"Peak resident memory, {what}", costs[mine].megabytes, limit, "MB"))
+    if beside:
+        what = f"CPU a sample, 32 chillers on one link, against {beside.name}"
+        figures.append(_compared(what, costs, "32", "beside 32", 1))
+        what = f"Peak resident memory, 64 chillers on 64 links, against {beside.name}"
+        figures.append(
+            _compared(what, costs, "64 links", "beside 64 links", None, "megabytes", "{:.1f} MB")
+        )
     share, sleeps = costs["slow"].microseconds / 10e6, costs["slow"].sleeps
     idle = f"{share:.3%} of a core, {sleeps:.0f} wake-ups a poll"
     met = share < 0.001 and sleeps < 20

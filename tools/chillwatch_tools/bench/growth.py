@@ -13,9 +13,9 @@ from chillwatch_tools.bench.figures import Figure, Unavailable, at_most
 from chillwatch_tools.bench.rig import GATEWAY, TOOLS, Broker, Rig, open_rig, wait_until
 from chillwatch_tools.bench.site import Site, healthy_baseline, steady_server
 from chillwatch_tools.fbl.synthetic import downtime_sample, example_text
-from chillwatch_tools.network.runs import LEVELS, SEVERITY_PER_LEVEL
 from chillwatch_tools.simulate import Scenario
 from chillwatch_tools.simulate.scenario import DAY
+from chillwatch_tools.training.runs import LEVELS, SEVERITY_PER_LEVEL
 
 # Writes an input of some multiple of the usual size, and returns the command that takes it.
 Preparation = Callable[[Rig, int], Sequence[object]]

@@ -22,6 +22,8 @@ from chillwatch_tools.bench.site import Site, troubled
 
 CHILLERS = 4
 _STEP, _INTERVAL, _LONGEST_LIFE = 300.0, 0.004, 0.5  # simulated seconds a cycle; real seconds
+# Some lives last for so much simulated time, so that a fault is raised on a machine of any speed.
+_LONG_LIFE_EVERY, _LONG_LIFE_SECONDS = 4, 12 * 3600.0
 _TABLES = ("samples", "alarms")
 
 
@@ -57,9 +59,15 @@ def _inspect(rig: Rig, site: Site) -> tuple[bool, set[tuple[Any, ...]]]:
     return intact, rows
 
 
+def _live_for(site: Site, seconds: float) -> None:
+    until = site.now() + seconds
+    wait_until(lambda: not site.daemon.check() or site.now() >= until)
+
+
 def run(quick: bool) -> list[Figure]:
     kills, chance = 12 if quick else 200, random.Random(0)
-    days = kills * _LONGEST_LIFE / _INTERVAL * _STEP / 86_400 + 1
+    life_seconds = _LONGEST_LIFE / _INTERVAL * _STEP + _LONG_LIFE_SECONDS / _LONG_LIFE_EVERY
+    days = kills * life_seconds / 86_400 + 1
     received: dict[str, set[bytes]] = defaultdict(set)
     committed, damaged, outages = set(), 0, 0
     with open_rig() as rig:
@@ -72,8 +80,10 @@ def run(quick: bool) -> list[Figure]:
         site = Site(rig, broker.port)
         chillers = [troubled(seed, days, _STEP, spell_days=0.75) for seed in range(CHILLERS)]
         site.poll(site.follow(chillers, _STEP, days), _INTERVAL)
-        for _ in range(kills):
+        for number in range(kills):
             site.start("paced")
+            if number % _LONG_LIFE_EVERY == 0:
+                _live_for(site, _LONG_LIFE_SECONDS)
             time.sleep(chance.uniform(0, _LONGEST_LIFE / 2))
             on = chance.random() < 0.7
             outages += broker.switch(on=on) and not on

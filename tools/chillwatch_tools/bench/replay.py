@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from chillwatch.store.reader import read_alarms
 from chillwatch_tools.bench.figures import Figure, Unavailable, at_most
+from chillwatch_tools.bench.revision import Revision
 from chillwatch_tools.bench.rig import TOOLS, Broker, Rig, open_rig
 from chillwatch_tools.bench.rival_env import CAMBER, calling, rival_python
 from chillwatch_tools.bench.site import Site, healthy_baseline
@@ -39,13 +40,17 @@ def _same_as_live(rig: Rig, days: float) -> Figure:
     )
 
 
-def _speeds(rig: Rig, rounds: int) -> list[Figure]:
+def _speeds(rig: Rig, rounds: int, beside: Revision | None) -> list[Figure]:
     log, figures = _log(rig, _YEAR, 365), []
     commands = {
         "replay": (*TOOLS, "replay", *log),
         "unaided": (*TOOLS, "replay", *log[:-2]),
         "report": (*TOOLS, "report", *log, "--out", "report.html"),
     }
+    if beside:
+        (baseline := rig.folder() / "baseline.json").write_bytes(beside.baseline)
+        commands["beside"] = (*beside.launcher, *TOOLS, "replay", *log[:-1], baseline)
+        rig.run(*commands["beside"])  # its first run also compiles it
     try:
         call = f"judge_log({str(log[0])!r}, 28)"
         commands["CAMBER"] = (
@@ -61,6 +66,7 @@ def _speeds(rig: Rig, rounds: int) -> list[Figure]:
         for what, ours, other, limit in (
             ("`replay`, a year at 5 minutes, against CAMBER", "replay", "CAMBER", 1),
             ("the same, learning its own baseline", "unaided", "CAMBER", 1),
+            (f"`replay` of that year, against {beside and beside.name}", "replay", "beside", 1),
             ("`report` on that year, against `replay`", "report", "replay", 1.3),
         )
         if other in commands
@@ -76,7 +82,7 @@ def _memory(rig: Rig, days: float) -> Figure:
     return at_most(what, long, short, "{:.0f} MB", 1.1)
 
 
-def run(quick: bool) -> list[Figure]:
+def run(quick: bool, beside: Revision | None = None) -> list[Figure]:
     with open_rig() as rig:
-        speeds = _speeds(rig, 1 if quick else 5)
+        speeds = _speeds(rig, 1 if quick else 5, beside)
         return [*speeds, _memory(rig, 30 if quick else 120), _same_as_live(rig, 2 if quick else 4)]

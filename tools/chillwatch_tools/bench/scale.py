@@ -2,6 +2,7 @@
 
 import os
 
+from chillwatch.daemon.chiller import TURN_SECONDS
 from chillwatch.store.reader import read_overview
 from chillwatch_tools.bench.daemon import Contender, measure
 from chillwatch_tools.bench.figures import Figure, at_most, never
@@ -12,7 +13,7 @@ FEW, MANY = 50, 500
 
 
 def run(quick: bool) -> list[Figure]:
-    seconds = 15 if quick else 120
+    seconds = TURN_SECONDS * (1 if quick else 2)
     with open_rig() as rig:
         broker, contenders = Broker(rig), {}
         for chillers in (FEW, MANY):
@@ -25,7 +26,7 @@ def run(quick: bool) -> list[Figure]:
         counters = read_overview(site.state).snapshot.status.counters
     return [
         never(
-            f"Polls missed or failed, {MANY} chillers for {seconds} s",
+            f"Polls missed or failed, {MANY} chillers for {seconds:.0f} s",
             counters.missed_polls + counters.failed_polls,
         ),
         at_most(

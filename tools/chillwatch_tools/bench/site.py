@@ -18,6 +18,7 @@ from chillwatch.store.records import Limits
 from chillwatch.store.schema import DATABASE_NAME
 from chillwatch.store.writer import Store
 from chillwatch_tools.bench import hurried
+from chillwatch_tools.bench.revision import Revision
 from chillwatch_tools.bench.rig import Process, Rig, wait_until
 from chillwatch_tools.simulate import Recording, Scenario, Server
 from chillwatch_tools.simulate.scenario import DAY, MIDSUMMER
@@ -56,13 +57,16 @@ def troubled(seed: int, days: float, interval: float, spell_days: float) -> Reco
 
 
 class Site:
-    def __init__(self, rig: Rig, mqtt_port: int) -> None:
+    def __init__(self, rig: Rig, mqtt_port: int, revision: Revision | None = None) -> None:
+        self._launcher = revision.launcher if revision else ()
         self._rig, self._mqtt_port, self.folder = rig, mqtt_port, rig.folder()
         self.name = f"site{self.folder.name}"
         self.config, self.state = self.folder / "gateway.toml", self.folder / "state"
         self.database = self.state / DATABASE_NAME
         (self.folder / "dial").write_bytes(array("d", (MIDSUMMER, 0, 0, 0)))
-        (self.folder / "baseline.json").write_bytes(healthy_baseline())
+        (self.folder / "baseline.json").write_bytes(
+            revision.baseline if revision else healthy_baseline()
+        )
         self.dial = hurried.open_dial(self.folder / "dial")
         self._serving = rig.stack.enter_context(ExitStack())
         self.warm_up()
@@ -107,7 +111,11 @@ class Site:
             manager.bind(str(address))
             manager.settimeout(1)
             self.daemon = self._rig.start(
-                *command, self.config, folder=self.folder, NOTIFY_SOCKET=str(address)
+                *self._launcher,
+                *command,
+                self.config,
+                folder=self.folder,
+                NOTIFY_SOCKET=str(address),
             )
             while self.daemon.check():
                 try:

@@ -15,8 +15,8 @@ def baseline(
     logs: tuple[Path, ...], columns: Path | None, out: Path, start: str | None, until: str | None
 ) -> None:
     """Fit a chiller's healthy baseline from trend logs."""
+    from chillwatch.core.baseline.from_logs import fit_baseline
     from chillwatch.core.errors import InputError
-    from chillwatch.core.learning import fit_baseline
     from chillwatch.core.monitor import Monitor
     from chillwatch.model.bundle import load_bundle
     from chillwatch.shipped import default_bundle
@@ -38,12 +38,12 @@ def baseline(
         tally = Tally()
         for rows in periods:
             monitor = monitor_for(rows, model, None)
-            for sample, step in replay(monitor, rows.samples()):
-                tally.add(step, sample)
+            for block, judged in replay(monitor, rows.blocks()):
+                tally.add(monitor, block, judged)
         return tally, monitor
 
     try:
-        fitted = fit_baseline(machine, [rows.samples() for rows in periods])
+        fitted = fit_baseline(machine, [rows.blocks() for rows in periods])
     except InputError as error:
         tally, monitor = survey()
         cause = tally.why_unjudged(monitor)

@@ -10,10 +10,13 @@ from pathlib import Path
 
 import click
 
+from chillwatch.core.errors import InputError
 from chillwatch_tools.bench.figures import Unavailable
+from chillwatch_tools.bench.revision import unpacked
 from chillwatch_tools.markdown import table
 
 USUAL = ("inference", "daemon")
+COMPARED = ("replay", "daemon")  # with another revision
 GROUPS = {
     "all": (*USUAL, "scale", "fleet", "bacnet", "database", "replay", "fbl", "growth"),
     "proof": ("kills", "year", "fuzz"),
@@ -42,11 +45,17 @@ def _hardware() -> str:
     type=click.Choice([*GROUPS, *GROUPS["all"], *GROUPS["proof"]]),
 )
 @click.option("--quick", is_flag=True, help="Smaller inputs and shorter runs: rougher figures.")
-def bench(names: tuple[str, ...], quick: bool) -> None:
+@click.option(
+    "--beside",
+    metavar="REVISION",
+    help="Also time this git revision of the checkout, in the suites replay and daemon.",
+)
+def bench(names: tuple[str, ...], quick: bool, beside: str | None) -> None:
     """Measure chillwatch beside its rivals, on simulated chillers.
 
-    With no SUITE it runs inference and daemon, in about three minutes. Rivals are installed into
-    ~/.cache/chillwatch on first use. A proof that fails gives exit status 1.
+    With no SUITE it runs inference and daemon, in about three minutes; with --beside, replay and
+    daemon. Rivals are installed into ~/.cache/chillwatch on first use.
+    A proof that fails gives exit status 1.
 
     \b
     inference  one sample's dropout passes
@@ -61,14 +70,19 @@ def bench(names: tuple[str, ...], quick: bool) -> None:
     all        all of the above
     proof      kills, year and fuzz: 200 SIGKILLs, a simulated year, mutated replies
     """
-    suites = dict.fromkeys(suite for name in names or USUAL for suite in GROUPS.get(name, (name,)))
+    names = names or (COMPARED if beside else USUAL)
+    suites = dict.fromkeys(suite for name in names for suite in GROUPS.get(name, (name,)))
+    if beside and suites.keys().isdisjoint(COMPARED):
+        raise InputError(f"--beside goes with the suite {' or '.join(COMPARED)}")
+    revision = beside and click.get_current_context().with_resource(unpacked(beside))
     click.echo(f"Hardware: {_hardware()}.{' Quick run.' if quick else ''}")
     disproved = False
     for suite in suites:
         click.echo(f"\n## {suite}\n")
         started = time.monotonic()
         try:
-            figures = importlib.import_module(f"chillwatch_tools.bench.{suite}").run(quick)
+            run = importlib.import_module(f"chillwatch_tools.bench.{suite}").run
+            figures = run(quick, revision) if revision and suite in COMPARED else run(quick)
         except Unavailable as reason:
             click.echo(f"Skipped: {reason}")
             disproved |= suite in GROUPS["proof"]

@@ -38,6 +38,7 @@ def convert(
 
     import msgspec
 
+    from chillwatch.core.diagnosis.model import CLASSES
     from chillwatch.model.bundle import check_shape
     from chillwatch.model.manifest import read_manifest
     from chillwatch_tools.network import convert as converter
@@ -45,7 +46,9 @@ def convert(
     from chillwatch_tools.network.keras_file import load_keras
 
     try:
-        converted = converter.convert(load_keras(model, dropout_class), passes)
+        converted = converter.convert(
+            load_keras(model, dropout_class), passes, 1 if bare else converter.BUNDLE_ROWS
+        )
     except InputError as error:
         raise InputError(f"{model}: {error}") from None
     click.echo(converted.describe())
@@ -60,8 +63,9 @@ def convert(
     manifest = read_manifest(bundle or default_bundle())
     try:
         check_shape(converted.spec, manifest)
-        if not converted.gives_probabilities():
-            raise InputError("a bundle's network ends in softmax; this one gives no probabilities")
+        classes = [index for index, name in enumerate(manifest.classes) if name in CLASSES]
+        if not converted.gives_probabilities(classes):
+            raise InputError("a bundle's classes end in a sigmoid; this one gives no probabilities")
     except InputError as error:
         raise InputError(
             f"{model}: {error}. For the network alone, use --out NAME.tflite"

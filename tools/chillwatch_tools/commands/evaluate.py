@@ -33,11 +33,11 @@ _LABORATORY = ("protocol", "severe", "population", "paper")
 @click.option(
     "--only",
     multiple=True,
-    type=click.Choice(["field", "simulated", *_LABORATORY]),
+    type=click.Choice(["field", "simulated", "prior", "left-out", *_LABORATORY]),
     help="Run only this part. It can be given several times.",
 )
 @click.option("--seeds", type=click.IntRange(1, 20), help="To train with.  [default: 3]")
-@click.option("--effort", type=click.FloatRange(0.02, 10), help="As for `train`.  [default: 0.4]")
+@click.option("--effort", type=click.FloatRange(0.02, 10), help="As for `train`.  [default: 0.2]")
 @click.option("--quick", is_flag=True, help="Fewer cases, one seed and short training.")
 @click.option("--out", default="out/evaluation", show_default=True, type=_options.OUT_FOLDER)
 def evaluate(
@@ -60,6 +60,8 @@ def evaluate(
     \b
     field       the model on buildings' logs, unedited and with faults added
     simulated   the model on simulated machines that training never draws
+    prior       the power model's prior, against makers' curves from copper-bem
+    left-out    simulated faults, each by a model that was trained without it
     protocol    RUNS, each by a model that was trained without its level
     severe      RUNS, by a model that was trained on level 4; the protocol includes it
     population  RUNS, by a model that was trained on simulated machines alone
@@ -68,11 +70,11 @@ def evaluate(
     from chillwatch_tools.evaluate import evaluation
     from chillwatch_tools.evaluate.buildings import read_buildings
     from chillwatch_tools.evaluate.outcome import model_in
-    from chillwatch_tools.evaluate.workers import Workers
+    from chillwatch_tools.workers import Workers
 
-    parts = set(only or ("field", "simulated", *(_LABORATORY if runs else ())))
+    parts = set(only or ("field", "simulated", "prior", "left-out", *(_LABORATORY if runs else ())))
     if quick and not only:
-        parts -= set(_LABORATORY[1:])
+        parts -= {"prior", "left-out", *_LABORATORY[1:]}
     elif "protocol" in parts and not quick:
         parts.add("severe")
     if not runs and parts & set(_LABORATORY):
@@ -96,8 +98,10 @@ def evaluate(
             evaluation.score_buildings(logs, model, quick, workers, sheets)
         if "simulated" in parts:
             evaluation.score_simulated(model, quick, workers, sheets)
-        evaluation.score_laboratory(
-            sets, parts, trained, effort or (0.1 if quick else 0.4), workers, sheets
+        if "prior" in parts:
+            evaluation.score_prior(sheets)
+        evaluation.score_trained(
+            sets, parts, trained, effort or (0.05 if quick else 0.2), workers, sheets
         )
         if "paper" in parts:
             from chillwatch_tools.evaluate.paper import reproduce

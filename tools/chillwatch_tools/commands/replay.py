@@ -34,6 +34,7 @@ def replay(
     import msgspec
 
     from chillwatch.cli import printable
+    from chillwatch.core.records import AlarmEvent, Entry
     from chillwatch.model.bundle import load_bundle
     from chillwatch_tools import judge
     from chillwatch_tools import replay_text as text
@@ -46,14 +47,18 @@ def replay(
     if summary:
         _options.prepare_output("--summary", summary, [log, columns, baseline, notes])
     bundle, opened = load_bundle(model), judge.open_log(log, columns, price, currency)
-    monitor, tally, entries = judge.monitor_for(opened, bundle, baseline), Tally(), []
-    for sample, step in judge.replay(monitor, opened.samples(), read_actions(notes, opened)):
-        tally.add(step, sample)
-        for entry in step.entries:
-            entries.append(entry)
-            tell(text.tell_entry(entry))
-        for event in step.events:
-            click.echo(msgspec.json.encode(event) if as_json else printable(text.tell_event(event)))
+    monitor, tally, entries = judge.monitor_for(opened, bundle, baseline), Tally(), list[Entry]()
+    for rows, judged in judge.replay(monitor, opened.blocks(), read_actions(notes, opened)):
+        tally.add(monitor, rows, judged)
+        entries += judged.entries
+        news: list[Entry | AlarmEvent] = [*judged.entries, *judged.events]
+        for each in sorted(news, key=lambda each: each.time.rstrip("Z")):
+            if isinstance(each, Entry):
+                tell(text.tell_entry(each))
+            else:
+                click.echo(
+                    msgspec.json.encode(each) if as_json else printable(text.tell_event(each))
+                )
     if summary:
         days = [tally.days[date] for date in sorted(tally.days)]
         summary.write_bytes(msgspec.json.encode({"schema": SUMMARY_SCHEMA, "days": days}) + b"\n")

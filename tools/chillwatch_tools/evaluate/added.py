@@ -11,10 +11,10 @@ from functools import partial
 
 import numpy as np
 
-from chillwatch.core.intake.features import Floats
 from chillwatch.core.records import Fault
+from chillwatch.core.series import Floats
 from chillwatch_tools.evaluate.outcome import DAY
-from chillwatch_tools.network.runs import Run
+from chillwatch_tools.training.runs import Run
 
 Columns = Mapping[str, Floats]
 Shifts = dict[str, Floats]

@@ -9,7 +9,7 @@ import msgspec
 from chillwatch.core.errors import InputError
 from chillwatch_tools.evaluate.outcome import DAY
 from chillwatch_tools.judge import open_log
-from chillwatch_tools.network.runs import Run
+from chillwatch_tools.training.runs import Run
 
 _HEALTHY_DAYS = 16 * 7  # of a log that we know nothing about
 
@@ -21,6 +21,14 @@ class Building:
     steps: bool = False  # for good, soon after that
     bad_sensors: tuple[str, ...] = ()  # from the first day, so that an alarm on them is true
     description: dict[str, str] = field(default_factory=dict)
+    flow_loss: tuple[float, float] | None = (
+        None  # a true one: when it began, and a time it still stood
+    )
+    unseen_dates: bool = False  # its faults are added at dates that development did not look at
+
+    def at_unseen_dates(self) -> "Building":
+        run = replace(self.run, name=f"{self.run.name}, at dates kept unseen")
+        return replace(self, run=run, unseen_dates=True)
 
     def described(self) -> "Building":
         """With what is known of the machine beyond its map."""
@@ -53,7 +61,13 @@ def _monash(log: Path) -> Building:
 
 def _two_compressor(log: Path) -> Building:
     run = _read("Two-compressor", log, Path(__file__).with_name("columns-two-compressor.toml"))
-    return Building(run, run.times[-1] + 1, bad_sensors=("condenser_water_leaving_temp",))
+    began, stood = (datetime(2012, *day, tzinfo=UTC).timestamp() for day in ((7, 13), (8, 28)))
+    return Building(
+        run,
+        run.times[-1] + 1,
+        bad_sensors=("condenser_water_leaving_temp",),
+        flow_loss=(began, stood),
+    )
 
 
 KNOWN = {"19xr-clean.csv": _monash, "two-compressor.csv": _two_compressor}

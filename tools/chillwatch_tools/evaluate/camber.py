@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import median_filter
 
-from chillwatch.core.intake.features import Floats
+from chillwatch.core.series import Floats
 from chillwatch_tools.bench.figures import Unavailable
 from chillwatch_tools.bench.rival_env import CAMBER, calling, rival_python
 from chillwatch_tools.evaluate import added
 from chillwatch_tools.evaluate.field import first_weeks
 from chillwatch_tools.evaluate.outcome import DAY, between
 from chillwatch_tools.evaluate.trials import Trial
-from chillwatch_tools.network.runs import Run
+from chillwatch_tools.training.runs import Run
 
 _TONS_PER_KELVIN = 80  # without a flow meter. CAMBER's fit is linear, so the scale does not matter
 _SPIKE = 2.0  # degF

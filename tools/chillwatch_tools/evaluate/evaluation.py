@@ -5,13 +5,26 @@ from pathlib import Path
 
 import click
 
-from chillwatch_tools.evaluate import field, field_tables, protocol, protocol_tables, simulated
+from chillwatch_tools.bench.figures import Unavailable
+from chillwatch_tools.evaluate import (
+    excess,
+    field,
+    field_tables,
+    grading,
+    hard_cases,
+    left_out,
+    power_prior,
+    protocol,
+    protocol_tables,
+    simulated,
+)
 from chillwatch_tools.evaluate.buildings import Building
 from chillwatch_tools.evaluate.camber import camber_verdicts
 from chillwatch_tools.evaluate.protocol import HELD_OUT, POPULATION, SEVERE
 from chillwatch_tools.evaluate.trials import results_of
-from chillwatch_tools.evaluate.workers import Workers
-from chillwatch_tools.network.runs import Run
+from chillwatch_tools.training.runs import Run
+from chillwatch_tools.training.train import Settings, gather
+from chillwatch_tools.workers import Workers
 
 _PARTS = {HELD_OUT: "protocol", SEVERE: "severe", POPULATION: "population"}
 
@@ -46,12 +59,27 @@ def score_buildings(
 
 
 def score_simulated(bundle: Path, quick: bool, workers: Workers, sheets: Sheets) -> None:
-    machines = simulated.score(bundle, quick, workers)
-    sheets.tell("Simulated machines that training never draws", simulated.scores_table(machines))
-    sheets.list(simulated.cases(machines))
+    for label, stream in list(simulated.STREAMS.items())[: 1 if quick else None]:
+        machines = simulated.score(bundle, stream, quick, workers)
+        sheets.tell(
+            f"Simulated machines that training never draws, {label}",
+            simulated.scores_table(machines),
+        )
+        sheets.list(simulated.cases(machines))
+    plays = hard_cases.score(bundle, quick, workers)
+    sheets.tell("Hard cases on the default simulated chiller", hard_cases.scores_table(plays))
+    sheets.list(hard_cases.cases(plays))
+    sheets.tell("Severity on simulated histories", grading.simulated_table(bundle, quick, workers))
 
 
-def score_laboratory(
+def score_prior(sheets: Sheets) -> None:
+    try:
+        sheets.tell("The power model's prior, against makers' curves", power_prior.prior_table())
+    except Unavailable as reason:
+        click.echo(f"The power model's prior is skipped: {reason}", err=True)
+
+
+def score_trained(
     sets: Mapping[str, Sequence[Run]],
     parts: Collection[str],
     seeds: Sequence[int],
@@ -59,19 +87,25 @@ def score_laboratory(
     workers: Workers,
     sheets: Sheets,
 ) -> None:
-    settings = [setting for setting, part in _PARTS.items() if part in parts]
-    if not settings:
+    """The parts that train networks of their own."""
+    folds = protocol.folds_of([setting for setting, part in _PARTS.items() if part in parts], seeds)
+    if not (folds or "left-out" in parts):
         return
-    folds = protocol.folds_of(settings, seeds)
-    scores = protocol.score(sets, folds, sheets.folder / "models", workers, effort)
+    settings, models = Settings(0, effort), sheets.folder / "models"
+    material = gather(protocol.trained_on(sets) if folds else [], settings, workers)
+    if folds:
+        _tell_protocol(protocol.score(sets, folds, models, workers, material, settings), sheets)
+    if "left-out" in parts:
+        text = left_out.scores_table(material, settings, models, workers)
+        sheets.tell("Simulated faults that the network was not trained on", text)
+
+
+def _tell_protocol(scores: protocol.Scores, sheets: Sheets) -> None:
     sheets.tell("Whole runs that the model never saw", protocol_tables.scores_table(scores))
     sheets.tell("The runs that are not named", protocol_tables.misses_table(scores))
     sheets.list(protocol_tables.cases(scores))
-    if HELD_OUT in settings:
-        from chillwatch_tools.evaluate import excess, grading
-
+    if any(setting == HELD_OUT for setting, *_ in scores.outcomes):
         grading.write_plots(scores, sheets.folder)
         sheets.tell("Severity, level held out, worst seed", grading.severity_table(scores))
-        sheets.tell("Calibration, level held out, all seeds", grading.calibration_table(scores))
         if errors := excess.excess_table(scores):
             sheets.tell("Excess power on the fault runs, in points of percent", errors)

@@ -6,12 +6,12 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from chillwatch.core.energy.days import total
-from chillwatch.core.intake.features import Floats
+from chillwatch.core.series import Floats
 from chillwatch_tools.evaluate import added
 from chillwatch_tools.evaluate.outcome import tally
 from chillwatch_tools.evaluate.protocol import HELD_OUT, Scores
 from chillwatch_tools.markdown import table
-from chillwatch_tools.network.runs import Run
+from chillwatch_tools.training.runs import Run
 
 _FLOW = "chilled_water_flow"
 _BLOCK = 300.0  # seconds

@@ -26,6 +26,9 @@ def trials(building: Building, quick: bool) -> Iterator[Trial]:
         yield from _every_baseline(building, quick)
         yield from _slow_faults(building, quick)
         yield from _drifts(building, quick)
+        if not quick:
+            yield from _slow_faults(unseen := building.at_unseen_dates(), quick)
+            yield from _drifts(unseen, quick)
         if building.steps:
             yield from _flow_losses(building, quick)
     if building.description:
@@ -61,9 +64,10 @@ def _every_baseline(building: Building, quick: bool) -> Iterator[Trial]:
 
 def _settings(building: Building, quick: bool) -> list[tuple[float, Period | None]]:
     """Three onsets by three baselines. A quick run takes each of them once."""
+    onsets = _onsets(building, _SLOW_SPAN, 5)[building.unseen_dates :: 2]
     return [
         (onset, period)
-        for row, onset in enumerate(_onsets(building, _SLOW_SPAN, 3))
+        for row, onset in enumerate(onsets)
         for column, period in enumerate(_periods(building, onset))
         if row == column or not quick
     ]

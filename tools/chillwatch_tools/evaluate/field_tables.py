@@ -7,11 +7,12 @@ from statistics import median
 
 import numpy as np
 
+from chillwatch.core.diagnosis.coverage import METERS
 from chillwatch.core.energy.days import total
 from chillwatch.core.records import Day
 from chillwatch_tools.evaluate import added
 from chillwatch_tools.evaluate.camber import CamberVerdict
-from chillwatch_tools.evaluate.outcome import HOUR, date, grouped, tally
+from chillwatch_tools.evaluate.outcome import DAY, HOUR, date, grouped, tally
 from chillwatch_tools.evaluate.trials import Result, Trial
 from chillwatch_tools.markdown import table
 
@@ -27,8 +28,12 @@ def sections(results: Sequence[Result], camber: Rival) -> Iterator[tuple[str, st
     drifts = [r for r in results if r.trial.change and r.trial.change.sensor]
     power = [r for r in results if r.trial.change == added.MORE_POWER]
     faults = [r for r in results if r.trial.change in (*added.SLOW_FAULTS, *added.FLOW_LOSSES)]
+    slow = [r for r in results if r.trial.change in added.SLOW_FAULTS] + drifts
     for title, rows in {
         "Unedited logs, learned unaided": [_unaided(result) for result in unaided],
+        "A true loss of metered flow": [
+            _true_loss(r) for r in unaided if r.trial.building.flow_loss
+        ],
         "Unedited logs, with baselines of 2 to 8 weeks": [
             _baselines(group, camber) for group in _by_log(fitted)
         ],
@@ -36,6 +41,9 @@ def sections(results: Sequence[Result], camber: Rival) -> Iterator[tuple[str, st
             _faults(group, camber)
             for same in grouped(faults, lambda result: result.trial.change)
             for group in _by_log(same)
+        ],
+        "The slow faults and the drifting sensors in all": [
+            _in_all(group) for group in grouped(slow, lambda r: r.trial.building.unseen_dates)
         ],
         "One drifting sensor (semi-synthetic)": [_drifts(group) for group in _by_log(drifts)],
         "10% more power (semi-synthetic)": [_power(group) for group in _by_log(power)],
@@ -82,6 +90,41 @@ def _unaided(result: Result) -> dict[str, str]:
         "Alarms": str(len(result.alarms)),
         "In 1,000 running hours": _rate([result]),
         "Faults named": ", ".join(sorted(result.faults)) or "none",
+    }
+
+
+def _true_loss(result: Result) -> dict[str, str]:
+    began, stood = result.trial.building.flow_loss or (0, 0)
+    moments = [
+        m for m in result.outcome.moments if m.event.kind != "data" and began <= m.wall < stood
+    ]
+    named = [each for each in moments if each.event.fault in METERS]
+    days = ((each[0].wall - began) / DAY if each else inf for each in (moments, named))
+    return _log([result]) | {
+        "Began": date(began),
+        "Days to notice, and to name": ", ".join(
+            "never" if each == inf else f"{each:.1f}" for each in days
+        ),
+        f"Cleared before {date(stood)}, while still low": str(
+            sum(m.event.state == "cleared" for m in named)
+        ),
+    }
+
+
+def _in_all(results: Sequence[Result]) -> dict[str, str]:
+    faults = [r for r in results if r.trial.change in added.SLOW_FAULTS]
+    worn = [
+        [r.days_to_notice for r in faults if r.trial.change == each]
+        for each in added.SLOW_FAULTS[:2]
+    ]
+    return {
+        "Start dates": "kept unseen" if results[0].trial.building.unseen_dates else "in view",
+        "Slow faults named": tally(r.days_to_name < inf for r in faults),
+        "Wrongly": tally(r.wrong for r in faults),
+        "Days to notice fouling; low charge (worst)": "; ".join(map(_days, filter(None, worn))),
+        "Drifting sensors named as a fault": tally(
+            r.faults for r in results if r.trial.change not in added.SLOW_FAULTS
+        ),
     }
 
 

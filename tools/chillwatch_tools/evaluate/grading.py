@@ -1,20 +1,24 @@
-"""How far the numbers can be trusted: severity against the true level, and calibration."""
+"""Severity against the truth: on the laboratory's levels, and on simulated histories."""
 
 from collections.abc import Iterable
-from itertools import chain, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from chillwatch.core.intake.features import Floats
-from chillwatch_tools.evaluate.outcome import Outcome, grouped
+from chillwatch.core.diagnosis.model import SEVERITY_INPUTS
+from chillwatch.core.energy.days import INTERVAL
+from chillwatch_tools.evaluate.outcome import Outcome, grouped, model_in
 from chillwatch_tools.evaluate.protocol import HELD_OUT, Scores
 from chillwatch_tools.markdown import table
-from chillwatch_tools.network.runs import SEVERITY_PER_LEVEL
+from chillwatch_tools.training.histories import Examples, examples_of
+from chillwatch_tools.training.runs import SEVERITY_PER_LEVEL
+from chillwatch_tools.training.severity import IN_A_MONTH, NOW, severity_data
+from chillwatch_tools.workers import Workers
 
-_BINS = np.linspace(0, 1, 11)
+_SEED = 2**32  # past any that `train` takes
 
 
 class _Estimate(NamedTuple):
@@ -55,44 +59,49 @@ def severity_table(scores: Scores) -> str:
     return table(["Sensors", *header], rows)
 
 
-def _reliability(scores: Scores, sensors: str) -> tuple[Floats, Floats, Floats]:
-    """For the likeliest class, by bin: mean probability, share right, and share of findings."""
-    likeliest = [
-        # Rounding must not push a probability out of the bins.
-        (min(max(belief.values()), 1), belief.get(outcome.condition) == max(belief.values()))
-        for outcome in chain(*scores.by_seed(HELD_OUT, sensors))
-        for belief in outcome.beliefs
-    ]
-    stated, right = np.reshape(likeliest, (-1, 2)).T
-    counts = np.histogram(stated, _BINS)[0]
-    used = counts > 0
-    stated, right = (np.histogram(stated, _BINS, weights=w)[0][used] for w in (stated, right))
-    return stated / counts[used], right / counts[used], counts[used] / counts.sum()
-
-
-def calibration_table(scores: Scores) -> str:
+def simulated_table(bundle: Path, quick: bool, workers: Workers) -> str:
+    """Half of the named examples fit the straight line, and the other half score both."""
+    jobs = [(_SEED, range(start, start + 25)) for start in range(0, 50 if quick else 200, 25)]
+    examples, model = Examples.joined(workers.map("severity", examples_of, jobs)), model_in(bundle)
+    fitted, scored = np.array_split(severity_data(examples, model.infer, model.thresholds), 2)
     rows = []
-    for sensors in scores.sets:
-        stated, right, share = _reliability(scores, sensors)
-        figures = (share @ stated, share @ right, share @ np.abs(stated - right))
-        rows.append([sensors, *(f"{figure:.3f}" for figure in figures)])
-    return table(["Sensors", "Mean confidence", "Accuracy", "Expected calibration error"], rows)
+    for label, lookup, truth in (
+        ("Now", model.severity, NOW),
+        ("In a month", model.forecast, IN_A_MONTH),
+    ):
+        if lookup and len(scored) > 2:
+            line = np.polyfit(fitted[:, 0], fitted[:, truth], 1)
+            margin = INTERVAL * np.std(fitted[:, truth] - np.polyval(line, fitted[:, 0]))
+            points = scored[:, [SEVERITY_INPUTS.index(name) for name in lookup.inputs]].tolist()
+            for how, estimates in {
+                "FBL": np.transpose([lookup(point)[:3] for point in points]),
+                "A straight line through size": np.polyval(line, scored[:, 0])
+                + np.c_[[0, -margin, margin]],
+            }.items():
+                (mean, low, high), true = estimates.clip(0, 100), scored[:, truth].clip(0, 100)
+                held = np.mean((low <= true) & (true <= high))
+                cells = (
+                    f"{np.abs(mean - true).mean():.1f}",
+                    f"{held:.0%}",
+                    f"{np.mean(high - low):.0f}",
+                )
+                rows.append([label, how, *cells])
+    return table(["Severity", "By", "Mean error", "Truth in the interval", "Mean width"], rows)
 
 
 def write_plots(scores: Scores, out: Path) -> None:
-    figure = Figure((4.2 * len(scores.sets), 8), layout="constrained")
-    grid = figure.subplots(2, len(scores.sets), squeeze=False)
-    for (calibration, severity), sensors in zip(grid.T, scores.sets, strict=True):
-        calibration.plot(*_reliability(scores, sensors)[:2], "o-")
-        calibration.set(xlabel="stated probability", ylabel="share right", title=sensors)
+    figure = Figure((4.2 * len(scores.sets), 4.2), layout="constrained")
+    for plot, sensors in zip(
+        figure.subplots(1, len(scores.sets), squeeze=False)[0], scores.sets, strict=True
+    ):
         estimates = _estimates(scores.by_seed(HELD_OUT, sensors)[0])
         for offset, own in enumerate(grouped(estimates, lambda each: each.fault), start=-3):
             true, mean, low, high = np.transpose([each[1:] for each in own])
-            bars = [mean - low, high - mean]
-            severity.errorbar(true + 2 * offset, mean, bars, fmt="o", label=own[0].fault)
-        severity.set(xlabel="true severity", ylabel="estimate and 90% interval")
+            plot.errorbar(
+                true + 2 * offset, mean, [mean - low, high - mean], fmt="o", label=own[0].fault
+            )
+        plot.set(xlabel="true severity", ylabel="estimate and 90% interval", title=sensors)
         if estimates:
-            severity.legend(fontsize=7)
-        for plot in (calibration, severity):
-            plot.axline((0, 0), slope=1, color="grey", linewidth=0.5)
+            plot.legend(fontsize=7)
+        plot.axline((0, 0), slope=1, color="grey", linewidth=0.5)
     figure.savefig(out / "held-out.png", dpi=100)

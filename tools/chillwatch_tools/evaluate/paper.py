@@ -17,9 +17,9 @@ from chillwatch_tools.evaluate.paper_method import (
     trains,
 )
 from chillwatch_tools.evaluate.paper_plots import CODES
-from chillwatch_tools.evaluate.workers import Workers
 from chillwatch_tools.markdown import table
-from chillwatch_tools.network.runs import Run
+from chillwatch_tools.training.runs import Run
+from chillwatch_tools.workers import Workers
 
 RATES = (0.0, 0.03, RATE, 0.2, 0.3, 0.5)
 _SEVERE = (4,)

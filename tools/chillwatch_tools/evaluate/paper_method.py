@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.intake.features import Floats
 from chillwatch.core.machine.signals import signal_named
+from chillwatch.core.series import Floats
 from chillwatch_tools.evaluate.added import CHILLED_OUT, CONDENSER_OUT, CONDENSING, EVAPORATING
 from chillwatch_tools.network.paper_network import moments, train_network
-from chillwatch_tools.network.runs import CONDITIONS, Run
+from chillwatch_tools.training.runs import CONDITIONS, Run
 
 RATE = 0.1
 _ROWS = 300  # of each run for training, and as many others for judging

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from chillwatch.core.intake.features import Floats
+from chillwatch.core.series import Floats
 from chillwatch_tools.evaluate.paper_method import RATE, PaperVerdict
 from chillwatch_tools.network.paper_network import moments, train_network
-from chillwatch_tools.network.runs import LEVELS, Run
+from chillwatch_tools.training.runs import LEVELS, Run
 
 # The paper's states, by its abbreviations.
 CODES = {

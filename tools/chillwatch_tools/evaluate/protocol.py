@@ -10,10 +10,10 @@ from pathlib import Path
 
 from chillwatch.core.errors import InputError
 from chillwatch_tools.evaluate import added
-from chillwatch_tools.evaluate.outcome import Outcome, outcome_of
-from chillwatch_tools.evaluate.workers import Workers
-from chillwatch_tools.network.runs import LEVELS, Run, baseline_of
-from chillwatch_tools.network.train import PLANTS, Material, gather, train_bundle
+from chillwatch_tools.evaluate.outcome import Outcome, grouped, outcome_of
+from chillwatch_tools.training.runs import LEVELS, Run, baseline_of
+from chillwatch_tools.training.train import Material, Settings, finish_bundle, train_on_histories
+from chillwatch_tools.workers import Workers
 
 HELD_OUT, SEVERE, POPULATION = "level held out", "severe only", "population alone"
 FAINT = "fainter than level 1"
@@ -49,9 +49,21 @@ def folds_of(settings: Sequence[str], seeds: Sequence[int]) -> list[Fold]:
     return [Fold(s, levels, seed) for seed, s in product(seeds, settings) for levels in unseen[s]]
 
 
-def _train(material: Material, fold: Fold, folder: Path, effort: float) -> None:
+def _train(material: Material, folds: Sequence[Fold], settings: Settings, folder: Path) -> None:
+    """Folds of one seed share their training on simulated histories, which no run is part of."""
     with redirect_stderr(StringIO()):  # the workers' progress bars would overwrite each other
-        train_bundle(material.without(fold.unseen), fold.bundle(folder), fold.seed, effort=effort)
+        weights = train_on_histories(material, settings)
+        for fold in folds:
+            own = material._replace(recorded=[]) if fold.setting == POPULATION else material
+            finish_bundle(own.without(fold.unseen), weights, settings, fold.bundle(folder))
+
+
+def trained_on(sets: Mapping[str, Sequence[Run]]) -> list[Run]:
+    """The first sensor set's runs, but for the healthy ones that are the test."""
+    fullest = next(iter(sets.values()))
+    if {run.level for run in fullest} != {0, *LEVELS} or all(r.role != "test" for r in fullest):
+        raise InputError("the protocol needs healthy runs with the role test, and all four levels")
+    return [run for run in fullest if run.role != "test"]
 
 
 def _cases(fold: Fold, sets: Mapping[str, Sequence[Run]]) -> Iterator[tuple[str, str, Run]]:
@@ -73,21 +85,13 @@ def score(
     folds: Sequence[Fold],
     folder: Path,
     workers: Workers,
-    effort: float,
+    material: Material,
+    settings: Settings,
 ) -> Scores:
-    """The first sensor set is trained on. Every model is written as a bundle and loaded back."""
-    fullest = next(iter(sets.values()))
-    if {run.level for run in fullest} != {0, *LEVELS} or all(r.role != "test" for r in fullest):
-        raise InputError("the protocol needs healthy runs with the role test, and all four levels")
-    taught = [run for run in fullest if run.role != "test"]
-    jobs = [(taught, 0, 0), ([], 0, round(PLANTS * min(3 * effort, 1)))]  # plants are cheap
-    recorded, population = workers.map("gathering", gather, jobs)
-    both = Material([*recorded.subjects, *population.subjects])
-    trainings = [
-        (population if f.setting == POPULATION else both, f, folder, effort) for f in folds
-    ]
-    workers.map("training", _train, trainings)
-
+    """Every model is written as a bundle and loaded back."""
+    seeds = grouped(folds, lambda fold: fold.seed)
+    jobs = [(material, own, settings._replace(seed=own[0].seed), folder) for own in seeds]
+    workers.map("training", _train, jobs)
     fitted = workers.map("baselines", baseline_of, [(runs,) for runs in sets.values()])
     baselines = dict(zip(sets, fitted, strict=True))
     cases = [(fold, *case) for fold in folds for case in _cases(fold, sets)]

@@ -1,29 +1,20 @@
 """The laboratory's runs as each sensor set sees them."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
 from chillwatch.core.errors import InputError
 from chillwatch_tools.evaluate import added
-from chillwatch_tools.evaluate.workers import Workers
 from chillwatch_tools.logs import ColumnMap, load_column_map, read_log
-from chillwatch_tools.network.runs import Listed, Run, list_runs
+from chillwatch_tools.training.runs import Listed, Run, list_runs
+from chillwatch_tools.workers import Workers
 
 WATER = "water"
 _WATER_SIGNALS = {
     added.CHILLED_IN, added.CHILLED_OUT, added.CONDENSER_IN, added.CONDENSER_OUT, "power"
 }  # fmt: skip
-
-
-def with_only(run: Run, signals: Collection[str]) -> Run:
-    kept = [name for name in run.machine.signals if name in signals]
-    units = tuple(pair for pair in run.machine.units if pair[0] in signals)
-    machine = msgspec.structs.replace(run.machine, signals=tuple(kept), units=units)
-    columns = [run.machine.signals.index(name) for name in kept]
-    return replace(run, machine=machine, values=run.values[:, columns])
 
 
 def read_run(listed: Listed, columns: ColumnMap) -> Run:
@@ -45,4 +36,4 @@ def read_sets(runs: Path, paths: Sequence[Path], workers: Workers) -> dict[str, 
     sets = {path.stem.removeprefix("columns-"): set(each.signals) for path, each in maps.items()}
     if set(maps[paths[0]].signals) > _WATER_SIGNALS:
         sets.setdefault(WATER, _WATER_SIGNALS)
-    return {name: [with_only(run, signals) for run in whole] for name, signals in sets.items()}
+    return {name: [run.with_only(signals) for run in whole] for name, signals in sets.items()}

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chillwatch.core.intake.features import Floats
+from chillwatch.core.diagnosis.coverage import coverage
 from chillwatch.core.machine.description import Condenser
 from chillwatch.core.records import Fault
+from chillwatch.core.series import Floats
 from chillwatch_tools.evaluate.outcome import (
     DAY,
     HOUR,
@@ -20,14 +21,18 @@ from chillwatch_tools.evaluate.outcome import (
     model_in,
     tally,
 )
-from chillwatch_tools.evaluate.workers import Workers
 from chillwatch_tools.markdown import table
-from chillwatch_tools.network.runs import Run
 from chillwatch_tools.physics import Conditions, Plant, draw_plant
 from chillwatch_tools.physics.chiller import CIRCUITS
 from chillwatch_tools.physics.site import MIDSUMMER, time_stopped
+from chillwatch_tools.training.runs import Run
+from chillwatch_tools.workers import Workers
 
-_STREAM = 1043  # training draws its machines from stream 0
+# Training draws from streams 0 and 1. The design was tuned with the first of these in view, and
+# the second was not looked at until it was finished.
+STREAMS = {"in view during development": 1043, "kept unseen": 2027}
+_STREAM, _MACHINES_OF_A_KIND = 1043, 24
+_CONSTANT_FLOW = 0.01  # of wander
 _KINDS: dict[str, tuple[Condenser, int]] = {
     "Water-cooled": ("water", 1),
     "Water-cooled, two circuits": ("water", 2),
@@ -75,7 +80,10 @@ class Case(NamedTuple):
 
     @property
     def wrong(self) -> bool:
-        return bool(self._blamed) and not self.named
+        """Excess power is told of the whole chiller, which is true of it but names no circuit."""
+        return bool(
+            self._blamed - {(self.outcome.condition, each) for each in (self.circuit, None)}
+        )
 
     @property
     def still_alarmed(self) -> bool:
@@ -88,6 +96,7 @@ class Scored(NamedTuple):
     year: Outcome
     faults: list[Case]
     seasonal: Case
+    known_flow: bool  # its chilled water's is metered or constant
 
 
 def _log(plant: Plant, times: Floats, conditions: Conditions, story: _Story | None) -> Floats:
@@ -115,9 +124,9 @@ def _stories(plant: Plant, random: np.random.Generator) -> list[_Story]:
     ]
 
 
-def score_machine(number: int, bundle: Path) -> Scored:
+def score_machine(number: int, bundle: Path, stream: int = _STREAM) -> Scored:
     """A healthy year from a random date, and faults that each branch off it."""
-    random = np.random.default_rng([0, _STREAM, number])
+    random = np.random.default_rng([0, stream, number])
     kind = list(_KINDS)[number % len(_KINDS)]
     condenser, circuits = _KINDS[kind]
     plant = draw_plant(random, condenser=condenser, circuits=circuits)
@@ -127,7 +136,7 @@ def score_machine(number: int, bundle: Path) -> Scored:
     name = f"Machine {number} ({kind}; {machine.compressor}, {machine.expansion})"
     year = Run(name, "healthy", 0, "test", machine, times, _log(plant, times, conditions, None))
     healthy, cases = Replay(machine, bundle, None), []
-    nameable = model_in(bundle).coverage(machine).diagnosable
+    nameable = coverage(model_in(bundle), machine).diagnosable
     for story in _stories(plant, random):
         onset = start + story.onset * DAY
         healthy.play(year, onset - _SERVICE_DAYS * DAY)
@@ -136,11 +145,14 @@ def score_machine(number: int, bundle: Path) -> Scored:
         own = machine.circuits and story.fault not in plant.shared_faults
         circuit = CIRCUITS[story.circuit] if own else None
         cases.append(Case(outcome, onset, circuit, story.fault in nameable))
-    return Scored(kind, healthy.play(year), cases[1:], cases[0])
+    pumping = plant.site.chilled_pumping
+    constant = pumping.kind == "fixed" and pumping.wander < _CONSTANT_FLOW
+    known_flow = constant or "chilled_water_flow" in machine.signals
+    return Scored(kind, healthy.play(year), cases[1:], cases[0], known_flow)
 
 
-def score(bundle: Path, quick: bool, workers: Workers) -> list[Scored]:
-    jobs = [(number, bundle) for number in range(len(_KINDS) * (1 if quick else 6))]
+def score(bundle: Path, stream: int, quick: bool, workers: Workers) -> list[Scored]:
+    jobs = [(n, bundle, stream) for n in range(len(_KINDS) * (2 if quick else _MACHINES_OF_A_KIND))]
     return workers.map("simulated machines", score_machine, jobs)
 
 
@@ -155,6 +167,9 @@ def _row(label: str, machines: Sequence[Scored]) -> dict[str, str]:
         "False alarms a year": f"{false / len(years):.2f}",
         "`data` alarms a year": f"{sum(len(y.raised('data')) for y in years) / len(years):.2f}",
         "Hours assessed": f"{assessed:.0%}",
+        "Months within 2%, flow known": tally(
+            abs(month) <= 2 for each in machines if each.known_flow for month in each.year.months()
+        ),
         "Faults noticed": tally(case.noticed for case in faults),
         "Nameable faults named": tally(case.named for case in faults if case.nameable),
         "Wrong name or circuit": tally(case.wrong for case in faults),

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from math import inf
 from pathlib import Path
 
+from chillwatch.core.baseline.from_logs import fit_baseline
 from chillwatch.core.errors import InputError
-from chillwatch.core.learning import fit_baseline
 from chillwatch.core.records import AlarmEvent
 from chillwatch_tools.evaluate.added import Change
 from chillwatch_tools.evaluate.buildings import Building
 from chillwatch_tools.evaluate.outcome import DAY, Moment, Outcome, Replay, between, date, grouped
-from chillwatch_tools.evaluate.workers import Workers
-from chillwatch_tools.network.runs import Run
+from chillwatch_tools.training.runs import Run
+from chillwatch_tools.workers import Workers
 
 Period = tuple[float, float]
 
@@ -98,7 +98,7 @@ def _replay(trials: Sequence[Trial], bundle: Path) -> list[tuple[Outcome, Outcom
     """
     run, period = trials[0].building.run, trials[0].period
     try:
-        baseline = fit_baseline(run.machine, [between(run, *period).samples()]) if period else None
+        baseline = fit_baseline(run.machine, [between(run, *period).blocks()]) if period else None
     except InputError:
         return []
     unedited, outcomes = Replay(run.machine, bundle, baseline), {}

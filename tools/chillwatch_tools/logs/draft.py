@@ -10,25 +10,27 @@ from chillwatch.signal_draft import Choice, Draft, draft_signals, quoted
 from chillwatch.unit_names import split_unit, units_spelled
 from chillwatch_tools.logs.column_map import SECONDS_PER, TimeColumn, check_encoding
 from chillwatch_tools.logs.folder import log_files
-from chillwatch_tools.logs.header import Header, find_header, open_sheets
+from chillwatch_tools.logs.header import Header, find_header, matches, open_sheets
 from chillwatch_tools.logs.layout import Layout, chiller_names
 from chillwatch_tools.logs.numbers import is_number
 from chillwatch_tools.logs.sheet import Sheet
 from chillwatch_tools.logs.stamps import are_moments, looks_like_time
 
 _Points = dict[str, tuple[str, ...]]  # each name, with the units that the file allows
+_Cells = dict[str, list[str]]  # each point's first values
 
 
 def draft_column_map(path: Path, sheet: str | None, encoding: str | None) -> Draft:
     check_encoding(encoding)
     draft, points, layouts, names = Draft(), _Points(), [], list[str]()
+    cells: _Cells = {}
     for file in log_files(path) if path.is_dir() else [path]:
         with open_sheets(file, sheet, encoding) as sheets:
             header = _best_header(file, sheets)
             names = names or header.names
             if (at := _time_position(header)) is not None:
                 layouts.append(Layout(header, TimeColumn(header.names[at])))
-                points |= _points(layouts[-1], path.is_dir(), draft)
+                points |= _points(layouts[-1], path.is_dir(), draft, cells)
     if not layouts:
         listed = ", ".join(filter(None, names))[:1000]
         raise InputError(f"{path}: found no column of times among {listed}")
@@ -36,7 +38,7 @@ def draft_column_map(path: Path, sheet: str | None, encoding: str | None) -> Dra
         draft.lines.append(f"encoding = {quoted(encoding)}")
     if layouts[0].header.sheet.name and (sheet or not path.is_dir()):
         draft.lines.append(f"sheet = {quoted(layouts[0].header.sheet.name)}")
-    signals = draft_signals(points, _address)
+    signals = draft_signals(points, _address, numeric=_numeric(cells))
     if signals.needs_refrigerant:
         draft.lines.append('# refrigerant = "R-134a"  # to turn pressures into temperatures')
     _add_time(draft, layouts[0])
@@ -61,7 +63,8 @@ def _time_position(header: Header) -> int | None:
     return next(dated, next(titled, None))
 
 
-def _points(layout: Layout, in_folder: bool, draft: Draft) -> _Points:
+def _points(layout: Layout, in_folder: bool, draft: Draft, values: _Cells) -> _Points:
+    """Adds to `values` those of its points that a map can name without doubt."""
     header, words = layout.header, layout.words
     ranks = {at: (len(match_points(cells)), len(cells)) for at, cells in words.items()}
     long = max(ranks, key=ranks.__getitem__) if ranks and layout.value is not None else None
@@ -75,16 +78,32 @@ def _points(layout: Layout, in_folder: bool, draft: Draft) -> _Points:
         if long is not None and ranks[long] > (0, 1):
             cells = [header.first_cells(at) for at in (long, *layout.titled("(eng.*)?units?|uom"))]
             units = dict(zip(cells[0], map(units_spelled, cells[-1]), strict=True))
+            for name, value in zip(cells[0], header.first_cells(layout.value), strict=True):
+                if name in words[long] and len(matches(words[long], name)) == 1:
+                    values.setdefault(name, []).append(value)
             return {name: units.get(name) or split_unit(name)[1] for name in words[long]}
         if in_folder:
             stem = header.path.stem
+            values[stem] = header.first_cells(layout.value)
             return {stem: header.units_shown(layout.value) or split_unit(stem)[1]}
     points = {}
     for at in layout.others:
         names = [header.names[at], *(row[at] for row in header.aliases)]
         name = next(filter(guess_signal, names), header.aliases[0][at] or names[0])
         points[name] = header.units_shown(at) or split_unit(name)[1]
+        if at in layout.readings and at not in layout.owners and header.places(name) == [at]:
+            values[name] = header.first_cells(at)
     return points
+
+
+def _numeric(values: _Cells) -> list[str]:
+    """The points that mostly hold numbers. Those that have already been seen to move come first."""
+    numbers = {name: list(filter(is_number, cells)) for name, cells in values.items()}
+    # Under the header there may be a row of units or of further names.
+    kept = [
+        n for n, cells in values.items() if len(numbers[n]) >= max(sum(map(bool, cells)) / 2, 1)
+    ]
+    return sorted(kept, key=lambda name: len(set(numbers[name])) == 1)
 
 
 def _add_time(draft: Draft, layout: Layout) -> None:

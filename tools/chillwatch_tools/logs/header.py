@@ -66,7 +66,7 @@ class Header:
         return f"{self.path}: sheet {self.sheet.name!r}, row"
 
     def has(self, name: str) -> bool:
-        return bool(self._find(name))
+        return bool(self.places(name))
 
     @cached_property
     def aliases(self) -> list[list[str]]:
@@ -83,7 +83,7 @@ class Header:
             rows.append(["" if units_spelled(name) else name for name in names])
         return rows
 
-    def _find(self, name: str) -> list[int]:
+    def places(self, name: str) -> list[int]:
         if not name:
             return [at for at, cell in enumerate(self.names[:1]) if not cell.strip()]
         return matches(self.names, name) or sorted(
@@ -92,7 +92,7 @@ class Header:
 
     def positions(self, wanted: Sequence[str], points: Sequence[str] = ()) -> list[int]:
         """Locate every column, or else point among `points`, or report what stands in the way."""
-        found = {name: matches(points, name) if points else self._find(name) for name in wanted}
+        found = {name: matches(points, name) if points else self.places(name) for name in wanted}
         names = points or [name for row in (self.names, *self.aliases) for name in row]
         known = [name.strip()[:80] for name in names if name.strip()]
         kind, listing = ("point", "the table has") if points else ("column", "the header has")

@@ -36,7 +36,9 @@ class Layout:
         self.header, self.times = header, _time_positions(header, time)
         named = (at for at, name in enumerate(header.names) if name.strip())
         self.others = [at for at in named if at not in self.times]
-        plain = [at for at in self.others if at not in self.titled(rf"{_QUALITY}|.*id")]
+        self.readings = plain = [
+            at for at in self.others if at not in self.titled(rf"{_QUALITY}|.*id")
+        ]
         numeric = [at for at in plain if any(map(is_number, header.first_cells(at)))]
         values = self.titled(_VALUE) or numeric or plain
         self.value = values[0] if len(values) == 1 else None  # of a long table, or of one point

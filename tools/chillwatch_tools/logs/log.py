@@ -6,11 +6,9 @@ from datetime import tzinfo
 
 from chillwatch.core.machine.description import Machine
 from chillwatch.core.records import Tariff
-from chillwatch.core.sample import Sample, samples_of
+from chillwatch.core.rows import BLOCK_ROWS, Rows
 from chillwatch_tools.logs.sheet import Floats
-from chillwatch_tools.logs.spill import Rows
-
-_SAMPLE_BLOCK_ROWS = 512  # small enough that its Python floats stay in the processor's cache
+from chillwatch_tools.logs.spill import Rows as Spilled
 
 
 @dataclass(frozen=True)
@@ -19,7 +17,7 @@ class Log:
     tariff: Tariff | None
     zone: tzinfo  # of the log's own clock, in which users give dates
     notes: list[str]  # what was skipped or merged
-    _rows: Rows
+    _rows: Spilled
     _span: range
 
     @property
@@ -44,7 +42,7 @@ class Log:
         stop = len(self._rows) if end is None else self._rows.index_of(end)
         return replace(self, _span=range(max(first, self._span.start), min(stop, self._span.stop)))
 
-    def samples(self) -> Iterator[Sample]:
+    def blocks(self) -> Iterator[Rows]:
         """Holds few rows in memory."""
-        for rows in self._rows.blocks(self._span, _SAMPLE_BLOCK_ROWS):
-            yield from samples_of(self.signals, rows[:, 0], rows[:, 1:])
+        for rows in self._rows.blocks(self._span, BLOCK_ROWS):
+            yield Rows.logged(rows[:, 0].copy(), rows[:, 1:].copy())

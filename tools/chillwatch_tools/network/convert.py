@@ -12,6 +12,7 @@ from chillwatch_tools.network.layers import Translation, refusal
 from chillwatch_tools.network.verify import Verification, verify
 
 MAX_MASK_UNITS = 4_000_000  # passes times the units under dropout
+BUNDLE_ROWS = 12  # samples an invoke: enough to be quick, and little waste on a minute's polls
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,10 @@ class Converted:
     spec: NetworkSpec
     verification: Verification
 
-    def gives_probabilities(self) -> bool:
-        mean, _ = Network(self.flatbuffer, self.spec).infer(np.ones(self.spec.inputs), 0)
-        return bool(mean.min() >= 0 and abs(mean.sum() - 1) < 1e-4)
+    def gives_probabilities(self, columns: list[int]) -> bool:
+        samples = np.outer([-3, 1, 3], np.ones(self.spec.inputs))
+        means = Network(self.flatbuffer, self.spec).infer_many(samples, 0)[:, 0, columns]
+        return bool(means.min() >= 0 and means.max() <= 1.0001)
 
     def describe(self) -> str:
         spec = self.spec
@@ -33,10 +35,13 @@ class Converted:
         )
 
 
-def convert(model: keras.Model, passes: int = 100, allow_no_dropout: bool = False) -> Converted:
+def convert(
+    model: keras.Model, passes: int = 100, rows: int = 1, *, allow_no_dropout: bool = False
+) -> Converted:
     """Return the verified network, or raise InputError with the layer or check at fault.
 
-    With `allow_no_dropout`, a network without dropout converts too, and its spread is always 0.
+    Each invoke takes so many `rows`. Several outputs are laid side by side. With
+    `allow_no_dropout`, a network without dropout converts too, and its spread is always 0.
     """
     if not 2 <= passes <= MAX_PASSES:
         raise InputError(f"passes must be from 2 to {MAX_PASSES}, not {passes}")
@@ -46,7 +51,7 @@ def convert(model: keras.Model, passes: int = 100, allow_no_dropout: bool = Fals
             raise InputError(f"weight {weight.path!r} is not finite; did training diverge?")
     translation = Translation(passes)
     graph = translation.graph
-    (output,) = keras.tree.flatten(translation.layer(model, graph.input("sample", (1, inputs))))
+    outputs = keras.tree.flatten(translation.layer(model, graph.samples(rows, inputs)))
     masks = tuple(translation.masks)
     if not masks and not allow_no_dropout:
         raise InputError(
@@ -55,9 +60,9 @@ def convert(model: keras.Model, passes: int = 100, allow_no_dropout: bool = Fals
         )
     if (units := passes * sum(mask.width for mask in masks)) > MAX_MASK_UNITS:
         raise InputError(f"{passes} passes need {units} mask units; the limit is {MAX_MASK_UNITS}")
-    flatbuffer = graph.flatbuffer(graph.moments(graph.transpose(output)))
+    flatbuffer = graph.flatbuffer(moments := graph.moments(outputs))
     digest = hashlib.sha256(flatbuffer).hexdigest()
-    spec = NetworkSpec(inputs, output.shape[1], passes, masks, digest)
+    spec = NetworkSpec(inputs, moments.shape[1], passes, masks, digest, rows)
     return Converted(flatbuffer, spec, verify(model, Network(flatbuffer, spec)))
 
 
@@ -66,11 +71,8 @@ def _input_width(model: keras.Model) -> int:
         raise refusal(model, "is a subclassed model; use Sequential or the functional API")
     if not (inputs := getattr(model, "inputs", None)):
         raise InputError(f"network {model.name!r} is not built; start it with keras.Input")
-    if len(inputs) != 1 or len(model.outputs) != 1:
-        raise InputError(
-            f"network {model.name!r} has {len(inputs)} inputs and {len(model.outputs)} outputs; "
-            "one of each is supported"
-        )
+    if len(inputs) != 1:
+        raise InputError(f"network {model.name!r} has {len(inputs)} inputs; one is supported")
     shape = inputs[0].shape
     if len(shape) != 2 or not shape[1]:
         first = next(x for x in model.layers if not isinstance(x, keras.layers.InputLayer))

@@ -15,14 +15,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from chillwatch.model.network import Mask
 
+_PLAIN_SUM_PASSES = 500  # a float32 sum of more drifts, so its remainder is added back
 _OPTIONS = {
     "CONCATENATION": "ConcatenationOptions",
     "FULLY_CONNECTED": "FullyConnectedOptions",
     "GELU": "GeluOptions",
     "MEAN": "ReducerOptions",
-    "REDUCE_MAX": "ReducerOptions",
     "SOFTMAX": "SoftmaxOptions",
-    "SUM": "ReducerOptions",
 }
 
 
@@ -38,7 +37,6 @@ class Graph:
         self._graph.tensors, self._graph.inputs, self._graph.operators = [], [], []
         self._buffers = [schema.BufferT()]  # by convention the first is empty
         self._codes: list[int] = []
-        self._transposes: dict[Tensor, Tensor] = {}
 
     def input(self, name: str, shape: tuple[int, ...]) -> Tensor:
         tensor = self._tensor(name, shape, "FLOAT32")
@@ -89,21 +87,25 @@ class Graph:
         self, x: Tensor, weights: Tensor | NDArray[Any], bias: Tensor | ArrayLike, relu: bool
     ) -> Tensor:
         """`weights` has a row for each unit."""
-        shape = x.shape[0], weights.shape[0]
+        shape = *x.shape[:-1], weights.shape[0]
         fused = getattr(schema.ActivationFunctionType, "RELU" if relu else "NONE")
         return self.apply(
-            "FULLY_CONNECTED", x, weights, bias, shape=shape, fusedActivationFunction=fused
+            *("FULLY_CONNECTED", x, weights, bias),
+            shape=shape,
+            fusedActivationFunction=fused,
+            keepNumDims=True,
         )
 
-    def dropout(self, x: Tensor, passes: int, mask: Mask) -> Tensor:
-        return self.apply("MUL", self.apply("DEQUANTIZE", self.mask(passes, mask)), x)
+    def samples(self, rows: int, width: int) -> Tensor:
+        """From here on, a tensor's axes are the pass, the sample and the unit."""
+        return self.reshape(self.input("sample", (rows, width)), (1, rows, width))
 
-    def transpose(self, x: Tensor) -> Tensor:
-        """Transposing back costs nothing: operators that the output does not need are left out."""
-        if x not in self._transposes:
-            y = self.apply("TRANSPOSE", x, self.constant([1, 0], "int32"), shape=x.shape[::-1])
-            self._transposes |= {x: y, y: x}
-        return self._transposes[x]
+    def dropout(self, x: Tensor, passes: int, mask: Mask) -> Tensor:
+        kept = self.apply("DEQUANTIZE", self.mask(passes, mask))
+        return self.apply("MUL", self.reshape(kept, (passes, 1, mask.width)), x)
+
+    def reshape(self, x: Tensor, shape: tuple[int, ...]) -> Tensor:
+        return self.apply("RESHAPE", x, self.constant(shape, "int32"), shape=shape)
 
     def reduce(self, name: str, x: Tensor, axis: int) -> Tensor:
         shape = [1 if index == axis else size for index, size in enumerate(x.shape)]
@@ -114,27 +116,24 @@ class Graph:
         shape[axis] = sum(part.shape[axis] for part in parts)
         return self.apply("CONCATENATION", *parts, shape=shape, axis=axis)
 
-    def softmax_by_column(self, x: Tensor) -> Tensor:
-        """SOFTMAX pays for every row, and is several times slower on many short ones."""
-        powers = self.apply("EXP", self.apply("SUB", x, self.reduce("REDUCE_MAX", x, 0)))
-        return self.apply("DIV", powers, self.reduce("SUM", powers, 0))
+    def moments(self, outputs: Sequence[Tensor]) -> Tensor:
+        """The outputs side by side: a row of means for each sample, then their deviations."""
+        parts = []
+        for x in outputs:
+            mean = self._mean_of_passes(x)
+            variance = self._mean_of_passes(self.apply("SQUARED_DIFFERENCE", x, mean))
+            parts.append(self.concatenate([mean, self.apply("SQRT", variance)], 0))
+        whole = self.concatenate(parts, 2) if len(parts) > 1 else parts[0]
+        return self.reshape(whole, (2 * whole.shape[1], whole.shape[2]))
 
-    def moments(self, columns: Tensor) -> Tensor:
-        """From a column a pass, a row of means above a row of standard deviations."""
-        mean = self.reduce("MEAN", columns, 1)
-        variance = self.reduce("MEAN", self.apply("SQUARED_DIFFERENCE", columns, mean), 1)
-        stacked = self.concatenate([mean, self.apply("SQRT", variance)], 0)
-        shape = 2, columns.shape[0]
-        return self.apply("RESHAPE", stacked, self.constant(shape, "int32"), shape=shape)
+    def _mean_of_passes(self, x: Tensor) -> Tensor:
+        mean = self.reduce("MEAN", x, 0)
+        if x.shape[0] <= _PLAIN_SUM_PASSES:
+            return mean
+        return self.apply("ADD", mean, self.reduce("MEAN", self.apply("SUB", x, mean), 0))
 
     def flatbuffer(self, output: Tensor) -> bytes:
         self._graph.outputs = [output.index]
-        needed, operators = {output.index}, []
-        for operator in reversed(self._graph.operators):
-            if needed.intersection(operator.outputs):
-                needed.update(operator.inputs)
-                operators.append(operator)
-        self._graph.operators = operators[::-1]
         model = schema.ModelT()
         model.version, model.description = 3, "chillwatch"
         model.subgraphs, model.buffers = [self._graph], self._buffers

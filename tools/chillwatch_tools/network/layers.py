@@ -1,7 +1,7 @@
 """Translate Keras layers into TFLite operators.
 
-A tensor has one row until it meets a dropout mask and one row a pass from there on, so whatever
-comes before the first dropout is computed once.
+A tensor has one pass until it meets a dropout mask, so whatever comes before the first dropout is
+computed once.
 """
 
 from functools import partial, reduce
@@ -100,8 +100,8 @@ class Translation:
                 y = apply("DIV", apply("SUB", x, layer.moving_mean.numpy()), spread)
                 return self._affine(y, layer.gamma, layer.beta)
             case "LayerNormalization" if not layer.rms_scaling:
-                centred = apply("SUB", x, self.graph.reduce("MEAN", x, 1))
-                variance = self.graph.reduce("MEAN", apply("SQUARE", centred), 1)
+                centred = apply("SUB", x, self.graph.reduce("MEAN", x, 2))
+                variance = self.graph.reduce("MEAN", apply("SQUARE", centred), 2)
                 y = apply("DIV", centred, apply("SQRT", apply("ADD", variance, layer.epsilon)))
                 return self._affine(y, layer.gamma, layer.beta)
             case "Normalization":
@@ -116,8 +116,8 @@ class Translation:
             case "Average":
                 return apply("DIV", reduce(partial(apply, "ADD"), x), len(x))
             case "Concatenate":
-                rows = np.zeros((max(part.shape[0] for part in x), 1))
-                return self.graph.concatenate([apply("ADD", part, rows) for part in x], 1)
+                rows = np.zeros((max(part.shape[0] for part in x), 1, 1))
+                return self.graph.concatenate([apply("ADD", part, rows) for part in x], 2)
             case "ActivityRegularization" | "Flatten" | "Identity":
                 return x
         raise refusal(layer, "is not supported with these settings")
@@ -125,7 +125,7 @@ class Translation:
     def _dropout(self, layer: Any, x: Tensor) -> Tensor:
         if layer.rate == 0:
             return x
-        width = x.shape[1]
+        width = x.shape[-1]
         if layer.noise_shape not in (None, (None, None), (None, width)):
             raise refusal(layer, f"has noise_shape {layer.noise_shape}, which is not supported")
         if layer.rate >= 1:
@@ -189,4 +189,4 @@ class Translation:
         return apply("ADD", apply("RELU", x), apply("LOG", apply("ADD", tail, 1)))
 
     def _softmax(self, x: Tensor) -> Tensor:
-        return self.graph.transpose(self.graph.softmax_by_column(self.graph.transpose(x)))
+        return self.graph.apply("SOFTMAX", x, beta=1.0)

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from chillwatch.core.intake.features import Floats
+from chillwatch.core.series import Floats
 from chillwatch.model.network import Network
 from chillwatch_tools.network.convert import convert
 

@@ -90,8 +90,8 @@ def _keras_passes(
                 # Even where the model says training=True: one sample has no batch statistics.
                 stack.enter_context(patch.dict(vars(layer), _trainable=False))
         inputs = keras.tree.map_structure(lambda _: rows, getattr(model, "input", None))
-        (output,) = keras.tree.flatten(model(inputs, training=False))
-    return np.array(output, np.float64)
+        outputs = keras.tree.flatten(model(inputs, training=False))
+    return np.hstack(outputs, dtype=np.float64)
 
 
 def _same_mask_difference(model: keras.Model, network: Network, samples: Floats) -> float:

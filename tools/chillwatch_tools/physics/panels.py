@@ -1,5 +1,7 @@
 """Which sensors a drawn chiller has, and how good they are."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from chillwatch.core.machine.signals import in_circuit, signal_named
@@ -107,9 +109,13 @@ def _sensor(dice: Dice, design: Design, name: str, noisy: float, step: float) ->
     )
 
 
-def draw_instruments(dice: Dice, design: Design) -> Instruments:
-    noisy = dice.scale(0.5, 2.5)
+def draw_instruments(
+    dice: Dice, design: Design, signals: list[str] | None = None, unrest: float = 1.0
+) -> Instruments:
+    """Without `signals`, those are drawn too. `unrest` scales the noise and the wander."""
+    noisy = dice.scale(0.5, 2.5) * unrest
     step = dice.pick({0.01: 2, 0.1 / 1.8: 3, 0.1: 4, 0.25: 0.5, 1 / 1.8: 0.5})  # K
-    sensors = {name: _sensor(dice, design, name, noisy, step) for name in _signals(dice, design)}
+    drawn = {n: _sensor(dice, design, n, noisy, step) for n in signals or _signals(dice, design)}
+    sensors = {name: replace(each, wander=each.wander * unrest) for name, each in drawn.items()}
     days = _WANDER_DAYS * dice.random.uniform(0.8, 1.25, len(_WANDER_DAYS))
     return Instruments(sensors, days, dice.random.uniform(0, 2 * np.pi, (len(days), len(sensors))))

@@ -1,16 +1,15 @@
 """A chiller's history from a trend log."""
 
-import math
-from array import array
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from chillwatch.core.diagnosis.model import Model
 from chillwatch.core.errors import InputError
-from chillwatch.core.records import AlarmEvent, Entry
+from chillwatch.core.intake.intake import reasons_of
+from chillwatch.core.intake.quality import CODE
+from chillwatch.core.records import STATUSES, AlarmEvent, Entry
 from chillwatch.store.reader import unix_time
 from chillwatch.views.bins import Bins
 from chillwatch.views.episodes import fold
@@ -47,29 +46,25 @@ def replayed_history(
     if not len(within):
         raise InputError(f"{path}: no rows lie between --from and --until")
     bins = Bins(*within.ends, REPORT_DETAIL.bins)
-    apart, due = bins.width / REPORT_DETAIL.verdicts_a_bin, -math.inf
+    count = REPORT_DETAIL.bins * REPORT_DETAIL.verdicts_a_bin
+    moments = np.linspace(bins.start, within.ends[1], count)
     monitor, tally, quality = monitor_for(log, model, baseline), Tally(), Quality()
-    times, statuses = array("d"), list[str]()
+    walls, codes, seen = [], [], 0
     events, entries, judgements = list[AlarmEvent](), list[Entry](), list[Judgement]()
-    last = None
-    samples = tqdm(rows.samples(), total=len(rows), delay=2, leave=False, disable=None)
-    for sample, step in replay(monitor, samples, actions):
-        tally.add(step, sample)
-        events += step.events
-        entries += step.entries
-        if (wall := sample.wall) < since:
-            continue
-        if step.quality:
-            quality.add(len(times), step.quality)
-        times.append(wall)
-        statuses.append(step.status)
-        if step.assessment and has_finding(step.assessment):
-            last = wall, step.assessment
-            if wall >= due:
-                judgements.append(Judgement(*last, monitor.symptoms()))
-                due = (wall // apart + 1) * apart
-    if last and last[0] > judgements[-1].time:
-        judgements.append(Judgement(*last, monitor.symptoms() or judgements[-1].symptoms))
+    for block, judged in replay(monitor, rows.blocks(), actions, moments):
+        tally.add(monitor, block, judged)
+        events += judged.events
+        entries += judged.entries
+        first = int(np.searchsorted(block.wall, since))
+        refused = judged.codes[first:] * (judged.codes[first:] < CODE["too_old"])
+        for row in np.flatnonzero(refused.any(axis=1)).tolist():
+            quality.add(seen + row, reasons_of(log.signals, refused[row], {}))
+        walls.append(block.wall[first:].copy())
+        codes.append(judged.statuses[first:])
+        seen += len(refused)
+        found = (each for each in judged.snapshots if has_finding(each.assessment))
+        judgements += [Judgement(float(block.wall[row]), told, own) for row, told, own in found]
+    times, statuses = np.concatenate(walls), np.array(STATUSES, "S16")[np.concatenate(codes)]
     file_name = path.resolve().name
     return History(
         gateway="",
@@ -87,8 +82,8 @@ def replayed_history(
         tariff=log.tariff,
         calendar=Calendar(log.zone, elapsed=abs(bins.end) < _ELAPSED_SECONDS),
         bins=bins,
-        statuses=Statuses(np.asarray(times), statuses, bins.end),
-        sample_times=np.asarray(times),
+        statuses=Statuses(times, statuses, bins.end),
+        sample_times=times,
         quality=quality,
         judgements=judgements,
         latest=tally.assessment,

@@ -9,13 +9,13 @@ from typing import get_args
 
 import numpy as np
 
+from chillwatch.core.baseline.from_logs import fit_baseline
 from chillwatch.core.baseline.stored import Baseline
 from chillwatch.core.errors import suggestion
-from chillwatch.core.learning import fit_baseline
 from chillwatch.core.machine.description import Compressor, Condenser, Expansion, Machine
 from chillwatch.core.machine.signals import SensorSet
 from chillwatch.core.records import Fault, rfc3339
-from chillwatch.core.sample import samples_of
+from chillwatch.core.rows import Rows
 from chillwatch_tools.physics.chiller import CIRCUITS, Chiller
 from chillwatch_tools.physics.fluids import Array
 from chillwatch_tools.physics.population import typical_chiller
@@ -149,7 +149,7 @@ class Scenario:
         interval = min(max(self.interval, 60), 900)
         healthy = replace(self, fault=None, drifting=None, nightly_stop=0, interval=interval)
         times, values = replace(healthy, start=self.start - 14 * DAY).arrays(14 * DAY)
-        return fit_baseline(self.machine, [samples_of(self.signals, times, values)])
+        return fit_baseline(self.machine, [[Rows.logged(times, values)]])
 
     def write_log(self, path: Path, seconds: float) -> Path:
         """Write a CSV trend log and, beside it, its column map, whose path is returned."""

@@ -19,11 +19,11 @@ from chillwatch.core.records import (
     AlarmEvent,
     AlarmState,
     Mark,
-    Saving,
     Shelf,
     Waste,
     rfc3339,
 )
+from chillwatch.core.series import Acts, Floats
 
 # A hidden alarm arose under a shelf, and nobody has been told of it.
 Phase = Literal["absent", "active", "shelved", "hidden"]
@@ -125,15 +125,12 @@ class Alarms:
             self._move(wall, alarm, "shelve" if shelf and alarm.phase == "absent" else "report")
         return alarm.id
 
-    def waste(self, key: Key) -> Waste | None:
-        return self._alarms[key].waste
-
     def count_waste(self, key: Key, waste: Waste | None) -> None:
         self._alarms[key].waste, self._active = waste, None
 
-    def end(self, wall: float, key: Key, why: str, saving: Saving | None = None) -> None:
+    def end(self, wall: float, key: Key, why: str) -> None:
         if alarm := self._alarms.get(key):
-            self._move(wall, alarm, "end", why=why, saving=saving)
+            self._move(wall, alarm, "end", why=why)
 
     def named(self, alarm_id: str) -> Alarm:
         for alarm in self._alarms.values():
@@ -153,9 +150,6 @@ class Alarms:
         alarm.mark = "false"
         self._move(wall, alarm, "end", why="Marked as a false alarm.", action=action)
 
-    def is_confirmed(self, key: Key) -> bool:
-        return key in self._alarms and self._alarms[key].mark == "confirmed"
-
     def shelve(
         self, wall: float, alarm_id: str, until: float, action: Action | None = None
     ) -> None:
@@ -174,9 +168,12 @@ class Alarms:
             alarm.acknowledged = False
             self._move(wall, alarm, "unshelve", "Back from the shelf. ", action=action)
 
-    def expire_shelves(self, wall: float) -> None:
-        for key in [key for key, shelf in self._shelves.items() if shelf.until <= wall]:
-            self.unshelve(wall, key)
+    def expire_shelves(self, walls: Floats) -> Acts:
+        for key, shelf in sorted(self._shelves.items(), key=lambda pair: pair[1].until):
+            if (due := walls >= shelf.until).any():
+                yield (row := int(due.argmax()))
+                if key in self._shelves:  # unless the problem has outgrown it meanwhile
+                    self.unshelve(float(walls[row]), key)
 
     def shelves(self) -> tuple[Shelf, ...]:
         return tuple([Shelf(s.cause, s.circuit, rfc3339(s.until)) for s in self._shelves.values()])
@@ -205,7 +202,6 @@ class Alarms:
         prefix: str = "",
         *,
         why: str = "",
-        saving: Saving | None = None,
         action: Action | None = None,
     ) -> None:
         detail, self._active = alarm.detail, None
@@ -215,7 +211,7 @@ class Alarms:
         if state is None:
             return
         alarm.events += 1
-        told = messages.ending(why, saving) if why else messages.sentence(detail, alarm.waste)
+        told = why or messages.sentence(detail, alarm.waste)
         self.events.append(
             AlarmEvent(
                 id=f"{alarm.id}-{alarm.events}",
@@ -239,7 +235,7 @@ class Alarms:
                 episode=alarm.episode,
                 excess_kw=detail.excess_kw,
                 waste=alarm.waste,
-                saving=saving,
+                witnesses=detail.witnesses,
                 mark=alarm.mark,
                 by=action.by if action else None,
                 note=action.note if action else None,

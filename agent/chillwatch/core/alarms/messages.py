@@ -1,14 +1,26 @@
 """What an alarm says: as data, and last of all as a sentence in a technician's words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from chillwatch.core.finding import LIKELY, Finding, likely
+from chillwatch.core.audit.checks import Complaint
+from chillwatch.core.baseline.stored import Part
+from chillwatch.core.diagnosis.coverage import SHOWN_BY
+from chillwatch.core.diagnosis.finding import LIKELY, Finding, likely
 from chillwatch.core.intake.features import FEATURES, INDEX
 from chillwatch.core.machine.scope import Scope
 from chillwatch.core.machine.signals import signal_named
-from chillwatch.core.records import AlarmKind, Candidate, Fault, Saving, Severity, Symptom, Waste
+from chillwatch.core.records import (
+    AlarmKind,
+    Candidate,
+    Fault,
+    Severity,
+    Symptom,
+    Waste,
+    rfc3339,
+)
 
 CHECK_FIRST: dict[Fault, str] = {
     "low_condenser_flow": "the condenser water strainer, then the pump, valves and tower sump",
@@ -44,6 +56,8 @@ _TELLTALE: dict[Fault, str] = {
 }
 _MOST_SYMPTOMS = 5
 _WORTH_TELLING = 1.3  # standard deviations
+_MAINSTAY = 0.7  # of the leading symptom
+_WORSENING = 10  # points of severity in a month
 
 
 class Detail(Struct, frozen=True, kw_only=True):
@@ -58,13 +72,14 @@ class Detail(Struct, frozen=True, kw_only=True):
     uncertainty: float | None = None
     severity: Severity | None = None
     symptoms: tuple[Symptom, ...] = ()
+    witnesses: tuple[Symptom, ...] = ()
     excess_kw: float | None = None
     blinding: bool = False  # it says why the chiller is not being assessed
     size: float = 0.0  # only compared with itself, to tell when the problem has got worse
 
     @property
     def headlines(self) -> frozenset[str]:
-        return frozenset([*self.signals[:1], *(each.fault for each in likely(self.candidates))])
+        return frozenset([*self.signals[:1], *(each.fault for each in likely(self.candidates)[:1])])
 
 
 def fault_label(fault: str) -> str:
@@ -76,6 +91,8 @@ def sentence(detail: Detail, waste: Waste | None) -> str:
     if detail.symptoms:
         text += ": " + "; ".join(map(_compare, detail.symptoms))
     text = text.removesuffix(".") + "."
+    if detail.witnesses:
+        text += f" These moved at the same time: {'; '.join(map(_compare, detail.witnesses))}."
     if detail.excess_kw:
         text += f" About {detail.excess_kw:.1f} kW of excess power."
     if waste and waste.cost is not None and waste.cost_a_year is not None:
@@ -89,35 +106,30 @@ def sentence(detail: Detail, waste: Waste | None) -> str:
     return f"{text} Check first: {detail.advice}." if detail.advice else text
 
 
-def ending(why: str, saving: Saving | None) -> str:
-    if saving is None:
-        return why
-    if saving.percent is None or saving.low is None or saving.high is None:
-        return f"{why} There is too little running to state a saving yet."
-    if saving.low <= 0:
-        return why  # the event's data has the figure, which is too unsure for words
-    text = f"{why} Saving at like conditions: {saving.percent:.1f}% of its power"
-    text += f" (90% interval {saving.low:.1f} to {saving.high:.1f}%)"
-    if saving.cost_a_year is not None:
-        text += f", about {_rough(saving.cost_a_year)} {saving.currency} a year"
-    elif saving.kwh_a_year is not None:
-        text += f", about {_rough(saving.kwh_a_year)} kWh a year"
-    return f"{text}."
-
-
 def _rough(amount: float) -> str:
     return f"{float(f'{amount:.2g}'):,.0f}"
 
 
-def moved(symptoms: Sequence[Symptom]) -> list[Symptom]:
-    """The symptoms worth telling, largest first."""
+def _score(symptom: Symptom) -> float:
+    # What was measured leads.
+    halved = 1 + (FEATURES[INDEX[symptom.name]].derived or symptom.name == "power")
+    return abs(symptom.measured - symptom.expected) / symptom.spread / halved
 
-    def score(symptom: Symptom) -> float:
-        halved = 1 + FEATURES[INDEX[symptom.name]].derived  # what was measured leads
-        return abs(symptom.measured - symptom.expected) / symptom.spread / halved
 
-    ranked = sorted(symptoms, key=score, reverse=True)[:_MOST_SYMPTOMS]
-    return ranked[:1] + [symptom for symptom in ranked[1:] if score(symptom) >= _WORTH_TELLING]
+def moved(symptoms: Sequence[Symptom], first: Collection[str] = ()) -> list[Symptom]:
+    """The symptoms worth telling, largest first. The largest of those named in `first` leads."""
+    ranked = sorted(symptoms, key=_score, reverse=True)
+    lead = next((each for each in ranked if each.name in first), None)
+    ranked.sort(key=lambda each: each is not lead)
+    return ranked[:1] + [
+        each for each in ranked[1:_MOST_SYMPTOMS] if _score(each) >= _WORTH_TELLING
+    ]
+
+
+def mainstays(symptoms: Sequence[Symptom]) -> frozenset[str]:
+    """The features that each carry a good part of a change."""
+    least = _MAINSTAY * max(map(_score, symptoms[:1]), default=0)
+    return frozenset(each.name for each in symptoms if _score(each) >= least)
 
 
 def _compare(symptom: Symptom) -> str:
@@ -134,59 +146,89 @@ def _advice(fault: Fault, scope: Scope) -> str:
 
 
 def diagnosis(
-    finding: Finding, fault: Fault | None, scope: Scope, excess_kw: float | None
+    finding: Finding,
+    fault: Fault | None,
+    known: Collection[str | None],
+    taken: Collection[str],
+    excess_kw: float | None,
 ) -> Detail:
-    """The detail of a fault alarm or, without a fault, of an uncertainty alarm."""
-    told = moved(finding.view.symptoms(scope.circuit, new_only=True))
-    suspects = [] if fault else [name for name, _ in finding.sensors[:2]]
-    suspects += [scope.signals_of(FEATURES[INDEX[symptom.name]])[0] for symptom in told]
+    """The detail of a fault alarm or, without a fault, of an uncertainty alarm.
+
+    `known` has the causes of the scope's other problems, and `taken` those of their alarms.
+    """
+    scope, candidates = finding.scope, finding.candidates([*known, fault])
+    told = moved(
+        finding.symptoms(recent=bool(known and not fault)), SHOWN_BY[fault] if fault else ()
+    )
+    witnesses = finding.witnesses(told[0].name)
+    shown = [
+        name for each in told for name in scope.signals_of(FEATURES[INDEX[each.name]].signals[:1])
+    ]
+    sensors = [] if fault else finding.sensors(known)
+    if witnesses and not fault:  # a change that another point shares is no sensor's
+        sensors, shown = [], [*shown[1:2], *(each.name for each in witnesses[:1]), *shown]
+    suspects = (*(name for name, _ in sensors[:2]), *shown)
     signals = tuple(dict.fromkeys(signal_named(name).name for name in suspects))
-    circuit = None if fault and scope.has_water and fault.endswith("_flow") else scope.circuit
-    if fault and (severity := finding.severity):
-        label = fault_label(fault).capitalize()
-        summary = f"{label}, severity {severity.mean} of 100 ({severity.low} to {severity.high})"
-        advice, size = _advice(fault, scope), float(severity.mean)
+    severity = fault and finding.severity(fault)
+    if fault and severity:
+        candidates = (finding.candidate(fault), *candidates)
+        summary, advice = _graded(fault, severity), _advice(fault, scope)
     else:
-        summary, advice = _unexplained(finding, scope, signals)
-        size = 100 * abs(float(finding.view.focus[INDEX[told[0].name]]))
+        summary, advice = _unexplained(candidates, sensors, scope, () if witnesses else signals)
+    names = (f"change:{name}" for name in (*(each.name for each in told), *INDEX))
     return Detail(
         kind="fault" if fault else "uncertainty",
-        cause=fault or f"change:{told[0].name}",
-        circuit=circuit,
+        cause=fault or next(name for name in names if name not in taken),
+        circuit=None if fault and scope.has_water and fault.endswith("_flow") else scope.circuit,
         summary=summary,
         advice=advice,
         signals=signals,
         fault=fault,
-        candidates=finding.candidates,
-        uncertainty=finding.uncertainty,
-        severity=finding.severity if fault else None,
+        candidates=candidates,
+        uncertainty=finding.uncertainty(candidates[0].fault) if candidates else 1.0,
+        severity=severity,
         symptoms=tuple(told),
+        witnesses=tuple(witnesses),
         excess_kw=excess_kw,
-        size=size,
+        size=severity.mean if severity else 10 * finding.distance,
     )
 
 
-def _unexplained(finding: Finding, scope: Scope, signals: Sequence[str]) -> tuple[str, str]:
+def _graded(fault: Fault, severity: Severity) -> str:
+    label, later = fault_label(fault).capitalize(), severity.in_a_month
+    text = f"{label}, severity {severity.mean} of 100 ({severity.low} to {severity.high})"
+    if later and later.mean >= severity.mean + _WORSENING:
+        text += f" and about {later.mean} in a month"
+    return text
+
+
+def dated(detail: Detail, wall: float) -> Detail:
+    when = f"It began on about {rfc3339(wall)[:10]}, while the baseline was being learned"
+    return replace(detail, summary=f"{when}. {detail.summary}")
+
+
+def _unexplained(
+    candidates: Sequence[Candidate],
+    sensors: Sequence[tuple[str, float]],
+    scope: Scope,
+    doubted: Sequence[str],
+) -> tuple[str, str]:
     causes = [
-        (
-            each.probability,
-            fault_label(each.fault),
-            _advice(each.fault, scope),
-            _TELLTALE[each.fault],
-        )
-        for each in likely(finding.candidates)
+        (c.probability, fault_label(c.fault), _advice(c.fault, scope), _TELLTALE[c.fault])
+        for c in likely(candidates)
     ]
-    for name, probability in finding.sensors:
+    for name, probability in sensors:
         if probability > LIKELY:
             label = signal_named(name).label
             advice = f"the {label} reading against a reference instrument"
             telltale = "a reference instrument that disagrees with it"
             causes.append((probability, f"an error of the {label} sensor", advice, telltale))
     if not causes:
-        labels = ", ".join(signal_named(name).label for name in signals)
+        labels = ", ".join(signal_named(name).label for name in doubted)
         return (
             "The chiller has left its baseline and no known fault explains it",
-            f"these sensors ({labels}) and any recent service or control change",
+            f"these sensors ({labels}) and " * bool(doubted)
+            + "any recent service or control change",
         )
     causes.sort(reverse=True)
     summary = "The chiller has left its baseline and it may be " + " or ".join(c[1] for c in causes)
@@ -204,6 +246,9 @@ _DATA_ADVICE = {
     **dict.fromkeys(("no_such_path", "bad_time", "too_large"), "its path against the messages"),
     **dict.fromkeys(("fault_flag", "out_of_service", "overridden"), "why its device flags it"),
     **dict.fromkeys(("late", "no_route"), "the link that it is read over"),
+    "bad_quality": "why its publisher marks it as bad",
+    "list_moved": "its path; pick the list's member by name, as in values[id=NAME].v",
+    "busy": "the load on its device or router, and the poll interval",
     "wrong_unit": "its unit against the BACnet object's; `chillwatch status` names both",
     "unknown_object": "its object, with `chillwatch discover`",
 }
@@ -229,6 +274,39 @@ def bad_data(cause: str, distrusted: Mapping[str, str], blinding: bool) -> Detai
         advice=advice,
         signals=tuple(names),
         blinding=blinding or "reversed" in reasons,
+    )
+
+
+def check(cause: str, scope: Scope, complaints: Sequence[Complaint]) -> Detail:
+    names = (signal_named(name).name for each in complaints for name in each.signals)
+    summary = ", and ".join(each.what for each in complaints)
+    return Detail(
+        kind="data",
+        cause=cause,
+        circuit=scope.name or None,
+        summary=summary[0].upper() + summary[1:],
+        advice=complaints[0].advice,
+        signals=tuple(dict.fromkeys(names)),
+    )
+
+
+def grown(scope: Scope, part: Part, added: Sequence[str] | None) -> str:
+    """For the service log. `added` has the features that are new to it, and is None at first."""
+    what = "Learned a baseline" if added is None else "Extended the baseline"
+    if added:
+        labels = (FEATURES[INDEX[name]].label if name in INDEX else name for name in added)
+        what = f"Added {', '.join(labels)} to the baseline"
+    lines = replace(part, changed=None if added is not None else part.changed).describe()
+    return f"{what}{f' of circuit {scope.name}' * bool(scope.name)}. {' '.join(lines[:-1])}"
+
+
+def failed(why: str) -> Detail:
+    return Detail(
+        kind="data",
+        cause="judging",
+        summary=f"Not assessed, because chillwatch itself failed on its readings ({why})",
+        advice="the daemon's log, and report what it shows; the readings are still being stored",
+        blinding=True,
     )
 
 

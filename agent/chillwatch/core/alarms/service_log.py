@@ -4,15 +4,11 @@ from collections.abc import Sequence
 
 from chillwatch.core.alarms import actions
 from chillwatch.core.alarms.life_cycle import Alarms, key_of
+from chillwatch.core.alarms.state import Saved
+from chillwatch.core.alarms.watch import Watch
 from chillwatch.core.errors import InputError, suggestion
-from chillwatch.core.intake.features import FEATURES
-from chillwatch.core.records import (
-    Entry,
-    EntryKind,
-    rfc3339,
-)
-from chillwatch.core.state import Saved
-from chillwatch.core.watch import Watch
+from chillwatch.core.machine.signals import signal_named
+from chillwatch.core.records import Entry, EntryKind, rfc3339
 
 
 class ServiceLog:
@@ -27,13 +23,7 @@ class ServiceLog:
             Entry(chiller=self._chiller, time=rfc3339(wall), kind=kind, text=text, by=by)
         )
 
-    def obey(
-        self,
-        action: actions.Action,
-        wall: float,
-        watches: Sequence[Watch],
-        values: dict[str, float],
-    ) -> None:
+    def obey(self, action: actions.Action, wall: float, watches: Sequence[Watch]) -> None:
         """Raises InputError, having changed nothing, if it cannot be done."""
         alarms, by, note = self._alarms, action.by, action.note
         remark = f" {note}" if note else ""
@@ -50,9 +40,7 @@ class ServiceLog:
             case actions.Note():
                 self.enter(wall if action.time is None else action.time, "note", note or "", by)
             case actions.Accept():
-                self._accept(action.signals, watches)
-                for watch in watches:
-                    watch.accept(wall, values)
+                self._accept(wall, action.signals, watches)
                 self.enter(wall, "accept", f"Re-zeroed {', '.join(action.signals)}.{remark}", by)
             case actions.UndoAccept():
                 names = self._undo(action.signals, watches)
@@ -72,18 +60,10 @@ class ServiceLog:
             raise InputError("missing or unusable readings are no false alarm; shelve it instead")
         self._alarms.dismiss(wall, action.alarm, action=action)
         for watch in watches:
-            watch.episodes.dismiss(key_of(detail))
-            watch.refresh()
+            watch.problems.dismiss(key_of(detail))
 
-    def _accept(self, signals: Sequence[str], watches: Sequence[Watch]) -> None:
-        known = {
-            name
-            for watch in watches
-            if watch.predictor
-            for feature, watched in zip(FEATURES, watch.predictor.watched, strict=True)
-            if watched
-            for name in (*watch.scope.signals_of(feature), *watch.scope.load_signals)
-        }
+    def _accept(self, wall: float, signals: Sequence[str], watches: Sequence[Watch]) -> None:
+        known = {name for watch in watches for name in watch.signals_of(learned=True)}
         if not signals:
             raise InputError("name the signals to re-zero")
         if not known:
@@ -92,6 +72,16 @@ class ServiceLog:
             if name not in known:
                 raise InputError(f"{name!r} is not watched{suggestion(name, sorted(known))}")
         self._state.offsets.accept(signals)
+        for watch in watches:
+            own = [
+                signal_named(name).name
+                for name in signals
+                if name in watch.signals_of(learned=True)
+            ]
+            for problem in watch.problems.led_by(own):
+                watch.problems.end(wall, problem, "The change was accepted.")
+            watch.examiner.forget()
+            watch.memory.problems.held.clear()
 
     def _undo(self, signals: Sequence[str], watches: Sequence[Watch]) -> Sequence[str]:
         offsets = self._state.offsets
@@ -101,7 +91,7 @@ class ServiceLog:
             raise InputError(f"that was not re-zeroed; the signals that were: {accepted}")
         offsets.undo(names)
         for watch in watches:
-            watch.forget_evidence()
+            watch.examiner.forget()
         return names
 
     def maintain(self, wall: float, until: float | None, note: str | None, by: str | None) -> None:

@@ -1,102 +1,101 @@
-"""One chiller's healthy behaviour, as it is stored.
-
-For each scope there is a list of zones. A zone is a range of operating points, with each feature as
-a quadratic over it. Seasons and new sensors add zones; where two overlap the older one counts.
-"""
+"""One chiller's healthy behaviour, as it is stored."""
 
 import hashlib
 import math
 from typing import Annotated
 
 import msgspec
+import numpy as np
+from msgspec import Struct
 from msgspec.structs import astuple
 
 from chillwatch.core.errors import InputError
-from chillwatch.core.intake.features import FEATURES
-from chillwatch.core.intake.quality import HOUR
+from chillwatch.core.intake.features import AXES, FEATURES, scopes_of
 from chillwatch.core.machine.description import Machine
-from chillwatch.core.machine.scope import AXES, Basis, scopes_of
+from chillwatch.core.machine.scope import Basis
+from chillwatch.core.records import rfc3339
 from chillwatch.core.table import Table
 
-FORMAT = 2
-MOST_ZONES = 40
-FOUNDED_HOURS = 240.0  # a later zone with fewer is still being learned, and is judged leniently
+FORMAT = 3
+TERMS = 43  # of a surface; see `filter`
 _THIN_HOURS = 100.0
 
-# Steps along AXES that matter about equally.
-SCALES = (3.0, 5.0, 0.3, 0.3)
-TERMS = (
-    "1", "leaving", "sink", "load", "leaving*leaving", "sink*sink", "load*load", "leaving*sink",
-    "leaving*load", "sink*load", "sharing", "sharing*sharing", "sharing*load",
-)  # fmt: skip
-
 _Place = Annotated[float, msgspec.Meta(ge=-500, le=500)]
-_Term = Annotated[float, msgspec.Meta(ge=-1e5, le=1e5)]
 _Size = Annotated[float, msgspec.Meta(ge=0, le=1e7)]
+_Scale = Annotated[float, msgspec.Meta(gt=0, le=1e3)]
 
 
-class Span(msgspec.Struct, frozen=True, array_like=True):
-    low: _Place
-    middle: _Place
-    high: _Place
+class Surface(Struct, frozen=True, kw_only=True):
+    """The healthy values of some features over the operating point, and how well that is known."""
 
-
-class Zone(msgspec.Struct, frozen=True, kw_only=True):
-    hours: _Size
-    axes: dict[str, Span]  # it does not depend on any other
-    terms: tuple[str, ...]
-    # A point is inside where also |leverage @ terms| is at most 1. That excludes corners never
-    # visited, such as full load on cold condenser water.
-    leverage: tuple[tuple[_Term, ...], ...]
-    curves: dict[str, tuple[_Term, ...]]
-    spells: Table  # a sample of what it was fitted on, which later zones lean on
+    cooling: str | None = None  # for power alone: the feature that stands for the cooling
+    centre: tuple[_Place, _Place, _Place, _Place]
+    scales: tuple[_Scale, _Scale, _Scale, _Scale]
+    # A column a feature. Rows: its usual value, the filter's unit, and how far single rows and
+    # whole days strayed from the surface while it was learned.
+    habits: Table
+    mean: Table  # a row a term
+    covariance: bytes  # little-endian float32
+    fit: tuple[float, float] | None = None  # for power: CV(RMSE) and NMBE while learned, in percent
 
     def __post_init__(self) -> None:
-        rows = (*self.leverage, *self.curves.values())
-        if not (0 < len(self.leverage) == len(self.terms) and any(self.leverage[0])):
-            raise ValueError("a zone's leverage does not fit its terms")
-        if not set(self.terms) <= set(TERMS) or any(len(row) != len(self.terms) for row in rows):
-            raise ValueError("a zone's curves do not fit its terms")
-        if not (
-            {"leaving", "load"} <= set(self.axes) <= set(AXES) and self.curves and self.spells.cells
-        ):
-            raise ValueError("a zone lacks its range, its curves or its spells")
+        names = self.habits.columns
+        habits, mean = self.habits.rows(names), self.mean.rows(names)
+        if (len(habits), len(mean), len(self.covariance)) != (4, TERMS, 4 * TERMS**2):
+            raise ValueError("a surface does not fit its terms")
+        numbers = habits, mean, np.frombuffer(self.covariance, "<f4")
+        if not (all(np.isfinite(each).all() for each in numbers) and (habits[1:] > 0).all()):
+            raise ValueError("a surface holds an impossible number")
 
 
-class Offset(msgspec.Struct, frozen=True, array_like=True):
+class Offset(Struct, frozen=True, array_like=True):
     usual: _Place
     spread: _Size  # from stop to stop
 
 
-class Part(msgspec.Struct, frozen=True, kw_only=True):
+class Part(Struct, frozen=True, kw_only=True):
     """The baseline of one scope."""
 
     basis: Basis
-    zones: Annotated[tuple[Zone, ...], msgspec.Meta(min_length=1, max_length=MOST_ZONES)]
-    spread: dict[str, _Size]  # of a healthy window's centre about the curves
+    hours: _Size
+    spans: dict[str, tuple[_Place, _Place]]  # of the operating points seen, by axis
+    surfaces: tuple[Surface, ...]
     standstill: dict[str, Offset] = {}
+    # When it changed while it was being learned, and the feature that shows that best.
+    changed: tuple[Annotated[float, msgspec.Meta(ge=-1e10, le=1e11)], str] | None = None
+
+    def __post_init__(self) -> None:
+        if not {"load", "leaving"} <= self.spans.keys() <= set(AXES):
+            raise ValueError("a baseline lacks its range")
 
     @property
-    def hours(self) -> float:
-        return sum(zone.hours for zone in self.zones)
+    def names(self) -> list[str]:
+        return [name for surface in self.surfaces for name in surface.habits.columns]
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:12]
 
     def describe(self) -> list[str]:
-        spans: dict[str, tuple[float, float]] = {}
-        for zone in self.zones:
-            for axis, span in zone.axes.items():
-                low, high = spans.get(axis, (span.low, span.high))
-                spans[axis] = min(low, span.low), max(high, span.high)
-        first = self.zones[0].hours
-        grown = f", and {self.hours - first:.0f} more since" * (len(self.zones) > 1)
-        thin = " That is thin, so it is judged more leniently." * (first < _THIN_HOURS)
-        return [
-            f"Fitted on {first:.0f} steady hours{grown}.{thin}",
-            f"Range: {describe_range(spans, self.basis.load)}.",
-            f"Watches: {', '.join(f.label for f in FEATURES if f.name in self.spread)}.",
+        labels = {feature.name: feature.label for feature in FEATURES}
+        thin = " That is thin, so it is judged more leniently." * (self.hours < _THIN_HOURS)
+        lines = [
+            f"Fitted on {self.hours:.0f} steady hours.{thin}",
+            f"Range: {describe_range(self.spans, self.basis.load)}.",
+            f"Watches: {', '.join(label for n, label in labels.items() if n in self.names)}.",
         ]
+        if self.changed:
+            wall, name = self.changed
+            lines.insert(
+                1,
+                f"The chiller changed on about {rfc3339(wall)[:10]}, most of all its "
+                f"{labels.get(name, name)}. Only how it ran before then is taken as healthy. "
+                "If that was a repair, fit the baseline from that date on.",
+            )
+        return lines
 
 
-class Baseline(msgspec.Struct, frozen=True, kw_only=True):
+class Baseline(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     lineage: str = ""  # stays the same as it grows, and evidence against it stays valid
     conventions: dict[str, str] = {}  # see `Machine.conventions`
@@ -105,32 +104,9 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True):
     def encode(self) -> bytes:
         return msgspec.json.encode(self)
 
-    @classmethod
-    def decode(cls, content: bytes) -> "Baseline":
-        from chillwatch.core.migrations import version1
-
-        content = content.removeprefix(b"\xef\xbb\xbf")
-        try:
-            version = msgspec.json.decode(content, type=version1.Versioned).format
-            if version > FORMAT:
-                raise InputError(f"baseline format {version} needs a newer chillwatch")
-            if version == 1:
-                return version1.baseline(content)
-            return msgspec.json.decode(content, type=cls)
-        except (msgspec.DecodeError, ValueError, RecursionError) as error:
-            raise InputError(f"not a chillwatch baseline: {error}") from None
-
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(self.encode()).hexdigest()[:12]
-
     @property
     def bases(self) -> dict[str, Basis]:
         return {name: part.basis for name, part in self.parts.items()}
-
-    @property
-    def steady_hours(self) -> float:
-        return max(part.hours for part in self.parts.values())
 
     def describe(self) -> str:
         return "\n".join(
@@ -154,6 +130,14 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True):
                 raise InputError(f"the baseline has {name} {then}, and now it is {now}")
 
 
+def with_part(baseline: Baseline | None, machine: Machine, name: str, part: Part) -> Baseline:
+    if baseline is None:
+        return Baseline(lineage=part.digest, conventions=machine.conventions, parts={name: part})
+    conventions = machine.conventions | baseline.conventions
+    parts = baseline.parts | {name: part}
+    return Baseline(lineage=baseline.lineage, conventions=conventions, parts=parts)
+
+
 def describe_range(spans: dict[str, tuple[float, float]], load: str) -> str:
     low, high = (math.exp(end) for end in spans["load"])
     units = {"power": " kW", "chilled_water_flow": " kW", "motor_current": ""}
@@ -164,8 +148,6 @@ def describe_range(spans: dict[str, tuple[float, float]], load: str) -> str:
         for axis, words in temperatures.items()
         if axis in spans
     ]
-    return ", ".join((*told, f"{label} {low:.0f} to {high:.0f}{units.get(load, '%')}"))
-
-
-def hours_of(seconds: float) -> float:
-    return round(seconds / HOUR, 1)
+    digits = 2 * (high < 10)
+    loads = f"{label} {low:.{digits}f} to {high:.{digits}f}{units.get(load, '%')}"
+    return ", ".join((*told, loads))

@@ -1,147 +1,153 @@
-"""One chiller's energy, day by day, and what each of its problems costs."""
+"""What a chiller uses, how much of that is excess, and what that comes to for a problem."""
 
 import math
 from datetime import tzinfo
+from typing import NamedTuple
 
-from chillwatch.core.energy import days as energy
-from chillwatch.core.energy.days import Excess, Ledger
-from chillwatch.core.episode import Episode
-from chillwatch.core.finding import Finding
-from chillwatch.core.intake.features import WATER_KJ_PER_LITRE_K, Floats
-from chillwatch.core.intake.intake import Gate
-from chillwatch.core.intake.quality import DAY, HOUR
-from chillwatch.core.machine.scope import Scope
-from chillwatch.core.power import ASSUMED_FLOW, PowerModel
-from chillwatch.core.predictor import Expectation
-from chillwatch.core.records import Day, Energy, Saving, Tariff, Waste
-from chillwatch.core.spells import POINT, SPELL_SECONDS, Spell
+import numpy as np
 
-_LEAST_SAVING_SECONDS = 3.9 * HOUR  # on each side of a repair
+from chillwatch.core.diagnosis.averages import HOURS, NOW, Average, Stored, unshrunk, weigh
+from chillwatch.core.diagnosis.beliefs import Beliefs
+from chillwatch.core.diagnosis.evidence import Evidence, Examiner
+from chillwatch.core.diagnosis.model import OUTPUT, SENSOR
+from chillwatch.core.energy.days import YEAR_DAYS, Excess, Ledger, percent_over
+from chillwatch.core.intake.intake import Taken
+from chillwatch.core.machine.scope import WATER_KJ_PER_LITRE_K
+from chillwatch.core.records import Day, Energy
+from chillwatch.core.series import DAY, HOUR, Floats
+
+ASSUMED_FLOW = "no flow meter: chilled water flow is taken to be as it was in the baseline"
+_TELLING_SECONDS = 900.0  # between reports of the unfinished day
 _CLOCK_STEP_SECONDS = 2 * DAY
-_LATELY_SECONDS = 3 * HOUR
-_SHARED_ERROR = 0.7  # before and after are read by the same sensors, so part of the error cancels
+_LARGEST_PERCENT = 70.0
+# In percent: how a healthy chiller's monthly power wanders, and a flow that nobody measures.
+_WANDER, _UNMETERED_WANDER = 1.8, 1.5
+_LATELY = ("load", "excess", "sigma")
+
+
+class Standing(NamedTuple):
+    """Over the last hours."""
+
+    kw: float | None  # None with only motor current
+    excess: Excess
+    excess_kwh: float  # in all its life
+    kwh_a_year: float
 
 
 class Accounts:
-    """`scope` is the whole chiller's, if it can be judged."""
+    """`whole` is the whole chiller's examiner."""
 
-    def __init__(
-        self, ledger: Ledger, scope: Scope | None, zone: tzinfo | None, tariff: Tariff | None
-    ) -> None:
-        self.ledger, self._zone, self._tariff = ledger, zone, tariff
-        self._meters = scope.terms_of("power") if scope else ()
-        self._load = scope.load if scope else ""
-        self.model: PowerModel | None = None
-        self.misled = False  # the chilled water's delta-T does not stand for the cooling just now
-        self._slopes: Floats | None = None
-        self._spell: tuple[float, Excess] | None = None  # the latest one's kW and excess
-        self._finding: Finding | None = None
-        self._lately: Excess | None = None  # over the last few hours
-        self._kw = 0.0
+    def __init__(self, ledger: Ledger, saved: Stored, whole: Examiner, zone: tzinfo | None) -> None:
+        self.ledger, self._whole, self._zone = ledger, whole, zone
+        self._meters = whole.scope.terms_of("power")
+        self._averages = [Average(hours, _LATELY, saved.get(str(hours))) for hours in HOURS[:3]]
         self._untold = math.inf
-        self._day: Day | None = None
-        self._energy: Energy | None = None
+        # For the latest block: the rows with a verdict, and what stood before and after each.
+        self._rows = np.empty(0, np.intp)
+        self._table = self._lately(np.zeros(1), np.full((1, len(_LATELY)), np.nan))
+        self._totals = np.array([[ledger.excess_kwh, ledger.year_kwh, ledger.year_days]])
 
-    def count(
-        self, wall: float, seconds: float, gate: Gate, values: dict[str, float], assessed: bool
-    ) -> Day | None:
-        """Returns a day's totals each quarter of an hour, and at its end."""
-        ledger, ended = self.ledger, None
-        # A clock that steps back over midnight must not begin yesterday again.
-        if not ledger.span[0] - _CLOCK_STEP_SECONDS <= wall < ledger.span[1]:
-            ended = self._close() if 0 < self._untold < math.inf else None
-            ledger.turn(wall, self._zone)
-            self._day = self._energy = None
-        kw: float | None = None
-        if self._meters:
-            total = 0.0
-            for name in self._meters:
-                total += values.get(name, math.nan)
-            kw = max(total, 0.0) if total == total else None
-        running = gate.state in ("steady", "unsteady")
-        cooling = gate.readings.get("chilled_water_flow", math.nan) * gate.delta
-        ledger.count(seconds, running, assessed and running, kw, cooling * WATER_KJ_PER_LITRE_K)
-        if running and kw:
-            self._kw = kw
-        elif self._spell and not running:
-            self._spell = self._energy = None
-        self._untold += seconds
-        return ended or (self._close() if self._untold >= SPELL_SECONDS - 1 else None)
+    def save(self) -> Stored:
+        return {str(h): each.save() for h, each in zip(HOURS, self._averages, strict=False)}
 
-    def _close(self) -> Day:
-        self._untold, self._energy = 0.0, None
-        self._day = self.ledger.day(bool(self._meters))
-        return self._day
+    def _lately(self, hours: Floats, amounts: Floats) -> Floats:
+        weighed = weigh(amounts)
+        return np.stack([unshrunk(*each.add(hours, weighed)) for each in self._averages], axis=1)
 
-    def add_spell(self, spell: Spell, found: Expectation, residuals: Floats) -> None:
-        if self.model:
-            point = spell.row[POINT].tolist()
-            self._slopes = found.surface.load_slopes(point)
-            excess = self.model.excess(residuals, self._slopes, found.doubt, self.misled)
-            self._spell = excess and (self._kw, excess)
-            if excess:
-                weight = min(spell.seconds / _LATELY_SECONDS, 1) if self._lately else 1.0
-                was = (self._lately or excess).share
-                self._lately = Excess(was + weight * (excess.share - was), excess.sigma)
-                self.ledger.count_excess(math.exp(point[2]) * spell.seconds / HOUR, excess)
-                if self._load == "power":
-                    self._spell = math.exp(point[2]), excess
+    def count(self, taken: Taken, judged: tuple[Evidence, Beliefs] | None) -> list[Day]:
+        """Returns each day that ended and, every quarter of an hour, the unfinished one."""
+        whole, hours, ledger = taken.scopes[0], taken.seconds / HOUR, self.ledger
+        kw = np.maximum(np.sum([taken.values[name] for name in self._meters or [""]], axis=0), 0)
+        cooling = whole.readings["chilled_water_flow"] * whole.delta * WATER_KJ_PER_LITRE_K
+        assessed, excess = np.zeros(len(hours), bool), np.full((len(hours), 3), np.nan)
+        self._rows, self._table = self._rows[:0], self._table[-1:]
+        if judged and len(rows := judged[0].rows):
+            assessed[rows] = judged[1].warm
+            load, (share, sigma) = whole.readings["load"][rows], self._excess(*judged)
+            excess[rows] = load[:, None] * np.column_stack([1 + 0 * share, share, sigma])
+            self._rows = rows
+            self._table = np.vstack([self._table, self._lately(hours[rows], excess[rows])])
+        amounts = np.column_stack(
+            [
+                *(kw, np.full(len(kw), HOUR / DAY), whole.running * HOUR, assessed * HOUR),
+                *(kw, kw * whole.running, cooling * whole.running),
+                *(kw * whole.running + 0 * cooling, excess * assessed[:, None]),
+            ]
+        )
+        amounts = np.where(np.isnan(amounts), 0, amounts) * hours[:, None]
+        self._totals = np.empty((len(kw), 3))
+        self._totals[:, 0] = ledger.excess_kwh + np.cumsum(amounts[:, -2])
+        ledger.excess_kwh = float(self._totals[-1, 0])
+        days = self._enter(taken.rows.wall, amounts)
+        self._untold += float(taken.seconds.sum())
+        if days or self._untold >= _TELLING_SECONDS - 1:
+            self._untold = 0.0
+            days.append(self.today())
+        return days
 
-    def add_finding(self, finding: Finding) -> None:
-        """One of the whole chiller's."""
-        self._finding = finding
-        if self.model:
-            self.misled = self.model.is_misled(finding.probabilities)
+    def _enter(self, wall: Floats, amounts: Floats) -> list[Day]:
+        ledger, days, start = self.ledger, [], 0
+        while start < len(wall):
+            # A clock that steps back over midnight must not begin yesterday again.
+            rest = wall[start:]
+            outside = (rest < ledger.span[0] - _CLOCK_STEP_SECONDS) | (rest >= ledger.span[1])
+            if outside[0]:
+                days += [self.today()] * bool(ledger.today.date)
+                ledger.turn(float(rest[0]), self._zone)
+                continue
+            rows = slice(start, start + int(outside.argmax()) if outside.any() else len(wall))
+            sums = np.cumsum(amounts[rows], axis=0)
+            self._totals[rows, 1:] = sums[:, :2] + (ledger.year_kwh, ledger.year_days)
+            ledger.count(sums[-1].tolist())
+            start = rows.stop
+        return days
 
-    def energy(self) -> Energy:
-        if self._energy is None:
-            kw, excess = self._spell or (0.0, None)
-            fit, metered = self.model and self.model.fit, bool(self._meters and excess)
-            self._energy = Energy(
-                kw=round(kw, 1) if metered else None,
-                expected_kw=round(kw * (1 - excess.share), 1) if metered and excess else None,
-                excess_percent=round(energy.percent_over(excess.share), 1) if excess else None,
-                cv_rmse=fit[0] if fit else None,
-                nmbe=fit[1] if fit else None,
-                assumed=ASSUMED_FLOW if self.model and not self.model.metered else None,
-                today=self._day or self.ledger.day(bool(self._meters)),
-            )
-        return self._energy
+    def _excess(self, evidence: Evidence, beliefs: Beliefs) -> tuple[Floats, Floats]:
+        """As a share of the power drawn, and its standard deviation."""
+        power = next((live for live in self._whole.filters if live.cooling), None)
+        if power is None:
+            return evidence.hours * np.nan, evidence.hours * np.nan
+        columns = dict(zip(self._whole.names, evidence.values.T, strict=True))
+        # Where the chilled water misleads, the condenser's bears witness, or else nothing does.
+        witness = columns.get("heat_rejected", columns.get("condenser_delta", np.nan))
+        percent = np.where(beliefs.misled, -witness, columns["power"])
+        percent[beliefs.moments[:, 0, OUTPUT[f"{SENSOR}load"]] > 0.5] = np.nan
+        wander = math.hypot(_WANDER, _UNMETERED_WANDER * (power.cooling != "capacity"))
+        sigma = np.sqrt(wander**2 + power.wander**2 / 2 + evidence.doubt[:, 1] * power.unit**2)
+        return -np.expm1(-percent.clip(-_LARGEST_PERCENT, _LARGEST_PERCENT) / 100), sigma / 100
 
-    def _excess(self) -> Excess | None:
-        """Over the whole chiller's window."""
-        if not (self.model and self._finding) or self._slopes is None:
+    def today(self) -> Day:
+        return self.ledger.day(bool(self._meters))
+
+    def standing(self, row: int, length: int) -> Standing | None:
+        """At a row of the latest block, by one of the three short averages."""
+        after = np.searchsorted(self._rows, row, "right")
+        load, excess, sigma = self._table[after, length].tolist()
+        if not load > 0:
             return None
-        return self.model.excess(self._finding.view.centre, self._slopes, misled=self.misled)
-
-    def excess_kw(self) -> float | None:
-        excess = self._excess()
-        return (
-            round(excess.share * self._kw, 1) if excess and excess.stands_out and self._kw else None
+        excess_kwh, year_kwh, year_days = self._totals[row].tolist()
+        return Standing(
+            load if self._whole.scope.load == "power" else None,
+            Excess(excess / load, sigma / load),
+            excess_kwh,
+            year_kwh / max(year_days, 1.0) * YEAR_DAYS,
         )
 
-    def waste(self, episode: Episode, finding: Finding, share: float) -> Waste | None:
-        """Charge an episode with its `share` of this finding's excess."""
-        if (excess := self._excess()) is None:
-            return None
-        if episode.at_height:
-            episode.excess = excess
-        # A new episode has been under way for as long as its window.
-        seconds = finding.seconds if episode.seconds else min(finding.view.window.seconds, DAY)
-        episode.wasted_kwh += share * excess.share * self._kw * seconds / HOUR
-        if not (self._meters and excess.stands_out and share):
-            return None
-        kwh_a_year = share * excess.share * self.ledger.kwh_a_year
-        return energy.waste_of(max(episode.wasted_kwh, 0.0), kwh_a_year, self._tariff)
+    def finish(self) -> None:
+        """Let go of the block."""
+        self._rows, self._table = self._rows[:0].copy(), self._table[-1:].copy()
+        self._totals = self._totals[-1:].copy()
 
-    def saving(self, episode: Episode, finding: Finding) -> Saving | None:
-        now = self._lately
-        if not (self.model and now and episode.excess):
-            return None
-        was, before = Excess(*episode.excess), episode.seconds - episode.gone_seconds
-        saved = None
-        if min(before, episode.gone_seconds) >= _LEAST_SAVING_SECONDS:
-            sigma = _SHARED_ERROR * math.hypot(was.sigma, now.sigma)
-            saved = Excess(1 - (1 - was.share) / (1 - now.share), sigma)
-        hours = before / HOUR, episode.gone_seconds / HOUR
-        return energy.saving_of(saved, hours, self.ledger.kwh_a_year, self._tariff, self.model.fit)
+    def energy(self, row: int, judged: bool) -> Energy:
+        power = next((live for live in self._whole.filters if live.cooling), None)
+        now = self.standing(row, NOW) if judged else None
+        kw = now and now.kw
+        return Energy(
+            kw=kw and round(kw, 1),
+            expected_kw=round(kw * (1 - now.excess.share), 1) if now and kw else None,
+            excess_percent=round(percent_over(now.excess.share), 1) if now else None,
+            cv_rmse=power.fit[0] if power and power.fit else None,
+            nmbe=power.fit[1] if power and power.fit else None,
+            assumed=ASSUMED_FLOW if power and power.cooling != "capacity" else None,
+            today=self.today(),
+        )

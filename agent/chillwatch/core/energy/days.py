@@ -1,8 +1,4 @@
-"""Energy: what the chiller used, and how much of that its cooling should not have needed.
-
-The baseline gives the cooling that each power should deliver. Read backwards, it gives the power
-that the measured cooling should take, at these temperatures.
-"""
+"""A chiller's energy by the day, and the totals and savings that follow from days."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -12,15 +8,19 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from chillwatch.core.intake.quality import DAY, HOUR
 from chillwatch.core.records import Day, Saving, Tariff, Waste
+from chillwatch.core.series import HOUR
 
 INTERVAL = 1.645  # standard deviations, for 90%
 KW_PER_TON = 3.5169
-_YEAR_DAYS = 365.0
+YEAR_DAYS = 365.0
 _MOST_SCALING = 2.0  # a day's assessed hours speak for at most this much of its running
 _COMPARED_DAYS, _LEAST_DAYS, _LEAST_DAY_HOURS = 30, 4, 2.0
 _INDEPENDENT_DAYS = 3.0  # a chiller's wander lasts about this long
+AMOUNTS = (
+    "year_kwh", "year_days", "running_seconds", "assessed_seconds", "kwh", "running_kwh",
+    "cooling_kwh", "cooled_kwh", "load", "excess", "sigma",
+)  # fmt: skip
 
 
 class Excess(NamedTuple):
@@ -42,7 +42,7 @@ class _Sums(Struct):
     running_kwh: float = 0.0
     cooling_kwh: float | None = None
     cooled_kwh: float = 0.0  # the part of `kwh` for which the cooling is known
-    # Over the assessed spells, in the load's unit times hours.
+    # Over the assessed rows, in the load's unit times hours.
     load: float = 0.0
     excess: float = 0.0
     sigma: float = 0.0
@@ -54,6 +54,7 @@ class Ledger(Struct):
     # Both fade over a year, so their ratio is this chiller's own use.
     year_kwh: float = 0.0
     year_days: float = 0.0
+    excess_kwh: float = 0.0  # in all its life; problems take their shares of it
 
     def turn(self, wall: float, zone: tzinfo | None) -> None:
         """Begin the day that `wall` lies in. With no zone, the machine's own counts."""
@@ -61,34 +62,15 @@ class Ledger(Struct):
         start, end = (datetime.combine(d, time(), zone) for d in (day, day + timedelta(1)))
         self.span = start.timestamp(), end.timestamp()
         if day.isoformat() != self.today.date:
-            kept = 1 - 1 / _YEAR_DAYS
+            kept = 1 - 1 / YEAR_DAYS
             self.today = _Sums(day.isoformat())
             self.year_kwh, self.year_days = self.year_kwh * kept, self.year_days * kept
 
-    def count(
-        self, seconds: float, running: bool, assessed: bool, kw: float | None, cooling_kw: float
-    ) -> None:
-        today, hours = self.today, seconds / HOUR
-        today.running_seconds += seconds * running
-        today.assessed_seconds += seconds * assessed
-        self.year_days += seconds / DAY
-        if running and cooling_kw == cooling_kw:
-            today.cooling_kwh = (today.cooling_kwh or 0.0) + cooling_kw * hours
-            today.cooled_kwh += (kw or 0.0) * hours
-        if kw is not None:
-            today.kwh = (today.kwh or 0.0) + kw * hours
-            today.running_kwh += kw * hours * running
-            self.year_kwh += kw * hours
-
-    def count_excess(self, load_hours: float, excess: Excess) -> None:
-        today = self.today
-        today.load += load_hours
-        today.excess += load_hours * excess.share
-        today.sigma += load_hours * excess.sigma  # a day's errors are one error
-
-    @property
-    def kwh_a_year(self) -> float:
-        return self.year_kwh / max(self.year_days, 1.0) * _YEAR_DAYS
+    def count(self, amounts: Sequence[float]) -> None:
+        """Add the sums of rows, in the order of AMOUNTS."""
+        for name, amount in zip(AMOUNTS, amounts, strict=True):
+            owner = self if name.startswith("year") else self.today
+            setattr(owner, name, (getattr(owner, name) or 0.0) + amount)
 
     def day(self, has_power: bool) -> Day:
         sums = self.today
@@ -103,7 +85,7 @@ class Ledger(Struct):
             running_hours=round(sums.running_seconds / HOUR, 2),
             assessed_hours=round(sums.assessed_seconds / HOUR, 2),
             kwh=_rounded(kwh),
-            cooling_kwh=_rounded(sums.cooling_kwh),
+            cooling_kwh=_rounded(sums.cooling_kwh or None),
             cop=_rounded(cop, 2),
             kw_per_ton=_rounded(cop and KW_PER_TON / cop, 3),
             assessed_kwh=_rounded(known),
@@ -212,4 +194,4 @@ def saving_across(days: Sequence[Day], when: str, tariff: Tariff | None) -> Savi
     span = (date.fromisoformat(days[-1].date) - date.fromisoformat(days[0].date)).days + 1
     kwh = total(days).kwh
     fit = round(100 * math.sqrt(fmean(s**2 for s in shares[1])), 1), round(100 * now, 1)
-    return saving_of(saved, hours, kwh and kwh / span * _YEAR_DAYS, tariff, fit)
+    return saving_of(saved, hours, kwh and kwh / span * YEAR_DAYS, tariff, fit)

@@ -1,229 +1,147 @@
-"""The one path from samples to spells: quality, running, steady.
+"""The one path from rows to steady running: time, quality, then each scope's gate."""
 
-Live running, replay, baseline fitting and training all take their samples through here.
-"""
-
-import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct, field
 
-from chillwatch.core.intake.features import LEAST_DELTA_K, Floats, measure, measure_standstill
-from chillwatch.core.intake.quality import HOUR, QualityCheck
-from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER, Machine
-from chillwatch.core.machine.scope import STOPPED_LIFT_K, Readings, Scope, lift, operating_point
+from chillwatch.core.intake.quality import CODE, REASONS, Codes, Holds, Quality
+from chillwatch.core.intake.running import DOUBTS, Gate, Running
+from chillwatch.core.machine.description import CHILLED, LOADS, Machine
+from chillwatch.core.machine.scope import Readings, Scope
 from chillwatch.core.machine.signals import signal_named
-from chillwatch.core.sample import Sample
-from chillwatch.core.spells import (
-    NEIGHBOURHOOD,
-    SHORTEST_SECONDS,
-    SPELL_SECONDS,
-    STANDSTILL_SECONDS,
-    Mean,
-    Spell,
-)
+from chillwatch.core.rows import Rows, Sample
+from chillwatch.core.series import HOUR, Flags, Floats, fading, previous
 
-State = Literal["steady", "unsteady", "off", "bad_data"]
-
-SETTLE_SECONDS = 1800.0  # after a start, until oil and water have warmed through
 OLDEST_SECONDS = 300.0  # an older reading may be of another operating point
-_CIRCUIT_SETTLE_SECONDS = 600.0  # the water is cold already
-_SMOOTHING_SECONDS = 150.0
-_LEAVING_SWING_K = 0.3
-_SINK_SWING_K = {"water": 0.5, "air": 1.5}
-_LOAD_SWING = 0.06
-_STOPPED_LOAD = 1.0
-_STANDBY_LOAD = 10.0  # heaters and controls, in kW, A or percent
-_STANDBY_SHARE, _IDLE_SHARE = 0.03, 0.12  # of the usual load: in any case, and with no cooling
-_REVERSED_K = (-15.0, -1.0)  # a larger fall is one broken sensor, not a swapped pair
-_WORKING_DELTA_K = 2.0
 _SLOW_SIGNALS = ("outdoor_air_temp", "chilled_water_setpoint", "running")
+_SHORTEST_GAP_SECONDS, _GAP_INTERVALS, _USUAL_OF = 600.0, 2.5, 4
+_DOUBT_SECONDS, _DOUBTED_SHARE = 2 * HOUR, 0.6  # of recent running
 
 
-class Gate:
-    """One scope's samples on their way into spells. The attributes describe the latest one."""
+class IntakeMemory(Struct):
+    holds: Holds = field(default_factory=Holds)
+    usual_loads: dict[str, list[float]] = {}  # by scope and measure of load; see `Gate`
+    doubts: tuple[float, float, float] = (0, 0, 0)
+    clock: float = 0.0  # all the time that has been seen, across restarts
 
-    def __init__(self, scope: Scope) -> None:
-        self.scope = scope
-        self.state: State = "off"
-        self.readings: Readings = {}
-        self.row: Floats = np.empty(0)  # of a steady sample: the operating point and the features
-        self.spell: Spell | None = None  # one that this sample ended
-        self.doubts: dict[str, str] = {}  # readings that the other readings contradict
-        self.started = False
-        self.usual_load = 0.0
-        self.delta = 0.0
-        self.needs_sink = "sink" in scope.signal_for
-        self._settle = _CIRCUIT_SETTLE_SECONDS if scope.name else SETTLE_SECONDS
-        self._sink_swing = _SINK_SWING_K["air" if scope.machine.air_cooled else "water"]
-        self._settled = -1.0  # running time since the start; negative while stopped
-        self._blind = self._stood = 0.0
-        self._leaving = self._sink = self._load = 0.0
-        self._running, self._standing = Mean(), Mean()
-        self._first: Sequence[float] = ()
 
-    @property
-    def settling(self) -> bool:
-        return self._settled < self._settle
+class Taken(NamedTuple):
+    """A block, as the later stages see it."""
 
-    def take(
-        self, values: Mapping[str, float], seconds: float, elapsed: float, stale: bool
-    ) -> None:
-        readings = self.readings = self.scope.read(values)
-        self.spell, self.started = None, False
-        if self.doubts:
-            self.doubts = {}
-        if elapsed and not seconds:
-            self._settled = -1.0  # it may have stopped and started unseen
-        get = readings.get
-        delta = self.delta = get(CHILLED[0], math.nan) - get(CHILLED[1], math.nan)
-        load = get("load", math.nan)
-        if self._stopped(readings, load, delta):
-            self.state, self._settled = "off", -1.0
-            self._stand(seconds)
-        elif math.isnan(delta + load) or (self.needs_sink and "sink" not in readings):
-            self.state = "bad_data"
-            self._blind += elapsed
-        else:
-            self.started, self._stood = self.state == "off", 0.0
-            sound = self._sound(readings, load, delta)
-            if self._steady(readings, seconds) and sound and not stale:
-                self.state = "steady"
-                self._run(readings, seconds)
-            else:
-                self.state = "unsteady"
-                if self._standing.seconds:
-                    self.spell = Spell(self._standing.close(), standing=True)
-
-    def _stopped(self, readings: Readings, load: float, delta: float) -> bool:
-        """The one definition of running."""
-        if load <= _STOPPED_LOAD or load < _STANDBY_SHARE * self.usual_load:
-            return True
-        if readings.get("running") == 0:
-            return True
-        idle, rise = abs(delta) < 2 * LEAST_DELTA_K, lift(readings)
-        if rise < STOPPED_LIFT_K:
-            return idle or load < _STANDBY_LOAD or bool(self.scope.name)
-        return idle and load < (_IDLE_SHARE * self.usual_load or _STANDBY_LOAD)
-
-    def _sound(self, readings: Readings, load: float, delta: float) -> bool:
-        """Whether the water's temperatures can be used. Notes those that cannot be true."""
-        entering, leaving = CONDENSER_WATER
-        rise = readings.get(leaving, math.nan) - readings.get(entering, math.nan)
-        if delta < _REVERSED_K[1] and load > _STANDBY_LOAD:
-            self.doubts = dict.fromkeys(CHILLED, "reversed")
-        if _REVERSED_K[0] < rise < _REVERSED_K[1] and abs(delta) > 2 * LEAST_DELTA_K:
-            self.doubts |= dict.fromkeys(CONDENSER_WATER, "reversed")
-            return False
-        if rise <= LEAST_DELTA_K:
-            del readings[leaving]
-            if delta > _WORKING_DELTA_K:
-                self.doubts[leaving] = "no_rise"
-        return delta > LEAST_DELTA_K
-
-    def _steady(self, readings: Readings, seconds: float) -> bool:
-        leaving, sink, load = readings[CHILLED[1]], readings.get("sink", 0.0), readings["load"]
-        if self._settled < 0 or self._blind > SETTLE_SECONDS:
-            self._settled, memory = 0.0, 0.0
-        else:
-            self._settled += seconds
-            # Slow sampling forgets everything, and leaves transients to the robust statistics.
-            memory = math.exp(-seconds / _SMOOTHING_SECONDS)
-        self._blind = 0.0
-        leaving_swing = memory * (leaving - self._leaving)
-        sink_swing = memory * (sink - self._sink)
-        load_swing = memory * (load - self._load)
-        self._leaving, self._sink = leaving - leaving_swing, sink - sink_swing
-        self._load = load - load_swing
-        return (
-            not self.settling
-            and abs(leaving_swing) < _LEAVING_SWING_K
-            and abs(sink_swing) < self._sink_swing
-            and abs(load_swing) < _LOAD_SWING * load
-        )
-
-    def _run(self, readings: Readings, seconds: float) -> None:
-        point, mean, first = operating_point(readings), self._running, self._first
-        self.row = np.array([*point, *measure(readings)])
-        # Coarse logs move between any two rows; a mean of a few is as good as one.
-        if mean.seconds and seconds < SHORTEST_SECONDS:
-            steps = zip(point, first, NEIGHBOURHOOD, strict=True)
-            if any(abs(now - then) > 2 * near for now, then, near in steps):
-                self.interrupt()
-        if not mean.seconds:
-            self._first = point
-        if seconds:
-            mean.add(seconds, self.row)
-        if mean.seconds >= SPELL_SECONDS - 1:
-            self.interrupt()
-
-    def _stand(self, seconds: float) -> None:
-        self.interrupt()
-        self._stood += seconds
-        if seconds and STANDSTILL_SECONDS[0] <= self._stood <= STANDSTILL_SECONDS[1]:
-            self._standing.add(seconds, np.array(measure_standstill(self.readings)))
-        elif self._standing.seconds:
-            self.spell = Spell(self._standing.close(), standing=True)
-
-    def interrupt(self) -> None:
-        if self._running.seconds:
-            row = self._running.close()
-            if row[0] >= SHORTEST_SECONDS:
-                row[-len(self.scope.provided) :][~self.scope.provided] = np.nan
-                self.spell = Spell(row)
-                self.usual_load = self.usual_load or math.exp(row[3])
+    rows: Rows
+    codes: Codes
+    values: Readings  # the good ones that are recent, corrected
+    elapsed: Floats  # since the previous row
+    seconds: Floats  # the time that a row stands for: none after a gap
+    clock: Floats
+    scopes: list[Running]
 
 
 class Intake:
-    """After `take`, the attributes and each of `gates` describe that sample."""
-
     def __init__(
-        self, machine: Machine, scopes: Sequence[Scope], frozen: dict[str, float] | None = None
+        self,
+        machine: Machine,
+        scopes: Sequence[Scope],
+        memory: IntakeMemory,
+        sinkless: Sequence[str] = (),
     ) -> None:
-        self.gates = [Gate(scope) for scope in scopes]
-        self.good: dict[str, float] = {}
-        self.reasons: dict[str, str] = {}
-        self.judged: dict[str, float] = {}  # the good values that are recent, corrected
-        self.late: dict[str, str] = {}  # good, but too old to be judged with the rest
-        self.offsets: dict[str, float] = {}  # an operator's corrections; see `rezero`
-        self.elapsed = 0.0  # since the previous sample
-        self.seconds = 0.0  # the time that this sample stands for: none after a gap
-        self._quality = QualityCheck(machine, {} if frozen is None else frozen)
-        self._previous: float | None = None
-        self._usual_interval = HOUR
-        self._loads: dict[str | None, float] = {}
+        """The scopes named in `sinkless` have a baseline that was made without a sink."""
+        self._names, self._memory = machine.signals, memory
+        self.quality = Quality(machine, memory.holds)
+        self._gates = [
+            Gate(
+                scope,
+                memory.usual_loads.setdefault(f"{scope.name} {scope.load}", [0.0, 0.0]),
+                "sink" in scope.signal_for and scope.name not in sinkless,
+            )
+            for scope in scopes
+        ]
+        self._monotonic = np.inf
+        self._intervals = np.full(_USUAL_OF, HOUR)
+        # Each reading's witness is its circuit's load. A load's is the chilled water's delta-T.
+        owners = [scope.name for scope in scopes]
+        signals = [signal_named(name) for name in machine.signals]
+        self._owners = [owners.index(s.circuit) if s.circuit in owners else 0 for s in signals]
+        self._are_loads = np.array([signal.name in LOADS[:2] for signal in signals], bool)
 
-    def take(self, sample: Sample) -> None:
-        self._tick(sample.monotonic)
-        delta = self.gates[0].delta if self.gates else 0.0
-        self.good, self.reasons = self._quality.check(sample, self.seconds, self._loads, delta)
-        values = self.good
-        if sample.ages or self.late:
-            self.late = {
-                name: "too_old"
-                for name, age in sample.ages.items()
-                if age > OLDEST_SECONDS and name in values and _must_be_fresh(name)
-            }
-            values = {name: value for name, value in values.items() if name not in self.late}
-        if self.offsets:
-            values = corrected(values, self.offsets)
-        self.judged = values
-        stale, self._loads = self._quality.suspiciously_still, {}
-        for gate in self.gates:
-            gate.take(values, self.seconds, self.elapsed, stale)
-            if gate.state != "off" and "load" in gate.readings:
-                self._loads[gate.scope.circuit] = gate.readings["load"]
-                self._loads.setdefault(None, gate.readings["load"])
+    def screen(self, sample: Sample) -> tuple[dict[str, float | None], dict[str, str]]:
+        """One poll's values without those that it shows to be untrue, and a reason for each."""
+        names = self._names
+        row = np.array([[sample.values.get(name, np.nan) for name in names]])
+        codes = self.quality.refuse(row)
+        codes[self.quality.still_frozen(row)] = CODE["frozen"]
+        if not codes.any():
+            return dict(sample.values), {}
+        given = {name: "not_a_number" for name, value in sample.values.items() if value != value}
+        reasons = reasons_of(names, codes[0], given | sample.reasons)
+        return {name: None if name in reasons else sample.values[name] for name in names}, reasons
 
-    def _tick(self, monotonic: float) -> None:
-        previous, self._previous = self._previous, monotonic
-        if previous is None:
-            return
-        elapsed = self.elapsed = max(monotonic - previous, 0.0)
-        usual = self._usual_interval
-        self._usual_interval += 0.2 * (min(elapsed, HOUR) - usual)
-        self.seconds = 0.0 if elapsed > 600 and elapsed > 2.5 * usual else min(elapsed, 2.5 * HOUR)
+    def take(self, rows: Rows, errors: Mapping[str, float]) -> Taken:
+        """`errors` are those of sensors that an operator has accepted; see `corrected`."""
+        elapsed, seconds = self._time(rows.monotonic)
+        codes = self.quality.refuse(rows.values)
+        good = np.where(codes, np.nan, rows.values)
+        for row, ages in rows.ages.items():
+            for name, age in ages.items():
+                column = self._names.index(name)
+                if age > OLDEST_SECONDS and _must_be_fresh(name) and not codes[row, column]:
+                    codes[row, column] = CODE["too_old"]
+        values, readings = self._read(rows, codes, errors)
+        frozen, stale = self.quality.frozen(good, seconds, *self._witnesses(readings, good.shape))
+        if frozen.any():
+            codes[frozen] = CODE["frozen"]
+            values, readings = self._read(rows, codes, errors)
+        pairs = zip(self._gates, readings, strict=True)
+        scopes = [gate.take(own, seconds, elapsed, stale) for gate, own in pairs]
+        if scopes:
+            self._doubt(scopes[0], seconds, codes)
+        clock = self._memory.clock + np.cumsum(elapsed)
+        self._memory.clock = float(clock[-1])
+        return Taken(rows, codes, values, elapsed, seconds, clock, scopes)
+
+    def _time(self, monotonic: Floats) -> tuple[Floats, Floats]:
+        elapsed = np.maximum(monotonic - previous(monotonic, self._monotonic), 0.0)
+        intervals = np.append(self._intervals, np.where(elapsed, np.minimum(elapsed, HOUR), HOUR))
+        usual = np.convolve(intervals[:-1], np.ones(_USUAL_OF), "valid") / _USUAL_OF
+        self._monotonic, self._intervals = float(monotonic[-1]), intervals[-_USUAL_OF:].copy()
+        gap = elapsed > np.maximum(_SHORTEST_GAP_SECONDS, _GAP_INTERVALS * usual)
+        return elapsed, np.where(gap, 0.0, elapsed)
+
+    def _read(
+        self, rows: Rows, codes: Codes, errors: Mapping[str, float]
+    ) -> tuple[Readings, list[Readings]]:
+        columns = np.where(codes, np.nan, rows.values).T.copy()
+        values = corrected(
+            Readings(dict(zip(self._names, columns, strict=True)), len(rows)), errors
+        )
+        return values, [gate.scope.read(values) for gate in self._gates]
+
+    def _witnesses(self, readings: list[Readings], shape: tuple[int, ...]) -> tuple[Flags, Floats]:
+        if not readings:
+            return np.zeros(shape[0], bool), np.full(shape, np.nan)
+        pairs = zip(self._gates, readings, strict=True)
+        loads = np.column_stack([np.where(g.stopped(r)[0], np.nan, r["load"]) for g, r in pairs])
+        own = loads[:, self._owners]
+        delta = readings[0][CHILLED[0]] - readings[0][CHILLED[1]]
+        return loads[:, 0] > 0, np.where(self._are_loads, delta[:, None] + 0 * own, own)
+
+    def _doubt(self, whole: Running, seconds: Floats, codes: Codes) -> None:
+        """Mark the readings that the others have contradicted for hours of running."""
+        steps, before = seconds * whole.running / _DOUBT_SECONDS, np.array(self._memory.doubts)
+        shares = fading(whole.doubts.astype(float), steps, before)
+        self._memory.doubts = tuple(shares[-1].tolist())
+        for (reason, readings), rows in zip(DOUBTS, (shares > _DOUBTED_SHARE).T, strict=True):
+            for name in self._gates[0].scope.signals_of(readings) if rows.any() else ():
+                column = codes[:, self._names.index(name)]
+                column[rows & (column == 0)] = CODE[reason]
+
+
+def reasons_of(signals: Sequence[str], codes: Codes, given: Mapping[str, str]) -> dict[str, str]:
+    """For one row. `given` has its source's reasons for the readings that it lacks."""
+    pairs = zip(signals, codes.tolist(), strict=True)
+    return {name: given.get(name) or REASONS[code] for name, code in pairs if code}
 
 
 def _must_be_fresh(name: str) -> bool:
@@ -231,31 +149,11 @@ def _must_be_fresh(name: str) -> bool:
     return signal.name not in _SLOW_SIGNALS and signal.quantity != "extra"
 
 
-def is_additive(name: str) -> bool:
-    """Whether a sensor's error is an offset, in kelvin, or a gain, in percent."""
-    return signal_named(name).quantity in ("temperature", "difference")
-
-
-def corrected(values: Mapping[str, float], errors: Mapping[str, float]) -> dict[str, float]:
-    """The values with these sensors' errors taken out."""
-    result = dict(values)
-    for name in errors.keys() & result.keys():
+def corrected(values: Readings, errors: Mapping[str, float]) -> Readings:
+    """With these sensors' errors taken out: kelvin for a temperature, and else percent."""
+    result = Readings(values, len(values.absent))
+    for name in errors.keys() & values.keys():
+        additive = signal_named(name).quantity in ("temperature", "difference")
         error = errors[name]
-        result[name] = (
-            values[name] - error if is_additive(name) else values[name] * math.exp(-error / 100)
-        )
+        result[name] = values[name] - error if additive else values[name] * np.exp(-error / 100)
     return result
-
-
-def spells_of(
-    machine: Machine, scopes: Sequence[Scope], samples: Iterable[Sample]
-) -> Iterator[tuple[Scope, Spell]]:
-    intake = Intake(machine, scopes)
-    for sample in samples:
-        intake.take(sample)
-        yield from ((gate.scope, gate.spell) for gate in intake.gates if gate.spell)
-    for gate in intake.gates:
-        gate.spell = None
-        gate.interrupt()
-        if gate.spell:
-            yield gate.scope, gate.spell

@@ -2,13 +2,23 @@
 
 import math
 
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
 from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER, LOADS, SATURATION, Machine
 from chillwatch.core.machine.refrigerants import curve
 from chillwatch.core.machine.signals import conversion, signal_named
-from chillwatch.core.sample import Sample
+from chillwatch.core.series import DAY, HOUR, Flags, Floats, filled, previous, since
+from chillwatch.core.table import Table
 
-HOUR = 3600.0
-DAY = 24 * HOUR
+Codes = NDArray[np.uint8]
+# A reading's code is its place here. From "too_old" on it is published, but not judged.
+REASONS = (
+    "", "missing", "not_a_number", "implausible", "reads_zero", "frozen", "too_old", "reversed",
+    "no_rise",
+)  # fmt: skip
+CODE = {reason: code for code, reason in enumerate(REASONS)}
 
 # These follow the load, so they cannot stand still while it moves.
 _FOLLOWS_LOAD = {
@@ -23,138 +33,148 @@ _FOLLOWS_LOAD = {
 }
 # If none of these moves, the controller's values are not getting through.
 _VITAL = {*CHILLED, *CONDENSER_WATER, *SATURATION, *SATURATION.values(), *LOADS[:3]}
-# Commands and settings can rest for months.
-_RESTING = ("state", "share", "extra")
+_RESTING = ("state", "share", "extra")  # commands and settings can rest for months
 _LOAD_SWING = 1.3  # highest load over lowest, during a hold
+# A coarse sensor on a well-controlled value holds for hours, so each signal is judged against
+# its own habit, and one that has shown no habit yet gets two days.
+_HABITS, _LEAST_SAMPLES, _LIVELY_CHANGES = 10, 6, 100
+_LOADED_SECONDS, _LIVELY_SECONDS, _CALM_SECONDS = HOUR, 4 * HOUR, 2 * DAY
 _STILL_SECONDS = {True: 2 * HOUR, False: DAY}  # for the vital signals; by whether it runs
+_STILL_HABITS, _STILL_SAMPLES, _STILL_SIGNALS = 4, 3, 3
 _SUSPICIOUSLY_STILL_SECONDS = HOUR / 2
 # An absent input reads 0 degF, which no chiller's water or oil is.
 _ZERO_FAHRENHEIT = conversion("discharge_temp", "degF")[1]
 _CAN_BE_THAT_COLD = ("outdoor_air_temp", "evaporator_saturation_temp", "suction_temp")
 
 
-class _Hold:
-    """How long one signal has kept exactly one value while its compressor ran."""
+class Holds(Struct):
+    """How long each signal has kept exactly one value, and all the vital ones together."""
 
-    __slots__ = (
-        "changes", "circuit", "follows_load", "high", "is_load", "longest", "low", "rests",
-        "samples", "seconds", "value", "vital",
-    )  # fmt: skip
+    values: dict[str, float] = {}
+    counts: Table = Table()
+    frozen: set[str] = set()
+    still_seconds: float = 0.0
+    still_samples: float = 0.0
+    longest_still: float = 0.0
 
-    def __init__(self, name: str) -> None:
-        signal = signal_named(name)
-        self.circuit, self.is_load = signal.circuit, signal.name in LOADS[:2]
-        self.follows_load, self.vital = signal.name in _FOLLOWS_LOAD, signal.name in _VITAL
-        self.rests = signal.quantity in _RESTING or signal.name == "chilled_water_setpoint"
-        self.value = math.nan
-        self.changes = self.samples = 0
-        self.seconds = self.longest = self.high = 0.0
-        self.low = math.inf
 
-    def end(self) -> None:
-        if not self.frozen():
-            self.longest = max(self.longest, self.seconds)
-        self.samples, self.seconds, self.low, self.high = 0, 0.0, math.inf, 0.0
-
-    def extend(self, seconds: float, load: float) -> None:
-        self.samples += 1
-        self.seconds += seconds
-        self.low, self.high = min(self.low, load), max(self.high, load)
-
-    def frozen(self) -> bool:
-        # A coarse sensor on a well-controlled value holds for hours, so each signal is judged
-        # against its own habit, and one that has shown no habit yet gets two days.
-        least = HOUR if self.follows_load else 4 * HOUR if self.changes >= 100 else 2 * DAY
-        return (
-            self.samples >= 6
-            and self.seconds >= max(least, 10 * self.longest)
-            and self.high > _LOAD_SWING * self.low
+class Quality:
+    def __init__(self, machine: Machine, holds: Holds) -> None:
+        names, signals = machine.signals, [signal_named(name) for name in machine.signals]
+        self._names, self._holds = names, holds
+        limits = np.array([_limits(name, machine) for name in names]).reshape(-1, 3)
+        self._low, self._high, self._dead = limits.T.copy()
+        self._vital = np.array([s.name in _VITAL and machine.diagnosable for s in signals], bool)
+        self._follows = np.array([s.name in _FOLLOWS_LOAD for s in signals], bool)
+        self._can_freeze = np.array(
+            [s.quantity not in _RESTING and s.name != "chilled_water_setpoint" for s in signals],
+            bool,
+        )
+        self._value = np.array([holds.values.get(name, math.nan) for name in names])
+        self._frozen = np.array([name in holds.frozen for name in names], bool)
+        counts = np.nan_to_num(holds.counts.rows(names))
+        # The loads are the highest during the hold, and the highest reciprocal.
+        self._seconds, self._samples, self._changes, self._longest, self._stuck, *self._loads = (
+            counts if len(counts) else np.zeros((7, len(names)))
         )
 
+    def save(self) -> None:
+        holds, names = self._holds, self._names
+        counts = self._seconds, self._samples, self._changes, self._longest, self._stuck
+        holds.values = dict(zip(names, self._value.tolist(), strict=True))
+        holds.counts = Table.of(names, np.array([*counts, *self._loads]))
+        holds.frozen = {name for name, is_so in zip(names, self._frozen, strict=True) if is_so}
 
-class QualityCheck:
-    """`frozen` holds the value at which each signal froze. It is kept across a restart."""
+    def refuse(self, values: Floats) -> Codes:
+        """What each row shows by itself."""
+        codes = np.zeros(values.shape, np.uint8)
+        plausible = (self._low <= values) & (values <= self._high)
+        dead = np.abs(values - self._dead) < 1e-3
+        if not plausible.all() or dead.any():
+            codes[dead], codes[~plausible] = CODE["reads_zero"], CODE["implausible"]
+            codes[np.isinf(values)], codes[np.isnan(values)] = CODE["not_a_number"], CODE["missing"]
+        return codes
 
-    def __init__(self, machine: Machine, frozen: dict[str, float]) -> None:
-        self.frozen = frozen
-        self._signals = [(name, *_limits(name, machine), _Hold(name)) for name in machine.signals]
-        self._judged = machine.diagnosable
-        self._still_seconds = self._longest_still = 0.0
-        self._still_samples = 0
-        for name, *_, hold in self._signals:
-            hold.value = frozen.get(name, math.nan)
+    def still_frozen(self, values: Floats) -> Flags:
+        flags: Flags = self._frozen & (values == self._value)
+        return flags
 
-    @property
-    def suspiciously_still(self) -> bool:
-        """Not yet long enough for an alarm, but too long to be evidence of anything."""
-        least = max(_SUSPICIOUSLY_STILL_SECONDS, self._longest_still)
-        return self._still_samples > 1 and self._still_seconds > least
+    def frozen(
+        self, values: Floats, seconds: Floats, running: Flags, loads: Floats
+    ) -> tuple[Flags, Flags]:
+        """The frozen readings, and the rows that are too still to be evidence of anything.
 
-    def check(
-        self, sample: Sample, seconds: float, loads: dict[str | None, float], delta: float
-    ) -> tuple[dict[str, float], dict[str, str]]:
-        """Split a sample into good values and reasons.
-
-        `loads` has each running circuit's load at the previous sample, and under None the
-        chiller's. It and the chilled water `delta` bear witness for each other's sensors.
+        `loads` has what bears witness for each reading, with NaN while its compressor is stopped.
         """
-        good: dict[str, float] = {}
-        reasons: dict[str, str] = {}
-        still, moved, values, frozen = [], False, sample.values, self.frozen
-        for name, low, high, dead, hold in self._signals:
-            value = values.get(name)
-            if value is None:
-                reasons[name] = sample.reasons.get(name, "missing")
-            elif not low <= value <= high:
-                reasons[name] = "implausible" if math.isfinite(value) else "not_a_number"
-            elif -1e-3 < value - dead < 1e-3:
-                reasons[name] = "reads_zero"
-            elif value != hold.value:
-                good[name] = hold.value = value
-                hold.changes += 1
-                moved |= hold.vital
-                if hold.samples:
-                    hold.end()
-                if frozen:
-                    frozen.pop(name, None)
-            else:
-                still.append((name, hold))
-                if not hold.rests and hold.circuit in loads:
-                    hold.extend(seconds, delta if hold.is_load else loads[hold.circuit])
-                    if hold.seconds >= HOUR and hold.frozen():
-                        frozen[name] = value
-                if name in frozen:
-                    reasons[name] = "frozen"
-                else:
-                    good[name] = value
-        if moved:
-            if self._still_samples:
-                self._end_stillness(bool(loads))
-        elif self._stillness_is_too_long(seconds, bool(loads), still):
-            for name, hold in still:
-                frozen[name], reasons[name] = hold.value, "frozen"
-                good.pop(name, None)
-        return good, reasons
+        known, latest = ~np.isnan(values), filled(values, self._value)
+        changed = known & (latest != previous(latest, self._value))
+        frozen = self._held(changed, known & ~changed & (loads > 0), seconds, loads) & known
+        moved = changed[:, self._vital].any(axis=1)
+        counted = ~moved & (known[:, self._vital].sum(axis=1) >= _STILL_SIGNALS)
+        all_frozen, suspicious = self._stillness(moved, counted, seconds, running)
+        frozen |= all_frozen[:, None] & known & ~changed
+        self._value, self._frozen = latest[-1].copy(), frozen[-1].copy()
+        return frozen, suspicious
 
-    def _end_stillness(self, running: bool) -> None:
-        if self._still_seconds >= _STILL_SECONDS[running]:
-            self.frozen.clear()  # also those that rest, or read 0 while it stands
-        elif running:
-            self._longest_still = max(self._longest_still, self._still_seconds)
-        self._still_seconds, self._still_samples = 0.0, 0
+    def _held(self, changed: Flags, counted: Flags, seconds: Floats, loads: Floats) -> Flags:
+        counted &= self._can_freeze
+        held = since(changed, counted * seconds[:, None], self._seconds)
+        samples = since(changed, counted, self._samples)
+        changes = np.cumsum(changed, axis=0) + self._changes
+        ended = previous(held, self._seconds) * changed
+        least = np.where(changes >= _LIVELY_CHANGES, _LIVELY_SECONDS, _CALM_SECONDS)
+        least[:, self._follows] = _LOADED_SECONDS
+        long = (held >= least) & (samples >= _LEAST_SAMPLES)
+        loads = np.where(counted, loads, np.nan)
+        frozen, stuck = np.zeros_like(changed), self._stuck > 0
+        ended[changed.argmax(axis=0)[stuck], stuck] = 0  # a freeze is no habit
+        for column in np.flatnonzero(long.any(axis=0)).tolist():
+            first = 0
+            while first < len(held):
+                habit = np.maximum(np.maximum.accumulate(ended[:, column]), self._longest[column])
+                due = long[:, column] & (held[:, column] >= _HABITS * habit)
+                if not due[first:].any():
+                    break
+                first += int(due[first:].argmax())
+                hold = changes[:, column] == changes[first, column]
+                carried = changes[first, column] == self._changes[column]
+                high, reciprocal = (
+                    np.fmax(np.fmax.accumulate(each), most[column] * carried)
+                    for each, most in zip(
+                        (loads[hold, column], 1 / loads[hold, column]), self._loads, strict=True
+                    )
+                )
+                frozen[hold, column] = due[hold] & (high * reciprocal > _LOAD_SWING)
+                first = int(np.flatnonzero(hold)[-1]) + 1
+                ended[first : first + 1, column] *= not frozen[first - 1, column]
+        kept = ~changed.any(axis=0)
+        loads[changes != changes[-1]] = np.nan
+        self._loads = [
+            np.fmax(np.fmax.reduce(each, axis=0), most * kept)
+            for each, most in zip((loads, 1 / loads), self._loads, strict=True)
+        ]
+        self._longest = np.maximum(self._longest, ended.max(axis=0))
+        last = np.array([held[-1], samples[-1], changes[-1], frozen[-1]])
+        self._seconds, self._samples, self._changes, self._stuck = last
+        return frozen
 
-    def _stillness_is_too_long(
-        self, seconds: float, running: bool, still: list[tuple[str, _Hold]]
-    ) -> bool:
+    def _stillness(
+        self, moved: Flags, counted: Flags, seconds: Floats, running: Flags
+    ) -> tuple[Flags, Flags]:
         """A converter that has lost its controller goes on serving the last values that it saw."""
-        if not self._judged or sum(hold.vital for _, hold in still) < 3:
-            return False
-        if all(name in self.frozen for name, hold in still if hold.vital):
-            self._still_seconds = max(self._still_seconds, DAY)  # as before a restart
-        self._still_seconds += seconds
-        self._still_samples += 1
-        least = max(_STILL_SECONDS[running], 4 * self._longest_still)
-        return self._still_samples >= 3 and self._still_seconds >= least
+        holds = self._holds
+        still = since(moved, counted * seconds, holds.still_seconds)
+        samples = since(moved, counted, holds.still_samples)
+        ended = previous(still, holds.still_seconds) * (moved & running)
+        habit = np.maximum.accumulate(ended * (ended < _STILL_SECONDS[True]))
+        habit = np.maximum(habit, holds.longest_still)
+        least = np.where(running, _STILL_SECONDS[True], _STILL_SECONDS[False])
+        holds.still_seconds, holds.still_samples = float(still[-1]), float(samples[-1])
+        holds.longest_still = float(habit[-1])
+        return (
+            (samples >= _STILL_SAMPLES) & (still >= np.maximum(least, _STILL_HABITS * habit)),
+            (samples > 1) & (still > np.maximum(_SUSPICIOUSLY_STILL_SECONDS, habit)),
+        )
 
 
 def _limits(name: str, machine: Machine) -> tuple[float, float, float]:

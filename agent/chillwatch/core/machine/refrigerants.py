@@ -4,14 +4,18 @@ The curves are fitted to CoolProp 8. It has no R-514A or R-515B by name, so thos
 mixture model: R-1336mzz(Z) with 25.3% of R-1130(E), and R-1234ze(E) with 8.9% of R-227ea, by mass.
 """
 
-import math
 import re
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from chillwatch.core.machine.signals import ATMOSPHERE_KPA
 
+if TYPE_CHECKING:
+    from chillwatch.core.series import Floats
+
 _COMFORT_EVAPORATING_DEGC = 5.0
+
+_Number = TypeVar("_Number", float, "Floats")
 
 
 class Curve(NamedTuple):
@@ -22,20 +26,19 @@ class Curve(NamedTuple):
     dew_line: tuple[float, ...]
     bubble_line: tuple[float, ...] = ()
 
-    def temperature(self, kpa: float) -> float:
+    def temperature(self, kpa: _Number) -> _Number:
         """The dew point, which superheat is measured from."""
         return _quintic(self.dew_line, kpa)
 
-    def bubble(self, kpa: float) -> float:
+    def bubble(self, kpa: _Number) -> _Number:
         """The bubble point, which subcooling is measured from."""
         return _quintic(self.bubble_line or self.dew_line, kpa)
 
 
-def _quintic(coefficients: tuple[float, ...], kpa: float) -> float:
-    x, total = math.log(kpa), 0.0
-    for coefficient in coefficients:
-        total = total * x + coefficient
-    return total
+def _quintic(coefficients: tuple[float, ...], kpa: _Number) -> _Number:
+    import numpy as np  # not at the top, because `--help` imports this module
+
+    return np.polyval(coefficients, np.log(kpa))  # type: ignore[return-value]
 
 
 # fmt: off
@@ -94,4 +97,4 @@ def curve(refrigerant: str) -> Curve:
 
 def is_low_pressure(refrigerant: str) -> bool:
     """Whether the evaporator runs below the atmosphere, so that a leak lets air in."""
-    return curve(refrigerant).temperature(ATMOSPHERE_KPA) > _COMFORT_EVAPORATING_DEGC
+    return bool(curve(refrigerant).temperature(ATMOSPHERE_KPA) > _COMFORT_EVAPORATING_DEGC)

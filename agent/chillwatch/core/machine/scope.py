@@ -1,31 +1,38 @@
-"""A part of a chiller that is judged by itself, and how a sample reads from where it stands.
+"""A part of a chiller that is judged by itself, and how the rows read from where it stands.
 
 A chiller with one circuit is one scope. With several, each circuit is a scope with its refrigerant
 signals, and the whole chiller is another with the water's.
 """
 
-import math
 from collections.abc import Mapping
 
+import numpy as np
 from msgspec import Struct
 
-from chillwatch.core.intake import features
 from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER, LOADS, SATURATION, Machine
 from chillwatch.core.machine.refrigerants import curve
-from chillwatch.core.machine.signals import in_circuit, signal_named
+from chillwatch.core.machine.signals import EXTRA, in_circuit, signal_named
+from chillwatch.core.series import Flags, Floats
 
-# The operating point. `load` is a logarithm; `sharing` is the other circuits' share of the load.
-AXES = ("leaving", "sink", "load", "sharing")
+# A fault tilts an even split a little, which must not pass for a new operating point.
+_EVENLY_SHARED = 0.42
+WATER_KJ_PER_LITRE_K = 4.19
+EVAPORATING, CONDENSING = "evaporator_saturation_temp", "condenser_saturation_temp"
 STOPPED_LIFT_K = 3.0  # refrigerant pressures equalise once the compressor stops
 # An idle condenser is no warmer than what cools it, but for its sensors' errors. By air or not.
 _WORKING_SPLIT_K = {True: 4.5, False: 2.0}
-_LIFT = ("condenser_saturation_temp", "evaporator_saturation_temp")
 _SHARED = (*CHILLED, *CONDENSER_WATER, "outdoor_air_temp", "fan_speed", "running")
-_WATER_FEATURES = [
-    features.INDEX[n] for n in ("evaporator_delta", "condenser_delta", "delta_ratio")
-]
 
-Readings = dict[str, float]
+
+class Readings(dict[str, Floats]):
+    """Columns by name. One that the chiller does not have reads as NaN."""
+
+    def __init__(self, columns: Mapping[str, Floats], length: int) -> None:
+        super().__init__(columns)
+        self.absent = np.full(length, np.nan)
+
+    def __missing__(self, name: str) -> Floats:
+        return self.absent
 
 
 class Basis(Struct, frozen=True):
@@ -57,7 +64,6 @@ class Scope:
             if source in machine.pressures
         ]
         self._curve = curve(machine.refrigerant) if machine.refrigerant else None
-        self._renamed = any(name != source for name, source in self.sources.items())
         # A tower's water follows the outdoor air, if loosely.
         sinks = (wanted and wanted.sink, CONDENSER_WATER[0], "outdoor_air_temp")
         self._sink = next((name for name in sinks if name and name in self.sources), "")
@@ -65,12 +71,10 @@ class Scope:
         stand_ins = {name: source for name, source, _ in self._saturation}
         if self._sink in self.sources:
             stand_ins["sink"] = self.sources[self._sink]
-        if "liquid_line_temp" in self.sources and _LIFT[0] in stand_ins | self.sources:
+        if "liquid_line_temp" in self.sources and CONDENSING in stand_ins | self.sources:
             stand_ins["subcooling"] = self.sources["liquid_line_temp"]
         self.signal_for = stand_ins | self.sources | {"load": self.load_signals[0]}
-        self.provided = features.provided(self.signal_for)
-        if circuit and self._circuits:
-            self.provided[_WATER_FEATURES] = False
+        self.extras = [n for n in self.sources if n.startswith(EXTRA)]
 
     @property
     def name(self) -> str:
@@ -80,6 +84,10 @@ class Scope:
     @property
     def has_water(self) -> bool:
         return not self.name
+
+    @property
+    def electric(self) -> bool:
+        return self.load in ("power", "motor_current")
 
     def _own_signals(self) -> dict[str, str]:
         signals = [(signal_named(name), name) for name in self.machine.signals]
@@ -104,76 +112,44 @@ class Scope:
                 return names
         return []
 
-    def read(self, values: Mapping[str, float]) -> Readings:
-        """Good values by their plain names, with `sink`, `load` and `sharing` where known."""
-        if self._renamed or self.name:
-            readings = {name: values[key] for name, key in self.sources.items() if key in values}
-        else:
-            readings = dict(values)
+    def read(self, values: Readings) -> Readings:
+        """By their plain names, with `sink`, `load`, and `sharing`: the other circuits' share."""
+        readings = Readings({n: values[key] for n, key in self.sources.items()}, len(values.absent))
         for name, source, bubble in self._saturation:
-            if self._curve and source in values:
+            if self._curve:
                 saturation = self._curve.bubble if bubble else self._curve.temperature
                 readings[name] = saturation(values[source])
-        if "liquid_line_temp" in readings and _LIFT[0] in readings:
-            readings.setdefault("subcooling", readings[_LIFT[0]] - readings["liquid_line_temp"])
-        if self._sink in readings:
-            readings["sink"] = readings[self._sink]
-        load = 0.0
-        for name in self.load_signals:
-            load += values.get(name, math.nan)
+        if "liquid_line_temp" in readings and "subcooling" not in readings:
+            readings["subcooling"] = readings[CONDENSING] - readings["liquid_line_temp"]
+        readings["sink"] = readings[self._sink]
+        load = np.sum([values[name] for name in self.load_signals], axis=0)
         if self.load == "chilled_water_flow":
-            delta = readings.get(CHILLED[0], math.nan) - readings.get(CHILLED[1], math.nan)
-            load *= delta * features.WATER_KJ_PER_LITRE_K
+            load *= (readings[CHILLED[0]] - readings[CHILLED[1]]) * WATER_KJ_PER_LITRE_K
         if self._circuits:
-            shares = self._circuit_shares(values, readings.get("sink", math.nan))
-            own = shares[self._circuits.index(self.name)] if self.name else max(shares)
-            readings["sharing"] = 1 - own
+            shares = self._circuit_shares(values, readings["sink"])
+            own = shares[self._circuits.index(self.name)] if self.name else shares.max(axis=0)
+            readings["sharing"] = 1 - own if self.name else np.minimum(1 - own, _EVENLY_SHARED)
             load *= own if self._divided else 1
-        if load == load:
-            readings["load"] = load
+        readings["load"] = load
         return readings
 
-    def _circuit_shares(self, values: Mapping[str, float], sink: float) -> list[float]:
+    def _circuit_shares(self, values: Readings, sink: Floats) -> Floats:
         if self._shares:
-            loads = [max(values.get(name, 0.0), 0.0) for name in self._shares]
+            loads = np.fmax([values[name] for name in self._shares], 0.0)
         else:
-            loads = [float(self._seems_on(circuit, values, sink)) for circuit in self._circuits]
-        total = sum(loads) or 1.0
-        return [load / total for load in loads]
+            loads = np.array([self._seems_on(each, values, sink) for each in self._circuits], float)
+        shares: Floats = loads / np.maximum(loads.sum(axis=0), 1e-12)
+        return shares
 
-    def _seems_on(self, circuit: str, values: Mapping[str, float], sink: float) -> bool:
+    def _seems_on(self, circuit: str, values: Readings, sink: Floats) -> Flags:
         """For a circuit with no measure of its own load."""
-        condensing, evaporating = (values.get(in_circuit(circuit, n), math.nan) for n in _LIFT)
-        if self._curve and math.isnan(condensing + evaporating):
-            low, high = (values.get(in_circuit(circuit, name), math.nan) for name in SATURATION)
-            condensing, evaporating = self._curve.bubble(high), self._curve.temperature(low)
-        idle = condensing - evaporating < STOPPED_LIFT_K or condensing - sink < self._working_split
-        return not idle and values.get(in_circuit(circuit, "running")) != 0
+        hot, cold = (values[in_circuit(circuit, name)] for name in (CONDENSING, EVAPORATING))
+        if self._curve and in_circuit(circuit, CONDENSING) not in values:
+            low, high = (values[in_circuit(circuit, name)] for name in SATURATION)
+            hot, cold = self._curve.bubble(high), self._curve.temperature(low)
+        idle = (hot - cold < STOPPED_LIFT_K) | (hot - sink < self._working_split)
+        on: Flags = ~idle & (values[in_circuit(circuit, "running")] != 0)
+        return on
 
-    def signals_of(self, feature: features.Feature) -> list[str]:
-        return [self.signal_for[name] for name in feature.signals if name in self.signal_for]
-
-
-def scopes_of(machine: Machine, bases: Mapping[str, Basis] | None = None) -> list[Scope]:
-    """The whole chiller comes first. `bases` has a baseline's choice for each scope's name."""
-    if not machine.diagnosable:
-        return []
-    bases, circuits = bases or {}, machine.circuits
-    if len(circuits) < 2:
-        return [Scope(machine, circuits[0] if circuits else None, bases.get(""))]
-    own = [Scope(machine, circuit, bases.get(circuit)) for circuit in circuits]
-    return [Scope(machine, None, bases.get("")), *(scope for scope in own if scope.provided.any())]
-
-
-def operating_point(readings: Readings) -> tuple[float, float, float, float]:
-    get = readings.get
-    return (
-        get(CHILLED[1], math.nan),
-        get("sink", math.nan),
-        math.log(readings["load"]),
-        get("sharing", 0.0),
-    )
-
-
-def lift(readings: Readings) -> float:
-    return readings.get(_LIFT[0], math.nan) - readings.get(_LIFT[1], math.nan)
+    def signals_of(self, readings: tuple[str, ...]) -> list[str]:
+        return [self.signal_for[name] for name in readings if name in self.signal_for]

@@ -1,0 +1,123 @@
+"""The Kalman filter that is a baseline.
+
+Its state is the healthy surface (a quadratic over the operating point, plus smooth bumps) and,
+apart from that, the change since learning (a level and a slope with load). Running at a new
+operating point teaches the surface. A shift where the surface is known goes to the change. A shift
+that arrives with a new operating point is shared by their variances.
+
+Each feature is held in a unit of about an hour's noise, so that all can share one covariance.
+"""
+
+from collections.abc import Mapping
+from statistics import NormalDist
+
+import numpy as np
+from msgspec.structs import replace
+
+from chillwatch.core.baseline.stored import TERMS, Surface
+from chillwatch.core.series import Floats
+from chillwatch.core.table import Table
+
+Columns = Mapping[str, Floats]
+
+POLYNOMIAL, BUMPS = 11, 30
+HEALTHY, CHANGE = slice(0, TERMS - 2), slice(TERMS - 2, TERMS)
+_SHARED_BY_A_DAY = 0.5  # of the noise: weather and pumps make a day's errors alike
+_DAILY_WALK = 0.07
+# In standard deviations: a larger shift is a change, not a new surface. By whether it is power;
+# one of many features is more often odd by chance.
+_SURPRISE = {True: 3.0, False: 4.5}
+_OUTLIER = 3.0
+_CHANGE_SHAPE = np.diag([1, 0.4**2])
+_FIRST_CHANGE = 0.3  # how far it may have moved since a stored baseline was made
+
+# The bumps are cosines of evenly spread wavelengths. Stored surfaces depend on these numbers.
+_SPREAD = np.arange(1, BUMPS + 1)[:, None] * np.sqrt([2, 3, 5, 7, 11]) % 1
+_WAVES = np.vectorize(NormalDist().inv_cdf)(_SPREAD[:, :4]).T * [[0.7], [0.45], [0.12], [0.7]]
+_PHASES = 2 * np.pi * _SPREAD[:, 4]
+
+
+def point_of(columns: Columns, cooling: str | None) -> Floats:
+    """Features follow from the load. Power is modelled forwards, from the cooling and the lift."""
+    load, sink, leaving = columns["load"], columns["sink"], columns["leaving"]
+    if cooling:
+        load, sink = columns[cooling] / 100, sink - leaving
+    return np.column_stack([load, sink, leaving, columns["sharing"]])
+
+
+def terms_at(place: Floats) -> Floats:
+    """`place` is an operating point, centred and scaled."""
+    load, sink, leaving, sharing = place.T
+    terms = np.empty((len(place), TERMS))
+    terms[:, 0], terms[:, 1:5] = 1, place
+    for column, product in enumerate(
+        (load**2, sink**2, load * sink, load * leaving, load * sharing, sharing**2), 5
+    ):
+        terms[:, column] = product
+    waves = np.cos((place @ _WAVES + _PHASES).astype(np.float32))
+    terms[:, POLYNOMIAL : HEALTHY.stop] = np.sqrt(2 / BUMPS) * waves
+    terms[:, CHANGE] = terms[:, :2]
+    return terms
+
+
+class Filter:
+    def __init__(self, surface: Surface) -> None:
+        self._surface, self.cooling, self.fit = surface, surface.cooling, surface.fit
+        self.names = surface.habits.columns
+        self.usual, self.unit, self.rough, self.wander = surface.habits.rows(self.names)
+        self.mean = surface.mean.rows(self.names)
+        self.covariance = np.frombuffer(surface.covariance, "<f4").reshape(TERMS, -1).astype(float)
+
+    def surface(self, *, with_change: bool) -> Surface:
+        mean, covariance = self.mean.copy(), self.covariance.copy()
+        if not with_change:
+            mean[CHANGE] = covariance[CHANGE] = covariance[:, CHANGE] = 0
+            covariance[CHANGE, CHANGE] = _FIRST_CHANGE**2 * _CHANGE_SHAPE
+        cells = covariance.astype("<f4").tobytes()
+        return replace(self._surface, mean=Table.of(self.names, mean), covariance=cells)
+
+    def forget_change(self) -> None:
+        self.mean[CHANGE] = self.covariance[CHANGE] = self.covariance[:, CHANGE] = 0
+
+    def read(self, columns: Columns) -> tuple[Floats, Floats]:
+        """The terms, and its features' values. They are NaN if the cooling is unknown."""
+        point = point_of(columns, self.cooling)
+        values = np.column_stack([columns[name] for name in self.names]) + 0 * point[:, :1]
+        place = (point - self._surface.centre) / self._surface.scales
+        return terms_at(np.where(np.isnan(place), 0, place)), values
+
+    def expect(self, terms: Floats) -> tuple[Floats, Floats]:
+        """The healthy values, and their variance in the filter's unit."""
+        terms = terms[:, HEALTHY]
+        variance = np.einsum("ij,ij->i", terms @ self.covariance[HEALTHY, HEALTHY], terms)
+        return self.usual + terms @ self.mean[HEALTHY] * self.unit, np.maximum(variance, 0)
+
+    def update(self, terms: Floats, values: Floats, hours: Floats, *, healthy: bool) -> None:
+        """Take in a day. Unless it is known to be `healthy`, the chiller may have changed."""
+        news = (values - self.usual) / self.unit - terms @ self.mean
+        if (missing := np.isnan(news)).any() or not hours.all():
+            kept = (hours > 0) & ~missing.all(axis=1)
+            terms, news, hours = terms[kept], np.where(missing, 0, news)[kept], hours[kept]
+        if not len(hours):
+            return
+        if not healthy:
+            self.covariance[CHANGE, CHANGE] += _DAILY_WALK**2 * _CHANGE_SHAPE
+        cross = terms @ self.covariance
+        foreseen = cross @ terms.T
+        middle = np.sort(news, axis=0)[len(news) // 2]
+        limit = _OUTLIER * np.sqrt(1 + foreseen.diagonal())[:, None]
+        news = np.minimum(np.maximum(news, middle - limit), middle + limit)
+        noise = np.diag(1 / hours) + _SHARED_BY_A_DAY**2
+        inverse = np.linalg.inv(foreseen + noise)
+        # How far, and how surely, the day as a whole lies from what was foreseen.
+        weights = inverse.sum(axis=0)
+        precision = weights.sum()
+        step = np.abs(weights @ news).max() / precision
+        if not healthy and step**2 * precision > _SURPRISE[bool(self.cooling)] ** 2:
+            self.covariance[CHANGE, CHANGE] += step**2 * _CHANGE_SHAPE
+            cross = terms @ self.covariance
+            inverse = np.linalg.inv(cross @ terms.T + noise)
+        gain = cross.T @ inverse
+        posterior = self.covariance - gain @ cross
+        self.covariance = (posterior + posterior.T) / 2
+        self.mean += gain @ news

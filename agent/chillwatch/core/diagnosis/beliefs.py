@@ -1,0 +1,84 @@
+"""What the network makes of each steady row, and for how long each threshold has been passed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from chillwatch.core.diagnosis.averages import SHIFT
+from chillwatch.core.diagnosis.coverage import possible
+from chillwatch.core.diagnosis.evidence import Evidence
+from chillwatch.core.diagnosis.model import CAUSES, OUTPUT, OUTPUTS, SENSOR, Model, Moments
+from chillwatch.core.machine.description import CHILLED
+from chillwatch.core.records import FAULTS
+from chillwatch.core.series import Flags, Floats, previous, since, stretches
+
+WARM_HOURS = 0.7  # of evidence, before a verdict
+_MOST_HOURS_A_ROW = 0.5  # one row of an hourly log must not span a whole delay
+_JITTER = 0.99  # a poll that comes a little early must not cost a whole row
+_SEVERAL = 0.85  # an alarm stands already, so a further cause needs less proof than the first
+
+CONDITIONS = (
+    "changed", "several", "healthy", "single",
+    *(f"{word}:{cause}" for word in ("named", "gone") for cause in CAUSES),
+)  # fmt: skip
+CONDITION = {name: index for index, name in enumerate(CONDITIONS)}
+_THERMOMETERS = [OUTPUT[SENSOR + name] for name in (*CHILLED, "load")]
+# By whether the chilled water's flow is metered: under these, its cooling is not what it seems.
+_MISLEADING = {
+    True: [*_THERMOMETERS, OUTPUT[f"{SENSOR}chilled_water_flow"]],
+    False: [*_THERMOMETERS, OUTPUT["low_evaporator_flow"], OUTPUT["more_evaporator_flow"]],
+}
+
+
+class Beliefs(NamedTuple):
+    """A row for each of the evidence's."""
+
+    moments: Moments
+    warm: Flags
+    suspect: Flags
+    misled: Flags  # the chilled water does not stand for the cooling
+    held: Flags  # a column for each of CONDITIONS: it has held for its delay
+    fresh: Flags  # one of them has only just done so
+    healthy_hours: Floats
+
+
+def believe(model: Model, evidence: Evidence, hours: dict[str, float]) -> Beliefs:
+    """`hours` has the time for which each condition has held, and is brought up to date."""
+    limits, examiner, found = model.thresholds, evidence.scope, evidence.found
+    inputs, moments = evidence.inputs(), np.empty((len(evidence.rows), 2, len(OUTPUTS)), np.float32)
+    for rows in stretches(evidence.day):
+        moments[rows] = model.infer(inputs[rows], int(evidence.day[rows.start]))
+    allowed = possible(examiner.scope, examiner.names, found.levels[SHIFT], found.present)
+    mean, causes = moments[:, 0], moments[:, :, : len(CAUSES)]
+    changed, several = 1 - mean[:, OUTPUT["healthy"]], mean[:, OUTPUT["several"]]
+    warm, sure = evidence.clock >= WARM_HOURS, causes[:, 0] - causes[:, 1] > limits.name
+    sure[:, : len(FAULTS)] &= allowed & (changed > limits.notice)[:, None]
+    flags = np.column_stack(
+        [
+            *(changed > limits.notice, several > _SEVERAL),
+            *(each < limits.clear for each in (changed, several)),
+            sure & (changed > limits.suspect)[:, None],
+            causes[:, 0] < limits.withdraw,
+        ]
+    )
+    delays = _JITTER * np.repeat(
+        [limits.notice_delay, limits.clear_delay, limits.name_delay, limits.clear_delay],
+        [2, 2, len(CAUSES), len(CAUSES)],
+    )
+    before = np.array([hours.get(name, 0.0) for name in CONDITIONS])
+    steps = np.minimum(evidence.hours, _MOST_HOURS_A_ROW)[:, None]
+    counted = since(~(flags & warm[:, None]), steps, before)
+    if len(counted):
+        hours.clear()
+        hours.update((n, h) for n, h in zip(CONDITIONS, counted[-1].tolist(), strict=True) if h)
+    held = counted >= delays
+    metered = any(live.cooling == "capacity" for live in examiner.filters)
+    return Beliefs(
+        moments,
+        warm,
+        changed > limits.suspect,
+        mean[:, _MISLEADING[metered]].sum(axis=1) > 0.5,
+        held,
+        (held & ~previous(held, before >= delays)).any(axis=1),
+        counted[:, CONDITION["healthy"]],
+    )

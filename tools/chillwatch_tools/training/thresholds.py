@@ -1,0 +1,95 @@
+"""Set the thresholds on histories that the network was not trained on."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chillwatch.core.diagnosis.averages import SHIFT
+from chillwatch.core.diagnosis.beliefs import WARM_HOURS
+from chillwatch.core.diagnosis.coverage import possible
+from chillwatch.core.diagnosis.model import OUTPUT, Thresholds
+from chillwatch.core.records import FAULTS
+from chillwatch.core.series import DAY, Flags, Floats, ticks
+from chillwatch.model.network import Network
+from chillwatch_tools.physics.dice import Dice
+from chillwatch_tools.training.histories import Examples, Stretch, history
+
+FALSE_ALARMS_A_YEAR = 0.25
+_WRONGLY_NAMED = 0.025  # of histories with a cause
+_FAULTY_EVERY, _HEALTHY_DAYS = 3, 180.0
+_NOTICE_RANGE, _NAME_RANGE = (0.8, 0.995), (0.6, 0.95)
+_APART_HOURS = Thresholds().notice_delay  # so two rows in a row stand for a delay that has held
+_STREAM = 1  # the examples are of stream 0
+
+
+class Watched(NamedTuple):
+    """A row every few hours of one scope."""
+
+    examples: Examples
+    allowed: Flags
+
+
+class Held(NamedTuple):
+    """A history that is held out."""
+
+    scopes: list[Watched]
+    healthy_years: float  # 0 if it may have a cause
+    causes: set[str]
+
+
+def held_out(seed: int, numbers: range) -> list[Held]:
+    found = []
+    for number in numbers:
+        dice = Dice(np.random.default_rng([seed, _STREAM, number]))
+        healthy = bool(number % _FAULTY_EVERY)
+        for stretch in history(dice, healthy_days=_HEALTHY_DAYS * healthy):
+            if stretch.kind == ("trunk" if healthy else "branch") and (
+                scopes := list(_watched(stretch))
+            ):
+                causes = {name for each in stretch.causes for name in (each.name, each.label[1])}
+                days = np.ptp(stretch.times[stretch.found[0].rows]) / DAY if healthy else 0.0
+                found.append(Held(scopes, days / 365, causes))
+    return found
+
+
+def _watched(stretch: Stretch) -> Iterator[Watched]:
+    for evidence in stretch.found if len(stretch.found[0].rows) else ():
+        examiner, found, clock = evidence.scope, evidence.found, evidence.clock - WARM_HOURS
+        if len(rows := np.flatnonzero(ticks(clock, clock[:1].sum(), _APART_HOURS))) > 1:
+            allowed = possible(
+                examiner.scope, examiner.names, found.levels[SHIFT][rows], found.present[rows]
+            )
+            yield Watched(stretch.examples(evidence, rows), allowed)
+
+
+def choose(network: Network, histories: Sequence[Held], false_alarms_a_year: float) -> Thresholds:
+    """A history counts once, however many alarms it would raise."""
+    answers = [
+        [network.infer_many(each.examples.inputs, 0) for each in h.scopes] for h in histories
+    ]
+    peaks, years = [], sum(each.healthy_years for each in histories)
+    for held, moments in zip(histories, answers, strict=True):
+        if held.healthy_years:
+            peaks.append(max(_peak(1 - each[:, 0, OUTPUT["healthy"]]) for each in moments))
+    notice = _exceeded(peaks, false_alarms_a_year * years, _NOTICE_RANGE)
+    peaks = []
+    for held, moments in zip(histories, answers, strict=True):
+        wrong = [fault not in held.causes for fault in FAULTS]
+        sure = [
+            (m[:, 0, : len(FAULTS)] - m[:, 1, : len(FAULTS)])
+            * (scope.allowed & wrong & (1 - m[:, :1, OUTPUT["healthy"]] > notice))
+            for scope, m in zip(held.scopes, moments, strict=True)
+        ]
+        peaks += [max(map(_peak, sure))] * bool(held.causes)
+    return Thresholds(notice, _exceeded(peaks, _WRONGLY_NAMED * len(peaks), _NAME_RANGE))
+
+
+def _peak(beliefs: Floats | NDArray[np.float32]) -> float:
+    return float(np.minimum(beliefs[1:], beliefs[:-1]).max())
+
+
+def _exceeded(peaks: Sequence[float], times: float, within: tuple[float, float]) -> float:
+    ranked = [*sorted(peaks, reverse=True), 0.0]
+    return round(float(np.clip(ranked[min(int(times), len(peaks))], *within)), 3)

@@ -40,6 +40,14 @@ def since(restart: Flags, amounts: ArrayLike, carried: ArrayLike) -> Floats:
     return result
 
 
+def highest_since(restart: Flags, values: Floats, carried: Floats, limit: float) -> Floats:
+    """The running maximum of values, held between 0 and `limit`. It is 0 at each restart."""
+    floor = limit * np.cumsum(restart, axis=0)
+    highest = np.maximum.accumulate(values.clip(0, limit) * ~restart + floor, axis=0)
+    result: Floats = np.maximum(highest, carried) - floor
+    return result
+
+
 def previous(values: NDArray[Any], carried: ArrayLike) -> NDArray[Any]:
     shifted = np.empty_like(values)
     shifted[:1], shifted[1:] = carried, values[:-1]

@@ -29,14 +29,14 @@ _KINDS = {"fault": 66, "sensor": 28, UNEXPLAINED: 3.5, "more flow": 2.5}
 _ODDS: dict[Fault, tuple[float, float]] = {
     "low_condenser_flow": (3.0, 0.45),
     "low_evaporator_flow": (2.0, 0.5),
-    "refrigerant_leak": (3.0, 0.2),
-    "refrigerant_overcharge": (1.3, 1.0),  # it takes a service visit
-    "condenser_fouling": (3.0, 0.08),
-    "non_condensables": (1.1, 1.0),  # air cannot leak in above atmospheric pressure
+    "refrigerant_leak": (3.0, 0.3),
+    "refrigerant_overcharge": (1.5, 1.0),  # it takes a service visit
+    "condenser_fouling": (3.0, 0.1),
+    "non_condensables": (1.2, 1.0),  # air cannot leak in above atmospheric pressure
     "excess_oil": (1.0, 0.9),
-    "evaporator_fouling": (1.2, 0.08),
-    "liquid_line_restriction": (1.0, 0.35),
-    "excess_power": (1.7, 0.55),
+    "evaporator_fouling": (1.4, 0.1),
+    "liquid_line_restriction": (1.4, 0.3),
+    "excess_power": (2.1, 0.5),
 }
 _FAILED_FAN_SUDDEN, _VACUUM_SUDDEN = 0.95, 0.4
 # In small changes. What shows less than the first is healthy, and a fault that shows less than the
@@ -120,7 +120,11 @@ def _sensors(plant: Plant, rare: bool) -> dict[str, float]:
     names = (name for name in plant.instruments.sensors if name not in unused)
     # The water's and the saturation sensors are the ones that are taken for faults.
     return {
-        name: 1.0 if "water" in name or "saturation" in _reading_of(name) else 3.0 if rare else 0.5
+        name: 1.0 + 0.5 * (name == CHILLED[0])
+        if "water" in name or "saturation" in _reading_of(name)
+        else 3.0
+        if rare
+        else 0.5
         for name in names
         if _reading_of(name) in SENSORS
     }
@@ -147,7 +151,7 @@ def inflict(
     name, scope = cause.name, scopes.get(own or "", scopes[""])
     features = {*features_of(scope), *features_of(scopes[""])}
     if (
-        name == "excess_power"
+        (name == "excess_power" and not scope.name)
         or (name in FAULTS and name not in nameable(scope, features))
         or (own and not scope.name)
     ):
@@ -218,7 +222,7 @@ def misread(
     else:
         step = 0.6 if any(word in signal for word in ("discharge", "oil", "air")) else 0.25
         errors = sign * dice.scale(4, 14) * step * sizes
-        if dice.chance(0.3 if signal == CHILLED[0] else 0.08):  # it fails wildly
+        if dice.chance(0.5 if signal == CHILLED[0] else 0.08):  # it fails wildly
             wild = np.abs(dice.between(0, 1.5) + drift(dice, times, dice.scale(5, 300))[0])
             errors = (1 if signal == CHILLED[0] else sign) * dice.scale(3, 14) * wild * (sizes > 0)
         state[signal] = state[signal] + errors

@@ -46,7 +46,11 @@ def overlaid(examples: Examples, seed: int, count: int) -> Examples:
             own, more = (np.sinh(column(each, f"level_{hours}", name)) for each in (host, change))
             sums[f"level_{hours}"] = level = np.arcsinh(own + gains * more)
             sums[f"score_{hours}"] = score_of(level, wander)
-        sums["sudden"] = column(host, "sudden", name) + column(change, "sudden", name)
+        leads = size > np.abs(column(host, f"level_{HOURS[SHIFT]}", name))
+        for kind, more in (("age", 1), ("jump", np.sqrt(gains))):
+            sums[kind] = np.where(
+                leads, more * column(change, kind, name), column(host, kind, name)
+            )
         sums["restless"] = np.maximum(*(column(e, "restless", name) for e in (host, change)))
         for kind, values in sums.items():
             if (place := _PLACE.get(f"{kind}:{name}")) is not None:

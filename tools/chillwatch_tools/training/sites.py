@@ -37,7 +37,7 @@ _LEFT_OUT = {
 
 def draw_training_plant(dice: Dice, *, every_sensor: bool = False) -> tuple[Plant, Machine]:
     """With its description, as far as an owner would give it."""
-    plant = draw_plant(dice.random, circuits=1 if dice.chance(0.1) else None)
+    plant = draw_plant(dice.random, condenser="air" if dice.chance(0.08) else None)
     design, takes, site, between = plant.design, plant.susceptibility, plant.site, dice.between
     if dice.chance(0.3):
         compressor = replace(
@@ -71,7 +71,7 @@ def draw_training_plant(dice: Dice, *, every_sensor: bool = False) -> tuple[Plan
     if dice.chance(0.03):
         signals = [n for n in signals if not n.endswith(("power", "current", "compressor_load"))]
         signals.append("compressor_load")
-    if every_sensor:
+    if every_sensor or dice.chance(0.12):
         own = [*_CIRCUIT_SIGNALS, *("oil_sump_temp", "oil_feed_temp") * bool(design.oil)]
         water = (*CONDENSER_WATER, *_FLOWS[: dice.pick({0: 1, 2: 2})])
         signals = [*CHILLED, *(("outdoor_air_temp",) if design.fans else water)]
@@ -155,10 +155,12 @@ def _pumps(dice: Dice, pumping: Pumping, times: Floats, load: Floats, unrest: fl
         flow *= 1 - between(0.15, 0.5) * spells(dice, times, dice.scale(1, 10) * DAY, HOUR / 3)
     if dice.chance(0.1):  # another pump, for a few days
         flow *= 1 + between(0.15, 0.4) * spells(dice, times, 20 * DAY, 2 * DAY)
+    if dice.chance(0.15 * unrest):  # a neighbour takes more than its share, for some hours
+        flow *= 1 - between(0.1, 0.25) * spells(dice, times, dice.scale(5, 30) * DAY, 4 * HOUR)
     if pumping.wander < 0.01:
         return flow
-    if dice.chance(0.4 * unrest):
-        rough = dice.scale(0.02, 0.075)
+    if dice.chance(0.45 * unrest**1.5):
+        rough = dice.scale(0.025, 0.075 + 0.03 * unrest**2)
         slow, quick = (drift(dice, times, hours)[0] for hours in (dice.scale(20, 90), 2))
         dips = spells(dice, times, dice.scale(2, 10) * DAY, dice.scale(2, 8) * HOUR)
         flow *= np.exp(rough * (slow + 0.8 * quick - between(0, 4) * dips))

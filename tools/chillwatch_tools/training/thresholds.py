@@ -7,19 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chillwatch.core.diagnosis.averages import SHIFT
-from chillwatch.core.diagnosis.beliefs import WARM_HOURS
+from chillwatch.core.diagnosis.beliefs import SETTLING_HOURS, WARM_HOURS
 from chillwatch.core.diagnosis.coverage import possible
 from chillwatch.core.diagnosis.model import OUTPUT, Thresholds
 from chillwatch.core.records import FAULTS
-from chillwatch.core.series import DAY, Flags, Floats, ticks
+from chillwatch.core.series import DAY, Flags, Floats, fading, ticks
 from chillwatch.model.network import Network
 from chillwatch_tools.physics.dice import Dice
 from chillwatch_tools.training.histories import Examples, Stretch, history
 
-FALSE_ALARMS_A_YEAR = 0.25
-_WRONGLY_NAMED = 0.025  # of histories with a cause
+FALSE_ALARMS_A_YEAR = 0.5
+_WRONG_AT_ONCE, _WRONG_IN_TIME = 0.02, 0.03  # of histories with a cause
 _FAULTY_EVERY, _HEALTHY_DAYS = 3, 180.0
-_NOTICE_RANGE, _NAME_RANGE = (0.8, 0.995), (0.6, 0.95)
+_NOTICE_RANGE, _NAME_RANGE, _SETTLE_RANGE = (0.8, 0.995), (0.6, 0.95), (0.4, 0.9)
 _APART_HOURS = Thresholds().notice_delay  # so two rows in a row stand for a delay that has held
 _STREAM = 1  # the examples are of stream 0
 
@@ -74,16 +74,22 @@ def choose(network: Network, histories: Sequence[Held], false_alarms_a_year: flo
         if held.healthy_years:
             peaks.append(max(_peak(1 - each[:, 0, OUTPUT["healthy"]]) for each in moments))
     notice = _exceeded(peaks, false_alarms_a_year * years, _NOTICE_RANGE)
-    peaks = []
+    at_once, in_time = [], []
     for held, moments in zip(histories, answers, strict=True):
-        wrong = [fault not in held.causes for fault in FAULTS]
-        sure = [
-            (m[:, 0, : len(FAULTS)] - m[:, 1, : len(FAULTS)])
-            * (scope.allowed & wrong & (1 - m[:, :1, OUTPUT["healthy"]] > notice))
-            for scope, m in zip(held.scopes, moments, strict=True)
-        ]
-        peaks += [max(map(_peak, sure))] * bool(held.causes)
-    return Thresholds(notice, _exceeded(peaks, _WRONGLY_NAMED * len(peaks), _NAME_RANGE))
+        wrong, quick, slow = [fault not in held.causes for fault in FAULTS], [], []
+        for scope, each in zip(held.scopes, moments, strict=True):
+            low = (each[:, 0, : len(FAULTS)] - each[:, 1, : len(FAULTS)]).astype(float)
+            settled = fading(low, np.full(len(low), _APART_HOURS / SETTLING_HOURS), 0 * low[0])
+            told = scope.allowed & wrong & (1 - each[:, :1, OUTPUT["healthy"]] > notice)
+            quick.append(_peak(low * told))
+            slow.append(_peak(np.minimum(low, settled) * told))
+        if held.causes:
+            at_once.append(max(quick))
+            in_time.append(max(slow))
+    name = _exceeded(at_once, _WRONG_AT_ONCE * len(at_once), _NAME_RANGE)
+    return Thresholds(
+        notice, name, _exceeded(in_time, _WRONG_IN_TIME * len(in_time), _SETTLE_RANGE)
+    )
 
 
 def _peak(beliefs: Floats | NDArray[np.float32]) -> float:

@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterable
 from typing import Protocol
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from chillwatch.core.alarms import messages
 from chillwatch.core.alarms.life_cycle import Alarms, Key, key_of
 from chillwatch.core.alarms.messages import Detail
-from chillwatch.core.diagnosis.beliefs import CONDITION, Beliefs
+from chillwatch.core.diagnosis.beliefs import CONDITION, Beliefs, Carried
 from chillwatch.core.diagnosis.evidence import Evidence
 from chillwatch.core.diagnosis.finding import Finding
 from chillwatch.core.diagnosis.model import CAUSES, Model
@@ -71,7 +71,7 @@ class Problem(Struct):
 class ProblemMemory(Struct):
     problems: list[Problem] = []
     cleared: tuple[float, int] | None = None  # when a problem last went away, and its relapses
-    held: dict[str, float] = {}  # see `believe`
+    beliefs: Carried = field(default_factory=Carried)
     changed_on: float | None = None  # while it was being learned; its first alarm says so
 
 

@@ -6,6 +6,7 @@ from chillwatch.core.alarms import actions
 from chillwatch.core.alarms.life_cycle import Alarms, key_of
 from chillwatch.core.alarms.state import Saved
 from chillwatch.core.alarms.watch import Watch
+from chillwatch.core.diagnosis.beliefs import Carried
 from chillwatch.core.errors import InputError, suggestion
 from chillwatch.core.machine.signals import signal_named
 from chillwatch.core.records import Entry, EntryKind, rfc3339
@@ -81,7 +82,7 @@ class ServiceLog:
             for problem in watch.problems.led_by(own):
                 watch.problems.end(wall, problem, "The change was accepted.")
             watch.examiner.forget()
-            watch.memory.problems.held.clear()
+            watch.memory.problems.beliefs = Carried()
 
     def _undo(self, signals: Sequence[str], watches: Sequence[Watch]) -> Sequence[str]:
         offsets = self._state.offsets

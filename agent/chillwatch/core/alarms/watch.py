@@ -66,7 +66,7 @@ class Watch:
         ]
         statuses[steady], self.judged = STATUS["out_of_range"], None
         if len(evidence.rows):
-            beliefs = believe(self._model, evidence, self.memory.problems.held)
+            beliefs = believe(self._model, evidence, self.memory.problems.beliefs)
             verdicts = np.where(beliefs.suspect, STATUS["suspect"], STATUS["healthy"])
             statuses[evidence.rows] = np.where(beliefs.warm, verdicts, STATUS["warming_up"])
             self.judged = evidence, beliefs

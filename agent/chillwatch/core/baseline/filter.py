@@ -26,7 +26,7 @@ _SHARED_BY_A_DAY = 0.5  # of the noise: weather and pumps make a day's errors al
 _DAILY_WALK = 0.07
 # In standard deviations: a larger shift is a change, not a new surface. By whether it is power;
 # one of many features is more often odd by chance.
-_SURPRISE = {True: 3.0, False: 4.5}
+_SURPRISE = {True: 3.0, False: 4.0}
 _OUTLIER = 3.0
 _CHANGE_SHAPE = np.diag([1, 0.4**2])
 _FIRST_CHANGE = 0.3  # how far it may have moved since a stored baseline was made

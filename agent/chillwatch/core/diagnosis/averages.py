@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chillwatch.core.series import Flags, Floats, fading, since
+from chillwatch.core.series import Flags, Floats, fading, highest_since, since
 from chillwatch.core.table import Table
 
 HOURS = (0.75, 3, 12, 48, 200, 800)
@@ -18,8 +18,8 @@ _KNEE = 2.0  # in a feature's steps: larger residuals count by their logarithm, 
 _UNSEEN_HOURS = 2.0  # after that, a feature counts as absent
 _NO_WEIGHT = 0.002
 _LOAD_RANGE = 0.1  # a variance: over a narrower range of load, a slope shrinks towards none
-_SUDDEN = 2.5  # in the site's wander: a faster movement is no creep
-_SUDDEN_HOURS = 2000.0
+_AWAY = 2.0  # in the site's wander: beyond it, a feature has left its baseline
+_LARGEST_JUMP, _LONG_AGO = 8.0, 1e4  # tamed, and in hours
 
 Stored = dict[str, Table]
 
@@ -70,7 +70,10 @@ class Levels(NamedTuple):
     slopes: list[Floats]
     scatter: Floats  # of single rows
     restless: Floats  # how much the level has come and gone lately
-    sudden: Floats  # the part of the level that came quickly
+    # Since it left its baseline: the hours, and its quickest movement, which tells a step from a
+    # ramp long after the averages have forgotten. Both have the sign of the change.
+    age: Floats
+    jump: Floats
 
 
 class Averages:
@@ -82,22 +85,21 @@ class Averages:
         plan = {str(hours): (hours, everything) for hours in HOURS}
         plan |= {f"slope {HOURS[each]}": (HOURS[each], names) for each in SLOPES}
         plan |= {"scatter": (HOURS[HALF_DAY], names), "restless": (HOURS[WEEK], names)}
-        plan["sudden"] = (_SUDDEN_HOURS, names)
         self._all = {key: Average(*how, saved.get(key)) for key, how in plan.items()}
-        unseen = saved.get("unseen", Table()).rows(names)
-        self._unseen = np.fmin(unseen[0] if len(unseen) else np.nan, np.full(len(names), 1e6))
+        kept, fresh = saved.get("carried", Table()).rows(names), np.c_[[_LONG_AGO, 0, 0]]
+        kept = kept if len(kept) else np.full((len(fresh), len(names)), np.nan)
+        self._carried = np.where(np.isnan(kept), fresh, kept)  # hours unseen, age and jump
 
     def save(self) -> Stored:
-        unseen = Table.of(self._names, self._unseen[None])
-        return {key: each.save() for key, each in self._all.items()} | {"unseen": unseen}
+        carried = Table.of(self._names, self._carried)
+        return {key: each.save() for key, each in self._all.items()} | {"carried": carried}
 
     def add(
         self, hours: Floats, values: Floats, trust: Floats, context: Floats, wander: Floats
     ) -> Levels:
         """`values` and `wander` are tamed, and `trust` has a weight for each value."""
         width, averages = len(self._names), self._all
-        unseen = since(~np.isnan(values), hours[:, None], self._unseen)
-        self._unseen = unseen[-1].copy() if len(unseen) else self._unseen
+        unseen = since(~np.isnan(values), hours[:, None], self._carried[0])
         trusts = np.hstack([trust, np.repeat(trust[:, :1], context.shape[1], axis=1)])
         weighed = weigh(np.hstack([values, context]), trusts)
         both = [averages[str(each)].add(hours, weighed) for each in HOURS]
@@ -111,12 +113,12 @@ class Averages:
                 (product - levels[each] * load) / (np.abs(square - load**2) + _LOAD_RANGE)
             )
         scatter, _ = averages["scatter"].add(hours, weigh(np.abs(values - levels[SHIFT]), trust))
-        absent = 0 * values
-        swing = np.abs(levels[SHIFT] - levels[DAYS]) + absent
-        restless, _ = averages["restless"].add(hours, weigh(swing, trust))
-        # Over any change, this lead adds up to the change times the difference of the two lengths.
-        lead = levels[HALF_DAY] - levels[DAYS] + absent
-        quick = lead - lead / (1 + np.square(np.square(lead / (_SUDDEN * wander))))
-        sudden, weight = averages["sudden"].add(hours, weigh(quick))
-        sudden *= (weight + _NO_WEIGHT) * _SUDDEN_HOURS / (HOURS[DAYS] - HOURS[HALF_DAY])
-        return Levels(unseen < _UNSEEN_HOURS, levels, around, slopes, scatter, restless, sudden)
+        lead = levels[SHIFT] - levels[DAYS]
+        restless, _ = averages["restless"].add(hours, weigh(np.abs(lead) + 0 * values, trust))
+        near, sign = np.abs(levels[HALF_DAY]) < _AWAY * wander, np.sign(levels[HALF_DAY])
+        age = since(near, hours[:, None], self._carried[1])
+        jump = highest_since(near, sign * lead, self._carried[2], _LARGEST_JUMP)
+        if len(hours):
+            self._carried = np.array([unseen[-1], age[-1], jump[-1]])
+        present = unseen < _UNSEEN_HOURS
+        return Levels(present, levels, around, slopes, scatter, restless, sign * age, sign * jump)

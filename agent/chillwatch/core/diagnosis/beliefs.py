@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from chillwatch.core.diagnosis.averages import SHIFT
 from chillwatch.core.diagnosis.coverage import possible
@@ -10,12 +11,13 @@ from chillwatch.core.diagnosis.evidence import Evidence
 from chillwatch.core.diagnosis.model import CAUSES, OUTPUT, OUTPUTS, SENSOR, Model, Moments
 from chillwatch.core.machine.description import CHILLED
 from chillwatch.core.records import FAULTS
-from chillwatch.core.series import Flags, Floats, previous, since, stretches
+from chillwatch.core.series import Flags, Floats, fading, previous, since, stretches
 
 WARM_HOURS = 0.7  # of evidence, before a verdict
 _MOST_HOURS_A_ROW = 0.5  # one row of an hourly log must not span a whole delay
 _JITTER = 0.99  # a poll that comes a little early must not cost a whole row
 _SEVERAL = 0.85  # an alarm stands already, so a further cause needs less proof than the first
+SETTLING_HOURS = 24.0
 
 CONDITIONS = (
     "changed", "several", "healthy", "single",
@@ -30,10 +32,18 @@ _MISLEADING = {
 }
 
 
+class Carried(Struct):
+    """From one block to the next."""
+
+    hours: dict[str, float] = {}  # for which each of CONDITIONS has held
+    settled: dict[str, float] = {}
+
+
 class Beliefs(NamedTuple):
     """A row for each of the evidence's."""
 
     moments: Moments
+    settled: Floats  # for each of CAUSES, the average of its probability less its spread
     warm: Flags
     suspect: Flags
     misled: Flags  # the chilled water does not stand for the cooling
@@ -42,8 +52,8 @@ class Beliefs(NamedTuple):
     healthy_hours: Floats
 
 
-def believe(model: Model, evidence: Evidence, hours: dict[str, float]) -> Beliefs:
-    """`hours` has the time for which each condition has held, and is brought up to date."""
+def believe(model: Model, evidence: Evidence, carried: Carried) -> Beliefs:
+    """For one row or more. `carried` is brought up to date."""
     limits, examiner, found = model.thresholds, evidence.scope, evidence.found
     inputs, moments = evidence.inputs(), np.empty((len(evidence.rows), 2, len(OUTPUTS)), np.float32)
     for rows in stretches(evidence.day):
@@ -51,7 +61,12 @@ def believe(model: Model, evidence: Evidence, hours: dict[str, float]) -> Belief
     allowed = possible(examiner.scope, examiner.names, found.levels[SHIFT], found.present)
     mean, causes = moments[:, 0], moments[:, :, : len(CAUSES)]
     changed, several = 1 - mean[:, OUTPUT["healthy"]], mean[:, OUTPUT["several"]]
-    warm, sure = evidence.clock >= WARM_HOURS, causes[:, 0] - causes[:, 1] > limits.name
+    warm, low = evidence.clock >= WARM_HOURS, (causes[:, 0] - causes[:, 1]).astype(float)
+    last = np.array([carried.settled.get(cause, 0.0) for cause in CAUSES])
+    settled = fading(low, evidence.hours / SETTLING_HOURS, last)
+    carried.settled = dict(zip(CAUSES, settled[-1].tolist(), strict=True))
+    sure = (np.minimum(low, settled) > limits.settle) & (changed > limits.notice)[:, None]
+    sure |= low > limits.name
     sure[:, : len(FAULTS)] &= allowed & (changed > limits.notice)[:, None]
     flags = np.column_stack(
         [
@@ -65,16 +80,15 @@ def believe(model: Model, evidence: Evidence, hours: dict[str, float]) -> Belief
         [limits.notice_delay, limits.clear_delay, limits.name_delay, limits.clear_delay],
         [2, 2, len(CAUSES), len(CAUSES)],
     )
-    before = np.array([hours.get(name, 0.0) for name in CONDITIONS])
+    before = np.array([carried.hours.get(name, 0.0) for name in CONDITIONS])
     steps = np.minimum(evidence.hours, _MOST_HOURS_A_ROW)[:, None]
     counted = since(~(flags & warm[:, None]), steps, before)
-    if len(counted):
-        hours.clear()
-        hours.update((n, h) for n, h in zip(CONDITIONS, counted[-1].tolist(), strict=True) if h)
+    carried.hours = {n: h for n, h in zip(CONDITIONS, counted[-1].tolist(), strict=True) if h}
     held = counted >= delays
     metered = any(live.cooling == "capacity" for live in examiner.filters)
     return Beliefs(
         moments,
+        settled,
         warm,
         changed > limits.suspect,
         mean[:, _MISLEADING[metered]].sum(axis=1) > 0.5,

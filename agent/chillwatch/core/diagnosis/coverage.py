@@ -76,12 +76,12 @@ class Coverage(NamedTuple):
 
 
 def ruled_out(scope: Scope) -> set[Fault]:
-    """Water and power are the whole chiller's. A float valve has no liquid line."""
+    """Water is the whole chiller's, and so is power with one meter. A float has no liquid line."""
     faults: set[Fault] = (
         {"liquid_line_restriction"} if scope.machine.expansion == "float" else set()
     )
     if scope.name:
-        faults.add("excess_power")
+        faults |= set() if scope.own_meter else {"excess_power"}
         faults |= {"low_evaporator_flow"} if scope.machine.air_cooled else METERS.keys()
     return faults
 

@@ -32,6 +32,7 @@ class Finding:
         self._model, self._examiner, found = model, evidence.scope, evidence.found
         self.scope, self.hours = evidence.scope.scope, float(evidence.clock[row])
         self._mean, self._std = beliefs.moments[row].tolist()
+        self._settled = beliefs.settled[row].tolist()
         self._levels = np.array([each[row] for each in found.levels])
         self._expected = np.array([each[row] for each in evidence.expected])
         self._witnesses = np.array([each[row] for each in evidence.witnesses])
@@ -57,13 +58,15 @@ class Finding:
         )
 
     def sensors(self, besides: Collection[str | None] = ()) -> list[tuple[str, float]]:
-        """Whose error it could be, likeliest first."""
+        """Whose error it could be, with the likeliest of the last day or two first."""
         signal_for = self.scope.signal_for
         used = {name for each in self.present for name in FEATURES[INDEX[each]].signals}
         used = (used | {self.scope.basis.sink or "", "load"}) & signal_for.keys()
         own = (name for name in SENSORS if name in used and SENSOR + name not in besides)
-        pairs = ((signal_for[name], self.probability(SENSOR + name)) for name in own)
-        return sorted((pair for pair in pairs if pair[1] > LIKELY / 2), key=lambda p: -p[1])
+        places = {signal_for[name]: OUTPUT[SENSOR + name] for name in own}
+        chances = {name: (self._mean[at], self._settled[at]) for name, at in places.items()}
+        ranked = sorted(chances, key=lambda name: -chances[name][0] - 3 * chances[name][1])
+        return [(name, max(chances[name])) for name in ranked if max(chances[name]) > LIKELY / 2]
 
     def uncertainty(self, name: str) -> float:
         return round(min(max(1 - self.probability(name) + self._std[OUTPUT[name]], 0), 1), 3)

@@ -36,14 +36,15 @@ USUAL_SCALES = {
 }  # fmt: skip
 DESCRIBED = ("low_pressure", "high_pressure", *get_args(Compressor), *get_args(Expansion))
 _TRAITS = (*DESCRIBED, "air_cooled", "electric_load", "motor_current", "circuit", "circuits")
-_LARGEST = 8.0
+_LARGEST, _AGE_HOURS = 8.0, 6.0
 
 # Each kind of input, with what it is given for. An input is called KIND:NAME.
 _KINDS: dict[str, Sequence[str]] = {
     **{f"level_{hours}": NAMES for hours in HOURS},
     **{f"score_{HOURS[each]}": NAMES for each in _SCORED},
     **{f"slope_{HOURS[each]}": _SLOPED for each in SLOPES},
-    **dict.fromkeys(("scatter", "restless", "sudden", "present", "rough", "wander"), NAMES),
+    **dict.fromkeys(("scatter", "restless", "age", "jump"), NAMES),
+    **dict.fromkeys(("present", "rough", "wander"), NAMES),
     "usual": tuple(USUAL_SCALES),
     **{f"context_{HOURS[each]}": (*CONTEXT, "weight") for each in _AROUND},
     **{f"standstill_{hours}": (*STANDSTILL, "weight") for hours in STANDSTILL_HOURS},
@@ -111,7 +112,8 @@ class Layout:
             **{f"slope_{HOURS[n]}": 2 * s[rows] for n, s in zip(SLOPES, found.slopes, strict=True)},
             "scatter": 2 * found.scatter[rows],
             "restless": 3 * found.restless[rows],
-            "sudden": found.sudden[rows],
+            "age": np.arcsinh(found.age[rows] / _AGE_HOURS) / 3,
+            "jump": found.jump[rows],
             "present": np.ones(1),
             "rough": np.log(4 * site.rough) / 2,
             "wander": np.log(10 * site.wander) / 2,

@@ -40,10 +40,11 @@ _Hours = Annotated[float, msgspec.Meta(gt=0)]
 
 
 class Thresholds(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """`train` sets the first two. Delays are in hours of steady running."""
+    """`train` sets the first three. Delays are in hours of steady running."""
 
     notice: _Probability = 0.95  # of not being healthy
     name: _Probability = 0.8  # a cause's probability, less its standard deviation
+    settle: _Probability = 0.6  # the same, once it has held on average for a day or two
     suspect: _Probability = 0.7  # of not being healthy; it raises nothing
     clear: _Probability = 0.35  # likewise: below it, the symptoms have gone
     withdraw: _Probability = 0.1  # a named cause's probability

@@ -89,6 +89,10 @@ class Scope:
     def electric(self) -> bool:
         return self.load in ("power", "motor_current")
 
+    @property
+    def own_meter(self) -> bool:
+        return self.electric and not self._divided
+
     def _own_signals(self) -> dict[str, str]:
         signals = [(signal_named(name), name) for name in self.machine.signals]
         common = {s.name: n for s, n in signals if not s.circuit}

@@ -44,6 +44,16 @@ def test_days_are_local_and_one_with_a_clock_change_has_25_hours():
     assert days_of(judged)["2026-10-25"].running_hours == 25
 
 
+def test_the_energy_counter_goes_on_across_midnight_and_a_restart():
+    site = Site()
+    site.run(30)
+    site.restart()
+    site.run(30)
+    energy = site.assessment.energy
+    assert len(site.days) == 3 and energy.today.kwh < energy.total_kwh / 4
+    assert energy.total_kwh == pytest.approx(sum(day.kwh for day in site.days.values()), abs=0.3)
+
+
 def test_a_restart_keeps_the_days_totals():
     site, steady = Site(), Site()
     site.run(12)

@@ -178,9 +178,11 @@ def test_circuits_and_energy_are_shown_under_a_prefix():
     today = Day(date="2027-01-01", running_hours=1, assessed_hours=1, kwh=80.0, excess_kwh=-2.0)
     alarm = ActiveAlarm("a", "fault", None, "", False, None, waste=Waste(1, 9, 2, 700.2, "EUR"))
     facts = {"status": "fault", "circuits": {"A": "off"}, "alarms": [alarm]}
-    payload = msgspec.to_builtins(facts | {"energy": Energy(expected_kw=90.0, today=today)})
+    energy = Energy(expected_kw=90.0, today=today, total_kwh=5080.0)
+    payload = msgspec.to_builtins(facts | {"energy": energy})
     shown = {"A__status": "off", "expected_power": "90.0", "energy_today": "80.0"}
     shown |= {"excess_today": "-2.0", "cop_today": "None", "cost_a_year": "700.0"}
+    shown["energy_total"] = "5080.0"
     templates = {key: device["components"][key]["value_template"] for key in shown}
     assert {key: render(template, payload) for key, template in templates.items()} == shown
     assert render(templates["energy_today"], {"energy": None}) == "None"

@@ -1,5 +1,6 @@
 """The `chillwatch-tools` command."""
 
+import os
 from typing import Any
 
 import click
@@ -10,6 +11,8 @@ from chillwatch_tools import commands
 
 class _Tools(CommandPackage):
     def invoke(self, ctx: click.Context) -> Any:
+        # The matrices are small, and further threads would only spin.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         try:
             return super().invoke(ctx)
         except ModuleNotFoundError as error:

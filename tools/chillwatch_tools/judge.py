@@ -24,6 +24,8 @@ from chillwatch_tools.logs import Log, load_column_map, read_log
 from chillwatch_tools.logs.column_map import tariff_of
 
 CHILLER = "ch1"  # a log does not name its chiller
+# Once glibc has freed an array this large it reuses memory, and stops asking anew for every block.
+_KEPT_BYTES = 30_000_000
 
 
 def open_log(
@@ -66,6 +68,7 @@ def replay(
     There is a snapshot for the first row at or after each of `moments`. Every block has the totals
     of its unfinished day.
     """
+    np.empty(_KEPT_BYTES, np.uint8)
     waiting, seen = deque(sorted(actions, key=lambda dated: dated.wall)), -math.inf
     for block in blocks:
         start = 0

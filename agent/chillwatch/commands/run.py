@@ -23,8 +23,10 @@ def run(config_path: Path) -> None:
     from chillwatch.commission.ownership import hand_back
     from chillwatch.config import find_state_dir
     from chillwatch.daemon.gateway import Gateway
+    from chillwatch.daemon.memory import share_one_heap
     from chillwatch.daemon.systemd import start_logging
 
+    share_one_heap()
     start_logging()
     state_dir = find_state_dir(config_path)
     try:

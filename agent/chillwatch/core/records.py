@@ -156,6 +156,7 @@ class Energy(Struct, frozen=True, kw_only=True):
     nmbe: float | None = None
     assumed: str | None = None  # what stands in for a missing flow meter
     today: Day
+    total_kwh: float | None = None  # a counter that no midnight resets
 
 
 class AlarmEvent(Struct, frozen=True, kw_only=True):

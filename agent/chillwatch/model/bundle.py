@@ -52,7 +52,9 @@ def load_bundle(folder: Path) -> Model:
 
 def _by_name(network: Network, manifest: Manifest) -> Infer:
     """A bundle may lack inputs and outputs that were added after it was trained."""
-    taken = slice(None) if manifest.inputs == INPUTS else [PLACE[name] for name in manifest.inputs]
+    if (manifest.inputs, manifest.classes) == (INPUTS, OUTPUTS):
+        return network.infer_many
+    taken = [PLACE[name] for name in manifest.inputs]
     given = [index for index, name in enumerate(manifest.classes) if name in OUTPUT]
     places = [OUTPUT[manifest.classes[index]] for index in given]
 

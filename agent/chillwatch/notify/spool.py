@@ -82,11 +82,11 @@ def _upgrade(database: Database, version: int) -> None:
         for script in (_VERSION_1, _VERSION_2)[version:]:
             for statement in script.split(";"):
                 database.execute(statement)
-        for row in database.table("old_notices").rows:
+        for row in database.table("old_notices").rows:  # none, unless version 2 was just made
             notice = msgspec.json.decode(row["record"], type=Notice)
             store_notice(database, notice, row["made"], row["number"])
         for table in ("old_notices", "old_endpoints"):
-            database.execute(f"DROP TABLE {table}")
+            database.execute(f"DROP TABLE IF EXISTS {table}")
         database.execute(f"PRAGMA user_version = {VERSION}")
 
 

@@ -41,6 +41,12 @@ def _measure(name: str, expression: str, unit: str | None, **options: Any) -> En
     )
 
 
+def _counter(name: str, expression: str) -> Entity:
+    """Home Assistant takes a fall for a new start, and not for energy given back."""
+    kind = {"device_class": "energy", "state_class": "total_increasing"}
+    return _entity("sensor", name, expression, unit_of_measurement="kWh", **kind)
+
+
 def _flag(name: str, on: str, known: str = "true", **options: Any) -> Entity:
     expression = f"'ON' if {on} else 'OFF' if {known} else None"
     return _entity("binary_sensor", name, expression, **{"device_class": "problem"} | options)
@@ -131,14 +137,8 @@ def _energy(machine: Machine, currency: str | None) -> dict[str, Entity]:
         return entities
     entities |= {
         "expected_power": _measure("Expected power", of("expected_kw"), "kW", device_class="power"),
-        "energy_today": _entity(
-            "sensor",
-            "Energy today",
-            of("today.kwh"),
-            unit_of_measurement="kWh",
-            device_class="energy",
-            state_class="total_increasing",  # which takes the fall at midnight for a new day
-        ),
+        "energy_total": _counter("Energy", of("total_kwh")),
+        "energy_today": _counter("Energy today", of("today.kwh")),
         "excess_today": _measure("Excess energy today", of("today.excess_kwh"), "kWh"),
         "cop_today": _measure("COP today", of("today.cop"), None),
         "kw_per_ton_today": _measure("Efficiency today", of("today.kw_per_ton"), "kW/ton"),

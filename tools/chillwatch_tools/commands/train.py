@@ -27,7 +27,7 @@ from chillwatch_tools.commands import _options
 )
 @click.option(
     "--false-alarms",
-    default=0.25,
+    default=0.5,
     show_default=True,
     type=click.FloatRange(0.01, 10),
     help="How many a healthy simulated chiller may raise in a year. The thresholds follow.",

@@ -5,13 +5,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from chillwatch.core.errors import InputError
-from chillwatch_tools.evaluate.outcome import DAY
+from chillwatch_tools.evaluate import added
+from chillwatch_tools.evaluate.outcome import DAY, between
 from chillwatch_tools.judge import open_log
 from chillwatch_tools.training.runs import Run
 
 _HEALTHY_DAYS = 16 * 7  # of a log that we know nothing about
+_USUAL_DAYS, _FLOW_LOST = 14, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,18 @@ class Building:
         None  # a true one: when it began, and a time it still stood
     )
     unseen_dates: bool = False  # its faults are added at dates that development did not look at
+
+    def lost_flow(self, meter: str, start: float, end: float) -> bool:
+        """Whether the meter read well under its first fortnight's, for most of that running."""
+        if meter not in self.run.machine.signals:
+            return False
+        first, running = float(self.run.times[0]), added.running(self.run) > 0
+        run = replace(self.run, times=self.run.times[running], values=self.run.values[running])
+        usual, then = (
+            added.column(between(run, *span), meter)
+            for span in ((first, first + _USUAL_DAYS * DAY), (start, end))
+        )
+        return bool(len(then) and np.nanmedian(then) < (1 - _FLOW_LOST) * np.nanmedian(usual))
 
     def at_unseen_dates(self) -> "Building":
         run = replace(self.run, name=f"{self.run.name}, at dates kept unseen")

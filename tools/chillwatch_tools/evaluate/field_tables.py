@@ -47,8 +47,8 @@ def sections(results: Sequence[Result], camber: Rival) -> Iterator[tuple[str, st
         ],
         "One drifting sensor (semi-synthetic)": [_drifts(group) for group in _by_log(drifts)],
         "10% more power (semi-synthetic)": [_power(group) for group in _by_log(power)],
-        "Excess energy in unedited healthy months": [
-            row for result in unaided if (row := _months(result))
+        "Excess energy in unedited months": [
+            row for r in unaided for lost in (False, True) if (row := _months(r, lost))
         ],
     }.items():
         if rows:
@@ -88,6 +88,9 @@ def _unaided(result: Result) -> dict[str, str]:
         "Later running hours": f"{hours:,.0f}",
         "Assessed": f"{sum(day.assessed_hours for day in later) / hours:.0%}" if hours else "-",
         "Alarms": str(len(result.alarms)),
+        "Of those, on a metered loss of flow": str(
+            sum(map(result.is_true_flow_loss, result.alarms))
+        ),
         "In 1,000 running hours": _rate([result]),
         "Faults named": ", ".join(sorted(result.faults)) or "none",
     }
@@ -208,13 +211,19 @@ def _holds_zero(month: Day) -> bool:
     return (month.excess_low or 0) <= 0 <= (month.excess_high or 0)
 
 
-def _months(result: Result) -> dict[str, str]:
-    months = monthly_totals(result).values()
+def _months(result: Result, lost: bool) -> dict[str, str]:
+    """Less condenser water truly costs power, so the months that have `lost` it stand apart."""
+    months = []
+    for month, day in monthly_totals(result).items():
+        start, end = (np.datetime64(month) + np.arange(2)).astype("M8[s]").astype(float)
+        if result.trial.building.lost_flow("condenser_water_flow", start, end) == lost:
+            months.append(day)
     if not months:
         return {}
     percents = [month.excess_percent or 0 for month in months]
     near = [abs(percent) <= 3 for percent in percents]
     return _log([result]) | {
+        "Condenser flow": "metered low" if lost else "usual",
         "Excess": f"{min(percents):+.1f} to {max(percents):+.1f}%",
         "Within 3%": tally(near),
         "Interval holds zero": tally(map(_holds_zero, months)),

@@ -6,8 +6,11 @@ from math import inf
 from pathlib import Path
 
 from chillwatch.core.baseline.from_logs import fit_baseline
+from chillwatch.core.diagnosis.coverage import METERS
 from chillwatch.core.errors import InputError
+from chillwatch.core.intake.features import FEATURES, INDEX
 from chillwatch.core.records import AlarmEvent
+from chillwatch.store.reader import unix_time
 from chillwatch_tools.evaluate.added import Change
 from chillwatch_tools.evaluate.buildings import Building
 from chillwatch_tools.evaluate.outcome import DAY, Moment, Outcome, Replay, between, date, grouped
@@ -66,13 +69,23 @@ class Result:
         raised = (moment.event for moment in self.moments if moment.event.state == "raised")
         return [event for event in raised if _gist(event) not in bad]
 
+    def is_true_flow_loss(self, event: AlarmEvent) -> bool:
+        """It names a flow or leads with one, and the unedited log's meter bears that out."""
+        feature = METERS.get(event.fault) if event.fault else event.cause.removeprefix("change:")
+        if feature is None or feature not in METERS.values():
+            return False
+        meter, wall = FEATURES[INDEX[feature]].signals[0], unix_time(event.time)
+        return self.trial.building.lost_flow(meter, wall - DAY / 2, wall + DAY / 2)
+
     @property
     def faults(self) -> set[str]:
         return {moment.event.fault for moment in self.moments if moment.event.fault}
 
     @property
     def wrong(self) -> bool:
-        return bool(self.faults - {self.outcome.condition})
+        told = (m.event for m in self.outcome.moments if m.event.state == "raised")
+        true = {event.fault for event in told if self.is_true_flow_loss(event)}
+        return bool(self.faults - true - {self.outcome.condition})
 
     @property
     def days_to_notice(self) -> float:

@@ -21,8 +21,8 @@ from chillwatch_tools.training.runs import Run
 from chillwatch_tools.training.thresholds import FALSE_ALARMS_A_YEAR, Held
 from chillwatch_tools.workers import Workers
 
-HISTORIES, HELD_OUT = 5700, 450
-_RARE_SHARE = 7 / 57
+HISTORIES, HELD_OUT = 8800, 450
+_RARE_SHARE = 1 / 8
 _OVERLAID_SHARE = 0.2
 _AT_ONCE = 50  # histories a job
 # The examples shown and the learning rate: of histories alone, and then with labelled runs.

@@ -35,6 +35,12 @@ _FIRST_CHANGE = 0.3  # how far it may have moved since a stored baseline was mad
 _SPREAD = np.arange(1, BUMPS + 1)[:, None] * np.sqrt([2, 3, 5, 7, 11]) % 1
 _WAVES = np.vectorize(NormalDist().inv_cdf)(_SPREAD[:, :4]).T * [[0.7], [0.45], [0.12], [0.7]]
 _PHASES = 2 * np.pi * _SPREAD[:, 4]
+_LOWER, _PLACES = np.tril_indices(TERMS), np.empty((TERMS, TERMS), np.intp)
+_PLACES[_LOWER] = _PLACES.T[_LOWER] = np.arange(len(_LOWER[0]))
+
+
+def packed(covariance: Floats) -> bytes:
+    return covariance[_LOWER].astype("<f4").tobytes()
 
 
 def point_of(columns: Columns, cooling: str | None) -> Floats:
@@ -66,18 +72,25 @@ class Filter:
         self.names = surface.habits.columns
         self.usual, self.unit, self.rough, self.wander = surface.habits.rows(self.names)
         self.mean = surface.mean.rows(self.names)
-        self.covariance = np.frombuffer(surface.covariance, "<f4").reshape(TERMS, -1).astype(float)
+        self._cells = surface.covariance  # a quarter of the memory that it takes unpacked
+
+    @property
+    def _covariance(self) -> Floats:
+        return np.frombuffer(self._cells, "<f4").astype(float).take(_PLACES)
 
     def surface(self, *, with_change: bool) -> Surface:
-        mean, covariance = self.mean.copy(), self.covariance.copy()
+        mean, covariance = self.mean.copy(), self._covariance
         if not with_change:
             mean[CHANGE] = covariance[CHANGE] = covariance[:, CHANGE] = 0
             covariance[CHANGE, CHANGE] = _FIRST_CHANGE**2 * _CHANGE_SHAPE
-        cells = covariance.astype("<f4").tobytes()
-        return replace(self._surface, mean=Table.of(self.names, mean), covariance=cells)
+        return replace(
+            self._surface, mean=Table.of(self.names, mean), covariance=packed(covariance)
+        )
 
     def forget_change(self) -> None:
-        self.mean[CHANGE] = self.covariance[CHANGE] = self.covariance[:, CHANGE] = 0
+        covariance = self._covariance
+        self.mean[CHANGE] = covariance[CHANGE] = covariance[:, CHANGE] = 0
+        self._cells = packed(covariance)
 
     def read(self, columns: Columns) -> tuple[Floats, Floats]:
         """The terms, and its features' values. They are NaN if the cooling is unknown."""
@@ -89,7 +102,7 @@ class Filter:
     def expect(self, terms: Floats) -> tuple[Floats, Floats]:
         """The healthy values, and their variance in the filter's unit."""
         terms = terms[:, HEALTHY]
-        variance = np.einsum("ij,ij->i", terms @ self.covariance[HEALTHY, HEALTHY], terms)
+        variance = np.einsum("ij,ij->i", terms @ self._covariance[HEALTHY, HEALTHY], terms)
         return self.usual + terms @ self.mean[HEALTHY] * self.unit, np.maximum(variance, 0)
 
     def update(self, terms: Floats, values: Floats, hours: Floats, *, healthy: bool) -> None:
@@ -100,9 +113,10 @@ class Filter:
             terms, news, hours = terms[kept], np.where(missing, 0, news)[kept], hours[kept]
         if not len(hours):
             return
+        covariance = self._covariance
         if not healthy:
-            self.covariance[CHANGE, CHANGE] += _DAILY_WALK**2 * _CHANGE_SHAPE
-        cross = terms @ self.covariance
+            covariance[CHANGE, CHANGE] += _DAILY_WALK**2 * _CHANGE_SHAPE
+        cross = terms @ covariance
         foreseen = cross @ terms.T
         middle = np.sort(news, axis=0)[len(news) // 2]
         limit = _OUTLIER * np.sqrt(1 + foreseen.diagonal())[:, None]
@@ -114,10 +128,9 @@ class Filter:
         precision = weights.sum()
         step = np.abs(weights @ news).max() / precision
         if not healthy and step**2 * precision > _SURPRISE[bool(self.cooling)] ** 2:
-            self.covariance[CHANGE, CHANGE] += step**2 * _CHANGE_SHAPE
-            cross = terms @ self.covariance
+            covariance[CHANGE, CHANGE] += step**2 * _CHANGE_SHAPE
+            cross = terms @ covariance
             inverse = np.linalg.inv(cross @ terms.T + noise)
         gain = cross.T @ inverse
-        posterior = self.covariance - gain @ cross
-        self.covariance = (posterior + posterior.T) / 2
+        self._cells = packed(covariance - gain @ cross)
         self.mean += gain @ news

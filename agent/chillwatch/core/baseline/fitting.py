@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from chillwatch.core.baseline.filter import BUMPS, HEALTHY, Filter, point_of, terms_at
+from chillwatch.core.baseline.filter import BUMPS, HEALTHY, Filter, packed, point_of, terms_at
 from chillwatch.core.baseline.slots import rows_of
 from chillwatch.core.baseline.stored import TERMS, Offset, Part, Surface
 from chillwatch.core.errors import InputError
@@ -213,7 +213,7 @@ class _Fit:
                 scales=self._scales,
                 habits=Table.of(self._names, habits),
                 mean=Table.of(self._names, self._expected / unit),
-                covariance=np.diag(self._prior(unit) ** 2).astype("<f4").tobytes(),
+                covariance=packed(np.diag(self._prior(unit) ** 2)),
             )
         )
         terms, values = live.read(self._slots)[0], self._seen

@@ -35,13 +35,13 @@ class Surface(Struct, frozen=True, kw_only=True):
     # whole days strayed from the surface while it was learned.
     habits: Table
     mean: Table  # a row a term
-    covariance: bytes  # little-endian float32
+    covariance: bytes  # its lower triangle, in little-endian float32
     fit: tuple[float, float] | None = None  # for power: CV(RMSE) and NMBE while learned, in percent
 
     def __post_init__(self) -> None:
         names = self.habits.columns
         habits, mean = self.habits.rows(names), self.mean.rows(names)
-        if (len(habits), len(mean), len(self.covariance)) != (4, TERMS, 4 * TERMS**2):
+        if (len(habits), len(mean), len(self.covariance)) != (4, TERMS, 2 * TERMS * (TERMS + 1)):
             raise ValueError("a surface does not fit its terms")
         numbers = habits, mean, np.frombuffer(self.covariance, "<f4")
         if not (all(np.isfinite(each).all() for each in numbers) and (habits[1:] > 0).all()):

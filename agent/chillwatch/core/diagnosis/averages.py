@@ -56,9 +56,13 @@ def unshrunk(means: Floats, weights: Floats) -> Floats:
 
 
 def weigh(values: Floats, trust: Floats | float = 1.0) -> Floats:
-    unknown = np.isnan(values)
-    weights = np.where(unknown, 0.0, trust)
-    return np.hstack([np.where(unknown, 0.0, values) * weights, weights])
+    """Laid out by columns, which running totals go down several times as fast."""
+    both, unknown = np.empty((2 * values.shape[1], len(values))).T, np.isnan(values)
+    weighed, weights = both[:, : values.shape[1]], both[:, values.shape[1] :]
+    np.multiply(~unknown, trust, out=weights)
+    np.multiply(values, trust, out=weighed)
+    weighed[unknown] = 0
+    return both
 
 
 class Levels(NamedTuple):

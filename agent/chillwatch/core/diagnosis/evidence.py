@@ -155,7 +155,7 @@ class Examiner:
             residuals.hours[inside],
             residuals.doubt[inside],
         )
-        values, expected = np.full((2, len(rows), len(self.names)), np.nan)
+        values, expected = np.full((2, len(self.names), len(rows)), np.nan).swapaxes(1, 2)
         if whole and len(whole.rows):
             at = np.searchsorted(whole.rows, rows).clip(max=len(whole.rows) - 1)
             shared = np.ix_(
@@ -173,7 +173,7 @@ class Examiner:
         trust = trust[:, [int(name == "power") for name in self.names]]
         load, *rest = residuals.place[inside].T
         too_warm = running.readings[CHILLED[0]][rows] > running.readings["sink"][rows]
-        context = np.column_stack([load, load**2, *rest, np.log1p(8 * doubt), too_warm])
+        context = np.array([load, load**2, *rest, *np.log1p(8 * doubt.T), too_warm]).T
         context[:, 2:4] /= 2
         found = self._averages.add(
             hours, tamed(values, self.steps), trust, context, self.site.wander

@@ -31,8 +31,8 @@ class Finding:
     def __init__(self, model: Model, evidence: Evidence, beliefs: Beliefs, row: int) -> None:
         self._model, self._examiner, found = model, evidence.scope, evidence.found
         self.scope, self.hours = evidence.scope.scope, float(evidence.clock[row])
-        self._mean, self._std = beliefs.moments[row].tolist()
-        self._settled = beliefs.settled[row].tolist()
+        self._mean, self._std = beliefs.moments[row].astype(float)
+        self._settled = beliefs.settled[row].copy()
         self._levels = np.array([each[row] for each in found.levels])
         self._expected = np.array([each[row] for each in evidence.expected])
         self._witnesses = np.array([each[row] for each in evidence.witnesses])
@@ -50,11 +50,11 @@ class Finding:
         present = np.array([[name in self.present for name in names]])
         (allowed,) = possible(self.scope, names, self._levels[None, SHIFT], present)
         faults = [each for each in compress(FAULTS, allowed) if each not in besides]
-        return list_candidates(faults, self._mean, self._std)
+        return list_candidates(faults, self._mean.tolist(), self._std.tolist())
 
     def candidate(self, fault: Fault) -> Candidate:
         return Candidate(
-            fault, *(round(each[OUTPUT[fault]], 3) for each in (self._mean, self._std))
+            fault, *(round(float(each[OUTPUT[fault]]), 3) for each in (self._mean, self._std))
         )
 
     def sensors(self, besides: Collection[str | None] = ()) -> list[tuple[str, float]]:
@@ -64,17 +64,19 @@ class Finding:
         used = (used | {self.scope.basis.sink or "", "load"}) & signal_for.keys()
         own = (name for name in SENSORS if name in used and SENSOR + name not in besides)
         places = {signal_for[name]: OUTPUT[SENSOR + name] for name in own}
-        chances = {name: (self._mean[at], self._settled[at]) for name, at in places.items()}
+        chances = {
+            name: (float(self._mean[at]), float(self._settled[at])) for name, at in places.items()
+        }
         ranked = sorted(chances, key=lambda name: -chances[name][0] - 3 * chances[name][1])
         return [(name, max(chances[name])) for name in ranked if max(chances[name]) > LIKELY / 2]
 
     def uncertainty(self, name: str) -> float:
-        return round(min(max(1 - self.probability(name) + self._std[OUTPUT[name]], 0), 1), 3)
+        return round(min(max(1 - self.probability(name) + float(self._std[OUTPUT[name]]), 0), 1), 3)
 
     def severity_inputs(self, fault: Fault) -> tuple[float, ...]:
         """SEVERITY_INPUTS."""
         size, growth = (100 * self.probability(f"{each}:{fault}") for each in ("size", "growth"))
-        return size, growth, self.probability(fault), self._std[OUTPUT[fault]]
+        return size, growth, self.probability(fault), float(self._std[OUTPUT[fault]])
 
     def severity(self, fault: Fault) -> Severity:
         inputs, forecast = self.severity_inputs(fault), self._model.forecast

@@ -1,6 +1,7 @@
 """Everything that a network is told, by name. A bundle lists those that its network takes."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -87,18 +88,25 @@ def score_of(levels: Floats, wander: Floats) -> Floats:
     return squashed(levels / wander / 4)
 
 
+@cache  # a plant's chillers mostly have the same sensors
+def _places_of(names: tuple[str, ...]) -> dict[str, tuple[Indexes, Indexes]]:
+    """For each kind: the columns that it takes, and where they go."""
+    found = {}
+    for kind, given in _KINDS.items():
+        own = names if given[0] in NAMES and not kind.startswith("elsewhere") else given
+        columns = [index for index, name in enumerate(own) if name in given]
+        places = [PLACE[f"{kind}:{own[index]}"] for index in columns]
+        found[kind] = np.array(columns, np.intp), np.array(places, np.intp)
+    return found
+
+
 class Layout:
     """Where one scope's features go among the inputs. An absent feature's inputs are all zero."""
 
     def __init__(self, scope: Scope, names: Sequence[str]) -> None:
         self._traits = traits_of(scope)
         self._scales = np.array([USUAL_SCALES.get(name, 1.0) for name in names])
-        self._places = {}
-        for kind, given in _KINDS.items():
-            own = names if given[0] in NAMES and not kind.startswith("elsewhere") else given
-            columns = [index for index, name in enumerate(own) if name in given]
-            places = [PLACE[f"{kind}:{own[index]}"] for index in columns]
-            self._places[kind] = np.array(columns, np.intp), np.array(places, np.intp)
+        self._places = _places_of(tuple(names))
 
     def inputs(
         self, found: Levels, site: Site, others: dict[str, Floats], rows: Indexes | slice

@@ -150,4 +150,5 @@ class Accounts:
             nmbe=power.fit[1] if power and power.fit else None,
             assumed=ASSUMED_FLOW if power and power.cooling != "capacity" else None,
             today=self.today(),
+            total_kwh=round(self.ledger.kwh, 1) if self._meters else None,
         )

@@ -54,7 +54,8 @@ class Ledger(Struct):
     # Both fade over a year, so their ratio is this chiller's own use.
     year_kwh: float = 0.0
     year_days: float = 0.0
-    excess_kwh: float = 0.0  # in all its life; problems take their shares of it
+    kwh: float = 0.0  # in all its life
+    excess_kwh: float = 0.0  # likewise; problems take their shares of it
 
     def turn(self, wall: float, zone: tzinfo | None) -> None:
         """Begin the day that `wall` lies in. With no zone, the machine's own counts."""
@@ -68,6 +69,7 @@ class Ledger(Struct):
 
     def count(self, amounts: Sequence[float]) -> None:
         """Add the sums of rows, in the order of AMOUNTS."""
+        self.kwh += amounts[AMOUNTS.index("kwh")]
         for name, amount in zip(AMOUNTS, amounts, strict=True):
             owner = self if name.startswith("year") else self.today
             setattr(owner, name, (getattr(owner, name) or 0.0) + amount)

@@ -52,9 +52,8 @@ def test_size_does_not_matter(capacity):
     watcher = Monitor(
         "big", Machine(sim.SIGNALS), sim.model(), sim.baseline(capacity_kw=capacity, interval=1800)
     )
-    judged = feed(watcher, *series(72, 900, fault=LEAK, onset=DAY, capacity_kw=capacity))
-    assert [each for each in story(judged) if each[0] == "fault"] == [("fault", "raised", LEAK)]
-    assert len({event.episode for event in judged.events}) == 1
+    judged = feed(watcher, *series(20, 900, fault=LEAK, onset=10 * HOUR, capacity_kw=capacity))
+    assert story(judged) == [("fault", "raised", LEAK)]
 
 
 def test_a_growing_fault_is_updated_upwards():

@@ -6,7 +6,9 @@ from functools import partial
 import pytest
 
 from chillwatch.core.alarms.actions import Acknowledge, MarkAlarm, Shelve
-from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER
+from chillwatch.core.diagnosis.coverage import nameable
+from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER, Machine
+from chillwatch.core.machine.scope import Scope
 from tests.support import site as sites
 from tests.support.scripted import CHANGED, HEALTHY, LIMITS, SUSPECT, sure
 from tests.support.simulated import DAY, HOUR, SIGNALS
@@ -59,6 +61,37 @@ def test_a_named_fault_takes_over_from_uncertainty_in_the_same_episode():
     assert told(site, ROW, fault=LEAK, says=CHANGED) == [("uncertainty", "raised")]
     assert told(site, 2, fault=LEAK) == [("uncertainty", "cleared"), ("fault", "raised")]
     assert {event.episode for event in site.events} == {site.events[0].alarm}
+
+
+@pytest.mark.parametrize(("chance", "causes"), [(0.1, [LEAK]), (-0.05, [])])
+def test_a_likely_fault_is_named_once_it_has_held_for_a_day_or_two(chance, causes):
+    site, says = warm(), CHANGED | {LEAK: LIMITS.settle + chance}
+    assert told(site, 24, fault=LEAK, says=says)[0] == ("uncertainty", "raised")
+    site.restart()
+    assert LEAK not in site.causes
+    site.run(30, fault=LEAK, says=says)
+    assert [event.fault for event in site.events if event.fault][:1] == causes
+
+
+def test_a_sensor_that_was_suspected_for_days_leads_one_that_is_for_an_hour():
+    site, sensor = warm(), f"sensor:{SUMP}"
+    site.run(48, COOL_OIL, says=SUSPECT | {sensor: 0.5})
+    site.run(5, COOL_OIL, says=CHANGED | {sensor: 0.3, "sensor:discharge_temp": 0.5})
+    assert site.events[0].signals[:2] == (SUMP, "discharge_temp")
+
+
+def test_a_change_that_is_soon_back_must_stay_away_for_longer():
+    site = warm()
+    for hours in (24, 170):
+        assert told(site, 12, COOL_OIL, says=CHANGED)[0] == ("uncertainty", "raised")
+        assert told(site, hours - 20) == []
+        assert told(site, 20) == [("uncertainty", "cleared")]
+
+
+@pytest.mark.parametrize(("meters", "allowed"), [(("A.power", "B.power"), True), (("power",), False)])
+def test_excess_power_is_a_circuits_only_if_it_has_a_meter_of_its_own(meters, allowed):
+    machine = Machine((*CHILLED, *meters, "A.discharge_temp", "B.discharge_temp"))
+    assert ("excess_power" in nameable(Scope(machine, "A"), ["power"])) == allowed
 
 
 def test_a_name_that_no_longer_fits_is_withdrawn_and_a_rival_waits_for_that():

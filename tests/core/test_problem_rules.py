@@ -88,7 +88,9 @@ def test_a_change_that_is_soon_back_must_stay_away_for_longer():
         assert told(site, 20) == [("uncertainty", "cleared")]
 
 
-@pytest.mark.parametrize(("meters", "allowed"), [(("A.power", "B.power"), True), (("power",), False)])
+@pytest.mark.parametrize(
+    ("meters", "allowed"), [(("A.power", "B.power"), True), (("power",), False)]
+)
 def test_excess_power_is_a_circuits_only_if_it_has_a_meter_of_its_own(meters, allowed):
     machine = Machine((*CHILLED, *meters, "A.discharge_temp", "B.discharge_temp"))
     assert ("excess_power" in nameable(Scope(machine, "A"), ["power"])) == allowed
@@ -141,6 +143,15 @@ def test_a_faint_change_that_fades_each_night_stays_one_alarm():
         site.run(19)
     assert [event.state for event in site.events if event.state != "updated"] == ["raised"]
     assert told(site, 100) == [("uncertainty", "cleared")]
+
+
+def test_passing_doubts_do_not_keep_a_faint_alarm_standing():
+    site = warm()
+    site.run(5, says=CHANGED)
+    for _ in range(5):
+        site.run(1, says=SUSPECT)
+        site.run(23)
+    assert site.events[-1].state == "cleared"
 
 
 def test_an_unexplained_change_is_told_again_when_it_has_doubled():

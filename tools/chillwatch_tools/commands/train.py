@@ -27,7 +27,7 @@ from chillwatch_tools.commands import _options
 )
 @click.option(
     "--false-alarms",
-    default=0.5,
+    default=0.3,
     show_default=True,
     type=click.FloatRange(0.01, 10),
     help="How many a healthy simulated chiller may raise in a year. The thresholds follow.",
@@ -79,7 +79,10 @@ def train(
     network = training.finish_bundle(material, weights, settings, out)
     if keras_file:
         network.save(keras_file)
-    limits, histories = read_manifest(out).thresholds, round(training.HISTORIES * effort)
+    limits, histories = (
+        read_manifest(out).thresholds,
+        round(sum(training.HISTORIES.values()) * effort),
+    )
     click.echo(
         f"Trained on {len(labelled)} runs and {histories:,} simulated chillers. For "
         f"{false_alarms:g} false alarms a year, a change is told at {limits.notice:.1%} and named "

@@ -6,13 +6,14 @@ with many causes, and cannot tell the cause by the site.
 
 import pickle
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chillwatch.core.baseline.from_logs import fit_baseline
 from chillwatch.core.baseline.stored import Baseline
+from chillwatch.core.diagnosis.averages import SHIFT
 from chillwatch.core.diagnosis.evidence import Evidence, Stages
 from chillwatch.core.diagnosis.model import CAUSES, OUTPUT, OUTPUTS
 from chillwatch.core.errors import InputError
@@ -36,6 +37,13 @@ _LONG_INTERVALS = {3600: 90, 1800: 6, 900: 4}
 _BRIEF_INTERVALS = {10: 0.5, 60: 2, 120: 2, 300: 5, 600: 5, 900: 6, 1800: 7, 3600: 5}
 _MOST_ROWS, _MOST_BRIEF_ROWS = 9000, 500
 _EXAMPLES = {"brief": 8, "branch": 18, "trunk": 28}  # of a stretch
+_TRYING_DAYS, _TRYING_UNREST, _TRYING_EXAMPLES = 300.0, 2.0, 60
+_LEAST_WANDER = 0.1  # tamed
+
+# A rare history has what chance alone brings too seldom: every sensor, errors of the odd ones, and
+# one cause on top of another. A trying one is a healthy year on a restless site.
+Sort = Literal["usual", "rare", "trying"]
+_STREAMS: dict[Sort, int] = {"usual": 0, "rare": 2, "trying": 3}
 
 
 class Examples(NamedTuple):
@@ -77,14 +85,22 @@ class Stretch(NamedTuple):
         return Examples(evidence.inputs(rows).astype(np.float16), targets.astype(np.float16))
 
 
-def examples_of(seed: int, numbers: range, rare: bool = False) -> Examples:
-    parts = []
+def examples_of(seed: int, numbers: range, sort: Sort = "usual") -> Examples:
+    parts, trying = [], sort == "trying"
     for number in numbers:
-        dice = Dice(np.random.default_rng([seed, 2 * rare, number]))
-        for stretch in history(dice, rare=rare):
+        dice = Dice(np.random.default_rng([seed, _STREAMS[sort], number]))
+        for stretch in history(dice, sort, healthy_days=_TRYING_DAYS * trying):
             for evidence in (each for each in stretch.found if len(each.rows)):
-                parts.append(stretch.examples(evidence, _chosen(dice, stretch, evidence)))
+                rows = _oddest(dice, evidence) if trying else _chosen(dice, stretch, evidence)
+                parts.append(stretch.examples(evidence, rows))
     return Examples.joined(parts)
+
+
+def _oddest(dice: Dice, evidence: Evidence) -> Indexes:
+    """False alarms come from a healthy year's few oddest hours, which chance would seldom pick."""
+    levels = np.abs(evidence.found.levels[SHIFT]) / (evidence.scope.site.wander + _LEAST_WANDER)
+    odds = levels.max(axis=1) ** 4 + 1e-9
+    return dice.random.choice(len(odds), _TRYING_EXAMPLES, p=odds / odds.sum())
 
 
 def _chosen(dice: Dice, stretch: Stretch, evidence: Evidence) -> Indexes:
@@ -102,13 +118,10 @@ def _chosen(dice: Dice, stretch: Stretch, evidence: Evidence) -> Indexes:
     return rows
 
 
-def history(dice: Dice, *, healthy_days: float = 0.0, rare: bool = False) -> Iterator[Stretch]:
-    """One machine's, by chance. With `healthy_days` it is healthy, and watched for so long.
-
-    A `rare` one has what chance alone brings too seldom: every sensor, errors of the odd ones, and
-    one cause on top of another.
-    """
-    plant, machine = draw_training_plant(dice, every_sensor=rare)
+def history(dice: Dice, sort: Sort = "usual", *, healthy_days: float = 0.0) -> Iterator[Stretch]:
+    """One machine's, by chance. With `healthy_days` it is healthy, and watched for so long."""
+    rare, unrest = sort == "rare", _TRYING_UNREST if sort == "trying" else 1.0
+    plant, machine = draw_training_plant(dice, unrest, every_sensor=rare)
     start = MIDSUMMER + dice.between(0, 365) * DAY
     brief = not healthy_days and dice.chance(_BRIEF_SHARE)
     interval, log = dice.pick(_LONG_INTERVALS), np.empty(0)
@@ -127,7 +140,7 @@ def history(dice: Dice, *, healthy_days: float = 0.0, rare: bool = False) -> Ite
         end = learned + (healthy_days or days + 75) * DAY
         spans = [np.arange(start, min(end, start + _MOST_ROWS * interval), interval)]
         forks = forks[forks < spans[0][-1] - 10 * DAY]
-    life = Life(dice, plant, machine, np.concatenate([log, *spans]), forks.tolist())
+    life = Life(dice, plant, machine, np.concatenate([log, *spans]), forks.tolist(), unrest)
     try:
         baseline = fit_baseline(machine, [[life.rows(slice(len(log)))]]) if len(log) else None
     except InputError:  # it hardly ran

@@ -21,10 +21,16 @@ class Life:
     """`eventful` has the times at which causes will begin."""
 
     def __init__(
-        self, dice: Dice, plant: Plant, machine: Machine, times: Floats, eventful: list[float]
+        self,
+        dice: Dice,
+        plant: Plant,
+        machine: Machine,
+        times: Floats,
+        eventful: list[float],
+        unrest: float,
     ) -> None:
         self._dice, self.plant, self.machine, self.times = dice, plant, machine, times
-        self._conditions = conditions_of(dice, plant, times, eventful)
+        self._conditions = conditions_of(dice, plant, times, eventful, unrest)
         self._healthy = plant.state(self._conditions)
         self._state = dict(self._healthy)
         if dice.chance(_ROUGH_SHARE):

@@ -1,7 +1,8 @@
 """Examples from labelled logs. Each is a history too: its chiller's baseline, and then that run.
 
 One run for each fault and level is too few to learn from as it stands. So each is taken many
-times: with other sensors, at sizes between the levels, and with another day's drift.
+times: with other sensors, at sizes between the levels, with another day's drift, and as a change
+that comes after weeks of health and lasts for days.
 """
 
 from collections.abc import Iterator, Sequence
@@ -27,8 +28,9 @@ from chillwatch_tools.training.histories import Examples
 from chillwatch_tools.training.runs import SEVERITY_PER_LEVEL, Run, baseline_of
 
 _ROWS, _EXAMPLES = 80, 10  # that a run is thinned to, and that are taken of each version of it
-_VERSIONS = 24  # of a faulty run, for each mix of sensors
+_VERSIONS = 36  # of a faulty run, for each mix of sensors
 _HEALTHY_SHARE = 0.3
+_LATER_SHARE, _HEALTHY_HOURS, _LONGEST = 0.4, (15.0, 600.0), 12.0  # the last in its own lengths
 _SIZES = (0.25, 1.25)  # of the run's own level
 _FAINTEST_LEVEL, _FAINTEST_DRIFTS = 0.5, 3.0
 _COSTLY_PERCENT = 5.0
@@ -89,22 +91,26 @@ def mixes_of(runs: Sequence[Run], seed: int) -> list[tuple[list[Run], int]]:
 def recorded_examples(runs: Sequence[Run], seed: int) -> list[tuple[Run, Examples]]:
     """For one chiller's runs, against its `baseline` runs."""
     dice, baseline, found = Dice(np.random.default_rng(seed)), baseline_of(runs), []
-    healthy = sum(not run.level for run in runs)
+    healthy, examined = sum(not run.level for run in runs), []
     for run in runs:
         stages = Stages(run.machine, baseline, IntakeMemory(), {})
         taken = stages.intake.take(Rows.logged(run.times, run.values), {})
         evidence = stages.examine(taken, Rezero())[0]
         if evidence.hours.sum() < 1:
             raise InputError(f"{run.name}: under an hour of steady running in the baseline's range")
+        examined.append((run, evidence, taken.scopes[0]))
+    before = [evidence.residuals.values for run, evidence, _ in examined if run.role == "baseline"]
+    for run, evidence, running in examined:
         count = _VERSIONS if run.level else _VERSIONS * _HEALTHY_SHARE * len(runs) / healthy
-        versions = list(_versions(dice, run, evidence, taken.scopes[0], round(count)))
+        versions = list(_versions(dice, run, evidence, running, np.vstack(before), round(count)))
         found += [(run, Examples.joined(versions))] if versions else []
     return [(run.without_rows(), examples) for run, examples in found]
 
 
 def _versions(
-    dice: Dice, run: Run, evidence: Evidence, running: Running, count: int
+    dice: Dice, run: Run, evidence: Evidence, running: Running, healthy: Floats, count: int
 ) -> Iterator[Examples]:
+    """`healthy` has the residuals of the baseline's runs."""
     examiner, whole, random = evidence.scope, evidence.residuals, dice.random
     names = examiner.follower.names
     drifts = np.array([[way.get(name, 0.0) for name in names] for way in _DRIFTS])
@@ -140,6 +146,13 @@ def _versions(
             hours=np.full(len(rows), whole.hours.sum() * dice.scale(0.8, 2) / len(rows)),
         )
         examiner.forget()
+        if dice.chance(_LATER_SHARE):
+            earlier = thinned._replace(
+                values=random.choice(healthy, len(rows)) / 2 + drifted * dice.between(0, 1),
+                hours=np.full(len(rows), dice.scale(*_HEALTHY_HOURS) / len(rows)),
+            )
+            examiner.average(earlier, running, None)
+            thinned = thinned._replace(hours=thinned.hours * dice.scale(1, _LONGEST))
         again = examiner.average(thinned, running, None)
         inputs = again.inputs(random.integers(len(again.rows), size=_EXAMPLES))
         inputs[:, [PLACE[f"trait:{each}"] for each in DESCRIBED]] *= dice.chance(0.5)

@@ -35,8 +35,13 @@ _LEFT_OUT = {
 }
 
 
-def draw_training_plant(dice: Dice, *, every_sensor: bool = False) -> tuple[Plant, Machine]:
-    """With its description, as far as an owner would give it."""
+def draw_training_plant(
+    dice: Dice, unrest: float, *, every_sensor: bool = False
+) -> tuple[Plant, Machine]:
+    """With its description, as far as an owner would give it.
+
+    `unrest` multiplies the chances of what is hard on a baseline: wide seasons, and uneven pumps.
+    """
     plant = draw_plant(dice.random, condenser="air" if dice.chance(0.08) else None)
     design, takes, site, between = plant.design, plant.susceptibility, plant.site, dice.between
     if dice.chance(0.3):
@@ -50,7 +55,7 @@ def draw_training_plant(dice: Dice, *, every_sensor: bool = False) -> tuple[Plan
         )
     if design.expansion == "valve" and dice.chance(0.3):  # a leak that only loses subcooling
         takes = replace(takes, drowned_tubes=between(0, 0.1), starves_from=between(0.3, 0.6))
-    if dice.chance(0.25):
+    if dice.chance(0.25 * unrest):
         seasons = replace(site.climate, seasons=between(8, 16) * dice.pick({1: 1, -1: 1}))
         tower = site.tower and replace(site.tower, coldest=between(10, 20))
         site = replace(site, climate=seasons, tower=tower, load_per_kelvin=between(0.005, 0.03))
@@ -109,7 +114,9 @@ def spells(dice: Dice, times: Floats, apart: float, lasting: float) -> Floats:
     return np.asarray(depths[np.searchsorted(edges, times)])
 
 
-def conditions_of(dice: Dice, plant: Plant, times: Floats, eventful: list[float]) -> Conditions:
+def conditions_of(
+    dice: Dice, plant: Plant, times: Floats, eventful: list[float], unrest: float
+) -> Conditions:
     """`eventful` has the times at which causes begin: settings often change with them."""
     usual, between = plant.conditions(times, dice.random), dice.between
 
@@ -122,7 +129,7 @@ def conditions_of(dice: Dice, plant: Plant, times: Floats, eventful: list[float]
         return np.asarray((times > at) & (times < at + dice.scale(5, 300) * DAY), float)
 
     setpoint, entering, load = usual.setpoint, usual.condenser_entering, usual.load
-    if dice.chance(0.1):  # it follows the season
+    if dice.chance(0.1 * unrest**2):  # it follows the season
         season = np.cos(2 * np.pi * (times - MIDSUMMER) / DAY / 365.25)
         setpoint = 4 + between(3, 9) * (1 - season * dice.pick({1: 3, -1: 1}))
         setpoint += between(0, 1.2) * drift(dice, times, dice.scale(10, 100))[0]
@@ -141,35 +148,36 @@ def conditions_of(dice: Dice, plant: Plant, times: Floats, eventful: list[float]
         setpoint=setpoint,
         condenser_entering=np.maximum(entering, setpoint + 4) if plant.site.tower else entering,
         load=load,
-        chilled_flow=usual.chilled_flow
-        * _pumps(dice, plant.site.chilled_pumping, times, load, 0.5),
+        chilled_flow=usual.chilled_flow * _pumps(dice, plant.site.chilled_pumping, times, 0.5, 1),
         condenser_flow=usual.condenser_flow
-        * _pumps(dice, plant.site.condenser_pumping, times, load, 1),
+        * _pumps(dice, plant.site.condenser_pumping, times, 1, unrest),
     )
 
 
-def _pumps(dice: Dice, pumping: Pumping, times: Floats, load: Floats, unrest: float) -> Floats:
+def _pumps(dice: Dice, pumping: Pumping, times: Floats, shared: float, unrest: float) -> Floats:
     """What pumps and neighbours do to a healthy flow. It comes and goes many times."""
     flow, between = np.ones(len(times)), dice.between
     if dice.chance(0.3):
         flow *= 1 - between(0.15, 0.5) * spells(dice, times, dice.scale(1, 10) * DAY, HOUR / 3)
     if dice.chance(0.1):  # another pump, for a few days
         flow *= 1 + between(0.15, 0.4) * spells(dice, times, 20 * DAY, 2 * DAY)
-    if dice.chance(0.15 * unrest):  # a neighbour takes more than its share, for some hours
+    if dice.chance(0.15 * shared):  # a neighbour takes more than its share, for some hours
         flow *= 1 - between(0.1, 0.25) * spells(dice, times, dice.scale(5, 30) * DAY, 4 * HOUR)
     if pumping.wander < 0.01:
         return flow
-    if dice.chance(0.45 * unrest**1.5):
-        rough = dice.scale(0.025, 0.075 + 0.03 * unrest**2)
+    if dice.chance(0.45 * shared**1.5 * unrest):
+        rough = dice.scale(0.025, 0.075 + 0.03 * shared**2)
         slow, quick = (drift(dice, times, hours)[0] for hours in (dice.scale(20, 90), 2))
-        dips = spells(dice, times, dice.scale(2, 10) * DAY, dice.scale(2, 8) * HOUR)
-        flow *= np.exp(rough * (slow + 0.8 * quick - between(0, 4) * dips))
+        dips = spells(
+            dice, times, dice.scale(2, 10) * DAY * unrest, dice.scale(2, 8) * HOUR * unrest
+        )
+        flow *= np.exp(rough * (slow + 0.8 * quick - between(0, 4) * unrest**0.5 * dips))
     if dice.chance(0.2):
         apart = dice.scale(0.5, 5) * DAY
         flow *= 1 + between(0.08, 0.15) * dice.pick({1: 1, -1: 1}) * np.sign(
             spells(dice, times, apart, apart)
         )
     if pumping.kind == "variable" and dice.chance(0.5):
-        spread = dice.scale(0.03, 0.16) / (1 + unrest) * 1.5  # a building draws less evenly
+        spread = dice.scale(0.03, 0.16) / (1 + shared) * 1.5  # a building draws less evenly
         flow *= np.exp(spread * drift(dice, times, dice.scale(30, 900))[0])
     return flow

@@ -4,24 +4,23 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from chillwatch.core.diagnosis.averages import SHIFT
-from chillwatch.core.diagnosis.beliefs import SETTLING_HOURS, WARM_HOURS
+from chillwatch.core.diagnosis.beliefs import SETTLING_HOURS, WARM_HOURS, credible
 from chillwatch.core.diagnosis.coverage import possible
-from chillwatch.core.diagnosis.model import OUTPUT, Thresholds
+from chillwatch.core.diagnosis.model import OUTPUT, Moments, Thresholds
 from chillwatch.core.records import FAULTS
 from chillwatch.core.series import DAY, Flags, Floats, fading, ticks
 from chillwatch.model.network import Network
 from chillwatch_tools.physics.dice import Dice
 from chillwatch_tools.training.histories import Examples, Stretch, history
 
-FALSE_ALARMS_A_YEAR = 0.5
+FALSE_ALARMS_A_YEAR = 0.3
 _WRONG_AT_ONCE, _WRONG_IN_TIME = 0.02, 0.03  # of histories with a cause
 _FAULTY_EVERY, _HEALTHY_DAYS = 3, 180.0
 _NOTICE_RANGE, _NAME_RANGE, _SETTLE_RANGE = (0.8, 0.995), (0.6, 0.95), (0.4, 0.9)
 _APART_HOURS = Thresholds().notice_delay  # so two rows in a row stand for a delay that has held
-_STREAM = 1  # the examples are of stream 0
+_STREAM = 1  # which no example is of
 
 
 class Watched(NamedTuple):
@@ -72,17 +71,16 @@ def choose(network: Network, histories: Sequence[Held], false_alarms_a_year: flo
     peaks, years = [], sum(each.healthy_years for each in histories)
     for held, moments in zip(histories, answers, strict=True):
         if held.healthy_years:
-            peaks.append(max(_peak(1 - each[:, 0, OUTPUT["healthy"]]) for each in moments))
+            peaks.append(max(_peak(_changed(each)) for each in moments))
     notice = _exceeded(peaks, false_alarms_a_year * years, _NOTICE_RANGE)
     at_once, in_time = [], []
     for held, moments in zip(histories, answers, strict=True):
         wrong, quick, slow = [fault not in held.causes for fault in FAULTS], [], []
         for scope, each in zip(held.scopes, moments, strict=True):
             low = (each[:, 0, : len(FAULTS)] - each[:, 1, : len(FAULTS)]).astype(float)
-            settled = fading(low, np.full(len(low), _APART_HOURS / SETTLING_HOURS), 0 * low[0])
-            told = scope.allowed & wrong & (1 - each[:, :1, OUTPUT["healthy"]] > notice)
+            told = scope.allowed & wrong & (_changed(each) > notice)
             quick.append(_peak(low * told))
-            slow.append(_peak(np.minimum(low, settled) * told))
+            slow.append(_peak(np.minimum(low, _settled(low)) * told))
         if held.causes:
             at_once.append(max(quick))
             in_time.append(max(slow))
@@ -92,7 +90,16 @@ def choose(network: Network, histories: Sequence[Held], false_alarms_a_year: flo
     )
 
 
-def _peak(beliefs: Floats | NDArray[np.float32]) -> float:
+def _settled(beliefs: Floats) -> Floats:
+    return fading(beliefs, np.full(len(beliefs), _APART_HOURS / SETTLING_HOURS), 0 * beliefs[0])
+
+
+def _changed(moments: Moments) -> Floats:
+    changed = 1 - moments[:, :1, OUTPUT["healthy"]].astype(float)
+    return credible(changed, _settled(changed))
+
+
+def _peak(beliefs: Floats) -> float:
     return float(np.minimum(beliefs[1:], beliefs[:-1]).max())
 
 

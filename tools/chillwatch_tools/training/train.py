@@ -14,19 +14,19 @@ from chillwatch.model.bundle import FORECAST, LOOKUP, NETWORK
 from chillwatch.model.manifest import Manifest
 from chillwatch.model.network import Network
 from chillwatch_tools.training import severity, thresholds
-from chillwatch_tools.training.histories import Examples, examples_of
+from chillwatch_tools.training.histories import Examples, Sort, examples_of
 from chillwatch_tools.training.overlay import overlaid
 from chillwatch_tools.training.recorded import mixes_of, recorded_examples
 from chillwatch_tools.training.runs import Run
 from chillwatch_tools.training.thresholds import FALSE_ALARMS_A_YEAR, Held
 from chillwatch_tools.workers import Workers
 
-HISTORIES, HELD_OUT = 8800, 450
-_RARE_SHARE = 1 / 8
+HISTORIES: dict[Sort, int] = {"usual": 7700, "rare": 1100, "trying": 1200}
+HELD_OUT = 450
 _OVERLAID_SHARE = 0.2
 _AT_ONCE = 50  # histories a job
 # The examples shown and the learning rate: of histories alone, and then with labelled runs.
-_SHOWN, _RATE = 9_000_000, 4e-3
+_SHOWN, _RATE = 17_000_000, 4e-3
 _SHOWN_POWER = 0.7  # of the effort: fewer histories are gone through more often
 _SHOWN_AGAIN, _LEAST_AGAIN, _RECORDED_SHOWN, _RATE_AGAIN = 2_000_000, 350_000, 300_000, 2e-3
 # Shown this many times more in the second round: each is apt to be taken for a commoner cause.
@@ -74,11 +74,8 @@ def gather(runs: Sequence[Run], settings: Settings, workers: Workers) -> Materia
         return [(settings.seed, range(n, min(n + _AT_ONCE, round(count)))) for n in starts]
 
     recorded = workers.map("labelled runs", recorded_examples, mixes_of(runs, settings.seed))
-    shares = {False: 1 - _RARE_SHARE, True: _RARE_SHARE}
     histories = [
-        (*job, rare)
-        for rare, share in shares.items()
-        for job in jobs(HISTORIES * share * settings.effort)
+        (*job, sort) for sort, count in HISTORIES.items() for job in jobs(count * settings.effort)
     ]
     held = jobs(HELD_OUT * min(settings.effort**0.5, 1))
     simulated = Examples.joined(workers.map("histories", examples_of, histories))

@@ -38,7 +38,6 @@ _FAINT_SPREADS, _FAINT_CLEAR_HOURS = 8.0, 100.0
 # So must one that is back soon after it cleared, unless it is a plain fault:
 # these hours more, by its relapses.
 _RELAPSE_SECONDS, _RELAPSE_CLEAR_HOURS = 45 * DAY, (0.0, 150.0, 500.0)
-_RAISING = [at for name, at in CONDITION.items() if name.startswith(("changed", "named"))]
 
 
 class Problem(Struct):
@@ -101,9 +100,8 @@ class Problems:
         if not len(evidence.rows):
             return
         review = ticks(evidence.clock, evidence.clock[0] - evidence.hours[0], _REVIEW_HOURS)
-        raising = beliefs.held[:, _RAISING].any(axis=1)
         for at in np.flatnonzero((beliefs.fresh | review) & beliefs.warm).tolist():
-            if self.all or raising[at]:
+            if self.all or beliefs.alarming[at]:
                 yield (row := int(evidence.rows[at]))
                 self._wall, self._row = wall(row), row
                 held = {name for name, index in CONDITION.items() if beliefs.held[at, index]}

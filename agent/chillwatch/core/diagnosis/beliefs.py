@@ -18,12 +18,17 @@ _MOST_HOURS_A_ROW = 0.5  # one row of an hourly log must not span a whole delay
 _JITTER = 0.99  # a poll that comes a little early must not cost a whole row
 _SEVERAL = 0.85  # an alarm stands already, so a further cause needs less proof than the first
 SETTLING_HOURS = 24.0
+# Pumps and the day's peak make a healthy chiller look odd for hours. So a change must have been
+# likelier than not for most of a day, unless it is all but certain.
+_LASTING, _CERTAIN = 0.5, 0.99
+_SETTLED = (*CAUSES, "changed")
 
 CONDITIONS = (
     "changed", "several", "healthy", "single",
     *(f"{word}:{cause}" for word in ("named", "gone") for cause in CAUSES),
 )  # fmt: skip
 CONDITION = {name: index for index, name in enumerate(CONDITIONS)}
+_ALARMING = [at for name, at in CONDITION.items() if name.startswith(("changed", "named"))]
 _THERMOMETERS = [OUTPUT[SENSOR + name] for name in (*CHILLED, "load")]
 # By whether the chilled water's flow is metered: under these, its cooling is not what it seems.
 _MISLEADING = {
@@ -37,6 +42,7 @@ class Carried(Struct):
 
     hours: dict[str, float] = {}  # for which each of CONDITIONS has held
     settled: dict[str, float] = {}
+    healthy_hours: float = 0.0
 
 
 class Beliefs(NamedTuple):
@@ -49,7 +55,13 @@ class Beliefs(NamedTuple):
     misled: Flags  # the chilled water does not stand for the cooling
     held: Flags  # a column for each of CONDITIONS: it has held for its delay
     fresh: Flags  # one of them has only just done so
-    healthy_hours: Floats
+    alarming: Flags  # a change or a cause has held
+    healthy_hours: Floats  # since then, in all: a passing doubt does not set them back
+
+
+def credible(changed: Floats, settled: Floats) -> Floats:
+    """The chance of a change, or 0 while it may be passing. `settled` is its average."""
+    return changed * ((settled > _LASTING) | (changed > _CERTAIN))
 
 
 def believe(model: Model, evidence: Evidence, carried: Carried) -> Beliefs:
@@ -62,15 +74,15 @@ def believe(model: Model, evidence: Evidence, carried: Carried) -> Beliefs:
     mean, causes = moments[:, 0], moments[:, :, : len(CAUSES)]
     changed, several = 1 - mean[:, OUTPUT["healthy"]], mean[:, OUTPUT["several"]]
     warm, low = evidence.clock >= WARM_HOURS, (causes[:, 0] - causes[:, 1]).astype(float)
-    last = np.array([carried.settled.get(cause, 0.0) for cause in CAUSES])
-    settled = fading(low, evidence.hours / SETTLING_HOURS, last)
-    carried.settled = dict(zip(CAUSES, settled[-1].tolist(), strict=True))
-    sure = (np.minimum(low, settled) > limits.settle) & (changed > limits.notice)[:, None]
-    sure |= low > limits.name
-    sure[:, : len(FAULTS)] &= allowed & (changed > limits.notice)[:, None]
+    last = np.array([carried.settled.get(name, 0.0) for name in _SETTLED])
+    both = fading(np.column_stack([low, changed]), evidence.hours / SETTLING_HOURS, last)
+    carried.settled = dict(zip(_SETTLED, both[-1].tolist(), strict=True))
+    settled, noticed = both[:, :-1], credible(changed, both[:, -1])[:, None] > limits.notice
+    sure = (np.minimum(low, settled) > limits.settle) & noticed | (low > limits.name)
+    sure[:, : len(FAULTS)] &= allowed & noticed
     flags = np.column_stack(
         [
-            *(changed > limits.notice, several > _SEVERAL),
+            *(noticed, several > _SEVERAL),
             *(each < limits.clear for each in (changed, several)),
             sure & (changed > limits.suspect)[:, None],
             causes[:, 0] < limits.withdraw,
@@ -85,6 +97,9 @@ def believe(model: Model, evidence: Evidence, carried: Carried) -> Beliefs:
     counted = since(~(flags & warm[:, None]), steps, before)
     carried.hours = {n: h for n, h in zip(CONDITIONS, counted[-1].tolist(), strict=True) if h}
     held = counted >= delays
+    alarming, healthy = held[:, _ALARMING].any(axis=1), flags[:, CONDITION["healthy"]]
+    healthy_hours = since(alarming, evidence.hours * healthy, carried.healthy_hours)
+    carried.healthy_hours = float(healthy_hours[-1])
     metered = any(live.cooling == "capacity" for live in examiner.filters)
     return Beliefs(
         moments,
@@ -94,5 +109,6 @@ def believe(model: Model, evidence: Evidence, carried: Carried) -> Beliefs:
         mean[:, _MISLEADING[metered]].sum(axis=1) > 0.5,
         held,
         (held & ~previous(held, before >= delays)).any(axis=1),
-        counted[:, CONDITION["healthy"]],
+        alarming,
+        healthy_hours,
     )

@@ -72,10 +72,9 @@ def test_dirt_in_the_healthy_period_is_not_learned():
     columns["condenser_saturation_temp"][::41] += 12
     baseline = fit(times, columns)
     assert watch(baseline, *series(24)).events == []
-    assert (
-        story(watch(baseline, *series(48, 600, fault="condenser_fouling")))[0][2]
-        == "condenser_fouling"
-    )
+    fouled = watch(baseline, *series(48, 600, fault="condenser_fouling"))
+    assert story(fouled)[-1] == ("fault", "raised", "condenser_fouling")
+    assert len({event.episode for event in fouled.events}) == 1
 
 
 def test_variable_flow_in_the_baseline_is_healthy_afterwards():
@@ -91,7 +90,8 @@ def test_variable_flow_in_the_baseline_is_healthy_afterwards():
     baseline = fit(*pumped(14 * 24, seed=1))
     assert watch(baseline, *pumped(10 * 24, seed=2)).events == []
     leaking = watch(baseline, *series(48, 600, fault="refrigerant_leak"))
-    assert story(leaking) == [("fault", "raised", "refrigerant_leak")]
+    assert story(leaking)[-1] == ("fault", "raised", "refrigerant_leak")
+    assert len({event.episode for event in leaking.events}) == 1
 
 
 def test_extending_covers_a_new_season_and_keeps_the_old():

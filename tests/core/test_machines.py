@@ -39,11 +39,18 @@ def test_heaters_at_standstill_are_not_taken_for_running():
     assert site.run(48, heated, nightly_stop=DAY) == [] and site.statuses == {"off"}
 
 
-def test_chilled_water_and_power_alone_notice_excess_power():
+def test_three_water_temperatures_and_power_name_excess_power():
+    site = Site(signals=(*CHILLED, "condenser_water_entering_temp", "power"))
+    assert site.run(48) == [] and "healthy" in site.statuses
+    site.run(96, scaled(power=1.25))
+    assert "excess_power" in site.causes
+
+
+def test_without_the_condensers_temperature_more_power_may_be_the_weather_but_is_not_health():
     site = Site(signals=(*CHILLED, "power"))
     assert site.run(48) == [] and "healthy" in site.statuses
     site.run(96, scaled(power=1.25))
-    assert len(site.causes) == 1
+    assert site.assessment.status != "healthy" and site.assessment.energy.excess_percent > 20
 
 
 @pytest.mark.parametrize(
@@ -52,7 +59,7 @@ def test_chilled_water_and_power_alone_notice_excess_power():
 def test_an_air_cooled_chiller_is_told_of_its_coil_and_fans(fault, advice):
     site = Site(condenser="air")
     assert site.run(48) == []
-    site.run(48, fault=fault)
+    site.run(30 * 24, fault=fault, ramp=25 * DAY * (advice == "coil"))  # a fan fails at once
     assert len(site.causes) == 1
     assert fault in [candidate.fault for candidate in site.events[-1].candidates]
     assert advice in site.events[-1].advice or site.events[-1].kind == "uncertainty"

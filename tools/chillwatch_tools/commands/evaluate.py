@@ -37,7 +37,7 @@ _LABORATORY = ("protocol", "severe", "population", "paper")
     help="Run only this part. It can be given several times.",
 )
 @click.option("--seeds", type=click.IntRange(1, 20), help="To train with.  [default: 3]")
-@click.option("--effort", type=click.FloatRange(0.02, 10), help="As for `train`.  [default: 0.2]")
+@click.option("--effort", type=click.FloatRange(0.02, 10), help="As for `train`.  [default: 1]")
 @click.option("--quick", is_flag=True, help="Fewer cases, one seed and short training.")
 @click.option("--out", default="out/evaluation", show_default=True, type=_options.OUT_FOLDER)
 def evaluate(
@@ -101,7 +101,7 @@ def evaluate(
         if "prior" in parts:
             evaluation.score_prior(sheets)
         evaluation.score_trained(
-            sets, parts, trained, effort or (0.05 if quick else 0.2), workers, sheets
+            sets, parts, trained, effort or (0.05 if quick else 1.0), workers, sheets
         )
         if "paper" in parts:
             from chillwatch_tools.evaluate.paper import reproduce

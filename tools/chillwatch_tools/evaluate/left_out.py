@@ -5,6 +5,8 @@ from contextlib import redirect_stderr
 from io import StringIO
 from pathlib import Path
 
+import numpy as np
+
 from chillwatch.core.records import Fault
 from chillwatch_tools.evaluate import simulated
 from chillwatch_tools.evaluate.outcome import tally
@@ -21,11 +23,12 @@ GROUPS: tuple[tuple[Fault, ...], ...] = (
 )
 _WAYS = {"Dropout passes": "dropout", "One plain pass": "plain"}
 _MACHINES = 32
+_THINNED = 5  # three more networks are trained, on one example in so many
 
 
 def _train(material: Material, settings: Settings, folder: Path) -> None:
     """Both have the same weights. Each gets the thresholds that `train` would give it."""
-    with redirect_stderr(StringIO()):
+    with redirect_stderr(StringIO()):  # the workers' progress bars would overwrite each other
         weights = train_on_histories(material, settings)
         for way in _WAYS.values():
             finish_bundle(material, weights, settings, folder / way, plain=way == "plain")
@@ -33,7 +36,9 @@ def _train(material: Material, settings: Settings, folder: Path) -> None:
 
 def scores_table(material: Material, settings: Settings, folder: Path, workers: Workers) -> str:
     folders = [folder / f"without-{group[0]}" for group in GROUPS]
-    material = material._replace(recorded=[])
+    rows = np.arange(0, len(material.simulated.inputs), _THINNED)
+    material = Material(material.simulated.where(rows), material.held_out, [])
+    settings = settings._replace(effort=settings.effort / _THINNED)
     jobs = [
         (material.without(faults=g), settings, own) for g, own in zip(GROUPS, folders, strict=True)
     ]

@@ -2,9 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import redirect_stderr
 from dataclasses import dataclass, replace
-from io import StringIO
 from itertools import product
 from pathlib import Path
 
@@ -51,11 +49,10 @@ def folds_of(settings: Sequence[str], seeds: Sequence[int]) -> list[Fold]:
 
 def _train(material: Material, folds: Sequence[Fold], settings: Settings, folder: Path) -> None:
     """Folds of one seed share their training on simulated histories, which no run is part of."""
-    with redirect_stderr(StringIO()):  # the workers' progress bars would overwrite each other
-        weights = train_on_histories(material, settings)
-        for fold in folds:
-            own = material._replace(recorded=[]) if fold.setting == POPULATION else material
-            finish_bundle(own.without(fold.unseen), weights, settings, fold.bundle(folder))
+    weights = train_on_histories(material, settings)
+    for fold in folds:
+        own = material._replace(recorded=[]) if fold.setting == POPULATION else material
+        finish_bundle(own.without(fold.unseen), weights, settings, fold.bundle(folder))
 
 
 def trained_on(sets: Mapping[str, Sequence[Run]]) -> list[Run]:
@@ -89,9 +86,8 @@ def score(
     settings: Settings,
 ) -> Scores:
     """Every model is written as a bundle and loaded back."""
-    seeds = grouped(folds, lambda fold: fold.seed)
-    jobs = [(material, own, settings._replace(seed=own[0].seed), folder) for own in seeds]
-    workers.map("training", _train, jobs)
+    for own in grouped(folds, lambda fold: fold.seed):  # in turn: the material takes gigabytes
+        _train(material, own, settings._replace(seed=own[0].seed), folder)
     fitted = workers.map("baselines", baseline_of, [(runs,) for runs in sets.values()])
     baselines = dict(zip(sets, fitted, strict=True))
     cases = [(fold, *case) for fold in folds for case in _cases(fold, sets)]

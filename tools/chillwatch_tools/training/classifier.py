@@ -7,6 +7,7 @@ from tqdm import tqdm
 
 from chillwatch.core.diagnosis.inputs import INPUTS
 from chillwatch.core.diagnosis.model import CLASSES, OUTPUTS
+from chillwatch.core.series import Floats
 from chillwatch_tools.training.histories import Examples
 
 # More dropout teaches better, but leaves the mean of the passes unsure of the plainest change.
@@ -42,8 +43,18 @@ def _size_loss(true: keras.KerasTensor, found: keras.KerasTensor) -> keras.Keras
     return _SIZE_WEIGHT * ops.sum(ops.sqrt(errors**2 + 0.01) - 0.1, axis=-1)
 
 
-def fit(model: keras.Model, examples: Examples, seed: int, shown: int, rate: float) -> None:
-    """Show it so many examples in all, with a learning rate that falls from `rate` to nothing."""
+def fit(
+    model: keras.Model,
+    examples: Examples,
+    seed: int,
+    shown: int,
+    rate: float,
+    odds: Floats | None = None,
+) -> None:
+    """Show it so many examples in all, with a learning rate that falls from `rate` to nothing.
+
+    They are drawn by their `odds`, or else each comes in turn.
+    """
     random, at_once = np.random.default_rng(seed), _BATCH * _BATCHES_AT_ONCE
     rounds = max(round(shown / at_once), 2)
     schedule = keras.optimizers.schedules.CosineDecay(
@@ -58,7 +69,7 @@ def fit(model: keras.Model, examples: Examples, seed: int, shown: int, rate: flo
     )
     noise = random.standard_normal((at_once + 1000, len(INPUTS)), np.float32)
     noise *= [_SITE_NOISE if name.startswith(_SITE) else _NOISE for name in INPUTS]
-    order = np.empty(0, int)
+    order = np.empty(0, int) if odds is None else random.choice(len(odds), rounds * at_once, p=odds)
     for _ in (bar := tqdm(range(rounds), desc="training", leave=False)):
         while len(order) < at_once:
             order = np.append(order, random.permutation(len(examples.inputs)))

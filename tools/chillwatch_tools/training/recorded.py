@@ -27,12 +27,13 @@ from chillwatch_tools.physics.dice import Dice
 from chillwatch_tools.training.histories import Examples
 from chillwatch_tools.training.runs import SEVERITY_PER_LEVEL, Run, baseline_of
 
-_ROWS, _EXAMPLES = 80, 10  # that a run is thinned to, and that are taken of each version of it
-_VERSIONS = 36  # of a faulty run, for each mix of sensors
+_ROWS, _EXAMPLES = 80, 12  # that a run is thinned to, and that are taken of each version of it
+_VERSIONS = 60  # of a faulty run, for each mix of sensors
 _HEALTHY_SHARE = 0.3
-_LATER_SHARE, _HEALTHY_HOURS, _LONGEST = 0.4, (15.0, 600.0), 12.0  # the last in its own lengths
-_SIZES = (0.25, 1.25)  # of the run's own level
-_FAINTEST_LEVEL, _FAINTEST_DRIFTS = 0.5, 3.0
+_LATER_SHARE, _HEALTHY_HOURS, _LONGEST = 0.3, (15.0, 600.0), 12.0  # the last in its own lengths
+_SIZES = (0.25, 1.6)  # of the run's own level
+_HEALTHY_DRIFTS, _FAULTY_DRIFTS = 2.2, 3.1  # in standard deviations; between them it has no label
+_PLAIN_DRIFTS = 8.0  # over weeks, a building's chiller wanders nearly so far
 _COSTLY_PERCENT = 5.0
 _LIQUID = ("subcooling", "liquid_line_temp")
 _FULL = ("chilled_water_flow", "condenser_water_flow", *_LIQUID, "suction_temp", "oil_feed_temp")
@@ -102,13 +103,18 @@ def recorded_examples(runs: Sequence[Run], seed: int) -> list[tuple[Run, Example
     before = [evidence.residuals.values for run, evidence, _ in examined if run.role == "baseline"]
     for run, evidence, running in examined:
         count = _VERSIONS if run.level else _VERSIONS * _HEALTHY_SHARE * len(runs) / healthy
-        versions = list(_versions(dice, run, evidence, running, np.vstack(before), round(count)))
+        versions = list(_versions(dice, run, evidence, running, before, round(count)))
         found += [(run, Examples.joined(versions))] if versions else []
     return [(run.without_rows(), examples) for run, examples in found]
 
 
 def _versions(
-    dice: Dice, run: Run, evidence: Evidence, running: Running, healthy: Floats, count: int
+    dice: Dice,
+    run: Run,
+    evidence: Evidence,
+    running: Running,
+    healthy: Sequence[Floats],
+    count: int,
 ) -> Iterator[Examples]:
     """`healthy` has the residuals of the baseline's runs."""
     examiner, whole, random = evidence.scope, evidence.residuals, dice.random
@@ -125,10 +131,11 @@ def _versions(
         size = dice.scale(*_SIZES) if dice.chance(0.75) else 1.0
         if run.level and name not in nameable(examiner.scope, examiner.names):
             label = "excess_power" if size * power > _COSTLY_PERCENT else None
+        elif run.level and size * plainness < _FAULTY_DRIFTS:
+            # A healthy day could have given it, and its drift must not be taught as the fault.
+            label = "healthy" if size * plainness < _HEALTHY_DRIFTS else None
         else:
-            # A run that a healthy day could have given would teach that day's drift as the fault.
-            shows = size * run.level >= _FAINTEST_LEVEL and size * plainness > _FAINTEST_DRIFTS
-            label = name if shows or not run.level else None
+            label = name
         if label is None:
             continue
         rows = np.unique(
@@ -137,18 +144,20 @@ def _versions(
         ) % len(values)
         if dice.chance(0.5):  # the operating points come in another order
             rows = np.roll(rows[:: dice.pick({1: 1, -1: 1})], random.integers(len(rows)))
-        gains = np.exp(random.normal(0, 0.08, len(names))) * (
-            size if run.level else dice.between(0.5, 1.5)
-        )
-        drifted = random.normal(0, 0.8 if run.level else 1.15, len(drifts)) @ drifts
+        # Neither its noise nor its drift may give a run away, so both are alike for all.
+        other = healthy[random.integers(len(healthy))]
+        noise = other[rows * len(other) // len(values)] * dice.between(0.8, 1.5)
+        own = size if run.level else dice.between(0, 1.2)
+        changed = values[rows] * own * np.exp(random.normal(0, 0.08, len(names)))
+        drifted = random.normal(0, dice.between(0.3, 1.6), len(drifts)) @ drifts
         thinned = Residuals(*(column[rows] for column in whole))._replace(
-            values=values[rows] * gains + drifted,
+            values=changed + np.nan_to_num(noise) * np.sqrt(max(1 - own**2, 0)) + drifted,
             hours=np.full(len(rows), whole.hours.sum() * dice.scale(0.8, 2) / len(rows)),
         )
         examiner.forget()
-        if dice.chance(_LATER_SHARE):
+        if dice.chance(_LATER_SHARE) and (not run.level or size * plainness > _PLAIN_DRIFTS):
             earlier = thinned._replace(
-                values=random.choice(healthy, len(rows)) / 2 + drifted * dice.between(0, 1),
+                values=noise + drifted * dice.between(0, 1),
                 hours=np.full(len(rows), dice.scale(*_HEALTHY_HOURS) / len(rows)),
             )
             examiner.average(earlier, running, None)

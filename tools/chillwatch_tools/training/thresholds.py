@@ -96,7 +96,8 @@ def _settled(beliefs: Floats) -> Floats:
 
 def _changed(moments: Moments) -> Floats:
     changed = 1 - moments[:, :1, OUTPUT["healthy"]].astype(float)
-    return credible(changed, _settled(changed))
+    hours = _APART_HOURS * np.arange(1.0, len(changed) + 1)[:, None]
+    return credible(changed, _settled(changed), hours)
 
 
 def _peak(beliefs: Floats) -> float:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from chillwatch.core.diagnosis.inputs import INPUTS
+from chillwatch.core.diagnosis.inputs import INPUTS, PLACE
 from chillwatch.core.diagnosis.model import OUTPUT, OUTPUTS
+from chillwatch.core.series import Floats
 from chillwatch.model.bundle import FORECAST, LOOKUP, NETWORK
 from chillwatch.model.manifest import Manifest
 from chillwatch.model.network import Network
@@ -26,11 +27,13 @@ HELD_OUT = 450
 _OVERLAID_SHARE = 0.2
 _AT_ONCE = 50  # histories a job
 # The examples shown and the learning rate: of histories alone, and then with labelled runs.
-_SHOWN, _RATE = 17_000_000, 4e-3
+_SHOWN, _RATE = 17_100_000, 4e-3
 _SHOWN_POWER = 0.7  # of the effort: fewer histories are gone through more often
-_SHOWN_AGAIN, _LEAST_AGAIN, _RECORDED_SHOWN, _RATE_AGAIN = 2_000_000, 350_000, 300_000, 2e-3
+_SHOWN_AGAIN, _LEAST_AGAIN, _RECORDED_SHOWN, _RATE_AGAIN = 2_000_000, 350_000, 500_000, 2e-3
 # Shown this many times more in the second round: each is apt to be taken for a commoner cause.
 _STRESSED = {"more_evaporator_flow": 6.0, "refrigerant_overcharge": 1.0, "refrigerant_leak": 0.6}
+# With none of these, nothing tells one cause from another, and their odds must stay as they are.
+_TELLING = [PLACE[f"present:{name}"] for name in ("condenser_delta", "evaporator_approach")]
 _MOST_REPEATS = 8  # of a labelled run's example
 _RECORDED_POINTS = 0.3  # of those that severity is fitted to
 
@@ -101,6 +104,12 @@ def train_on_histories(material: Material, settings: Settings) -> list[Any]:
     return list(model.get_weights())
 
 
+def _stressed(examples: Examples) -> Floats:
+    targets = examples.targets[:, [OUTPUT[name] for name in _STRESSED]].astype(float)
+    more = targets @ list(_STRESSED.values()) * examples.inputs[:, _TELLING].any(axis=1)
+    return np.asarray(1 + more)
+
+
 def finish_bundle(
     material: Material, weights: list[Any], settings: Settings, out: Path, *, plain: bool = False
 ) -> Any:
@@ -118,18 +127,14 @@ def finish_bundle(
     faulty = (scope for each in material.held_out if each.causes for scope in each.scopes)
     graded = [Examples.joined([scope.examples for scope in faulty])]
     again = max(round(_SHOWN_AGAIN * settings.effort), _LEAST_AGAIN)
-    random, targets = np.random.default_rng(seed), material.simulated.targets
-    odds = 1 + sum(
-        more * targets[:, OUTPUT[name]].astype(float) for name, more in _STRESSED.items()
-    )
-    odds = np.asarray(odds)
-    shown = [material.simulated.where(random.choice(len(odds), again, p=odds / odds.sum()))]
+    shown, odds = material.simulated, _stressed(material.simulated)
+    times = again * odds / odds.sum()
     if material.recorded:
         graded.append(recorded := Examples.joined([examples for _, examples in material.recorded]))
-        count = min(_RECORDED_SHOWN, _MOST_REPEATS * len(recorded.inputs))
-        shown.append(recorded.where(random.integers(len(recorded.inputs), size=count)))
-    both = Examples.joined(shown)
-    classifier.fit(model, both, seed, len(both.inputs), _RATE_AGAIN)
+        repeats = min(_RECORDED_SHOWN / len(recorded.inputs), _MOST_REPEATS)
+        shown = Examples.joined([shown, recorded])
+        times = np.append(times, np.full(len(recorded.inputs), repeats))
+    classifier.fit(model, shown, seed, round(times.sum()), _RATE_AGAIN, times / times.sum())
     converted = convert(model, 2 if plain else settings.passes, BUNDLE_ROWS, allow_no_dropout=plain)
     network = Network(converted.flatbuffer, converted.spec)
     limits = thresholds.choose(network, material.held_out, settings.false_alarms_a_year)

@@ -20,7 +20,7 @@ from chillwatch.core.alarms.messages import Detail
 from chillwatch.core.diagnosis.beliefs import CONDITION, Beliefs, Carried
 from chillwatch.core.diagnosis.evidence import Evidence
 from chillwatch.core.diagnosis.finding import Finding
-from chillwatch.core.diagnosis.model import CAUSES, Model
+from chillwatch.core.diagnosis.model import CAUSES, SENSOR, Model
 from chillwatch.core.records import FAULTS, Fault, Waste
 from chillwatch.core.series import DAY, Acts, ticks
 
@@ -202,7 +202,7 @@ class Problems:
         detail = messages.diagnosis(
             finding,
             problem.fault,
-            [each.cause for each in others],
+            [each.cause for each in others] + [SENSOR + name for o in others for name in o.told],
             {each.key[0] for each in others},
             self._costs.excess_kw(self._row, finding.length),
         )
@@ -212,6 +212,9 @@ class Problems:
 
     def _tell(self, problem: Problem, finding: Finding, why: str = "") -> None:
         detail = self._detail(problem, finding)
+        if not (problem.episode or problem.fault) and self._is_distrusted(detail.signals[:1]):
+            self.all.remove(problem)  # the averages still hold its last bad readings
+            return
         if self.memory.changed_on is not None:
             detail = messages.dated(detail, self.memory.changed_on)
             self.memory.changed_on = None
@@ -224,6 +227,10 @@ class Problems:
         problem.rests_on = messages.mainstays(detail.symptoms)
         problem.distance, problem.milder_since = finding.distance, finding.hours
         problem.furthest, problem.dismissed = max(problem.furthest, finding.distance), False
+
+    def _is_distrusted(self, signals: Iterable[str]) -> bool:
+        lost = (each.signals for each in self._alarms.details() if each.cause.startswith(SENSOR))
+        return any(not set(each).isdisjoint(signals) for each in lost)
 
     def end(self, wall: float, problem: Problem, why: str) -> None:
         self._alarms.end(wall, problem.key, why)

@@ -59,9 +59,13 @@ class Beliefs(NamedTuple):
     healthy_hours: Floats  # since then, in all: a passing doubt does not set them back
 
 
-def credible(changed: Floats, settled: Floats) -> Floats:
-    """The chance of a change, or 0 while it may be passing. `settled` is its average."""
-    return changed * ((settled > _LASTING) | (changed > _CERTAIN))
+def credible(changed: Floats, settled: Floats, hours: Floats) -> Floats:
+    """The chance of a change, or 0 while it may be passing.
+
+    `settled` is its average, which began at 0 so many `hours` ago.
+    """
+    lasting = settled > _LASTING * -np.expm1(-hours / SETTLING_HOURS)
+    return np.asarray(changed * (lasting | (changed > _CERTAIN)))
 
 
 def believe(model: Model, evidence: Evidence, carried: Carried) -> Beliefs:
@@ -77,7 +81,10 @@ def believe(model: Model, evidence: Evidence, carried: Carried) -> Beliefs:
     last = np.array([carried.settled.get(name, 0.0) for name in _SETTLED])
     both = fading(np.column_stack([low, changed]), evidence.hours / SETTLING_HOURS, last)
     carried.settled = dict(zip(_SETTLED, both[-1].tolist(), strict=True))
-    settled, noticed = both[:, :-1], credible(changed, both[:, -1])[:, None] > limits.notice
+    settled, noticed = (
+        both[:, :-1],
+        credible(changed, both[:, -1], evidence.clock)[:, None] > limits.notice,
+    )
     sure = (np.minimum(low, settled) > limits.settle) & noticed | (low > limits.name)
     sure[:, : len(FAULTS)] &= allowed & noticed
     flags = np.column_stack(

@@ -39,11 +39,11 @@ def test_heaters_at_standstill_are_not_taken_for_running():
     assert site.run(48, heated, nightly_stop=DAY) == [] and site.statuses == {"off"}
 
 
-def test_three_water_temperatures_and_power_name_excess_power():
+def test_three_water_temperatures_and_power_notice_excess_power():
     site = Site(signals=(*CHILLED, "condenser_water_entering_temp", "power"))
     assert site.run(48) == [] and "healthy" in site.statuses
     site.run(96, scaled(power=1.25))
-    assert "excess_power" in site.causes
+    assert len(site.causes) == 1 and site.events[-1].candidates[0].fault == "excess_power"
 
 
 def test_without_the_condensers_temperature_more_power_may_be_the_weather_but_is_not_health():

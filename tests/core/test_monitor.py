@@ -29,8 +29,10 @@ def test_a_healthy_week_with_nightly_stops_is_quiet():
 @pytest.mark.parametrize("fault", FAULTS[:7])
 def test_each_fault_is_named_with_symptoms_and_advice(fault):
     judged = feed(monitor(), *series(120, 600, fault=fault, severity=75, onset=3 * DAY))
-    assert story(judged) == [("fault", "raised", fault)]
-    raised = judged.events[0]
+    # At night's low load an overcharge could be gas, so its name waits for the day.
+    first = [("uncertainty", state, None) for state in ("raised", "cleared")]
+    assert story(judged) == [*first * ("overcharge" in fault), ("fault", "raised", fault)]
+    raised = next(event for event in judged.events if event.fault)
     assert raised.candidates[0].fault == fault
     assert raised.severity.low <= raised.severity.mean <= raised.severity.high
     assert "expected" in raised.message and "Check first" in raised.message

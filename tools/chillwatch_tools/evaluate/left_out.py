@@ -36,8 +36,8 @@ def _train(material: Material, settings: Settings, folder: Path) -> None:
 
 def scores_table(material: Material, settings: Settings, folder: Path, workers: Workers) -> str:
     folders = [folder / f"without-{group[0]}" for group in GROUPS]
-    rows = np.arange(0, len(material.simulated.inputs), _THINNED)
-    material = Material(material.simulated.where(rows), material.held_out, [])
+    kept = np.arange(0, len(material.simulated.inputs), _THINNED)
+    material = Material(material.simulated.where(kept), material.held_out, [])
     settings = settings._replace(effort=settings.effort / _THINNED)
     jobs = [
         (material.without(faults=g), settings, own) for g, own in zip(GROUPS, folders, strict=True)

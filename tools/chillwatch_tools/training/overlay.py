@@ -47,9 +47,9 @@ def overlaid(examples: Examples, seed: int, count: int) -> Examples:
             sums[f"level_{hours}"] = level = np.arcsinh(own + gains * more)
             sums[f"score_{hours}"] = score_of(level, wander)
         leads = size > np.abs(column(host, f"level_{HOURS[SHIFT]}", name))
-        for kind, more in (("age", 1), ("jump", np.sqrt(gains))):
+        for kind, gain in (("age", np.ones(count)), ("jump", np.sqrt(gains))):
             sums[kind] = np.where(
-                leads, more * column(change, kind, name), column(host, kind, name)
+                leads, gain * column(change, kind, name), column(host, kind, name)
             )
         sums["restless"] = np.maximum(*(column(e, "restless", name) for e in (host, change)))
         for kind, values in sums.items():

@@ -145,7 +145,7 @@ def _versions(
         if dice.chance(0.5):  # the operating points come in another order
             rows = np.roll(rows[:: dice.pick({1: 1, -1: 1})], random.integers(len(rows)))
         # Neither its noise nor its drift may give a run away, so both are alike for all.
-        other = healthy[random.integers(len(healthy))]
+        other = healthy[int(random.integers(len(healthy)))]
         noise = other[rows * len(other) // len(values)] * dice.between(0.8, 1.5)
         own = size if run.level else dice.between(0, 1.2)
         changed = values[rows] * own * np.exp(random.normal(0, 0.08, len(names)))

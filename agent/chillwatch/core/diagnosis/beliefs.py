@@ -76,7 +76,7 @@ def believe(model: Model, evidence: Evidence, carried: Carried) -> Beliefs:
         moments[rows] = model.infer(inputs[rows], int(evidence.day[rows.start]))
     allowed = possible(examiner.scope, examiner.names, found.levels[SHIFT], found.present)
     mean, causes = moments[:, 0], moments[:, :, : len(CAUSES)]
-    changed, several = 1 - mean[:, OUTPUT["healthy"]], mean[:, OUTPUT["several"]]
+    changed, several = 1 - mean[:, OUTPUT["healthy"]].astype(float), mean[:, OUTPUT["several"]]
     warm, low = evidence.clock >= WARM_HOURS, (causes[:, 0] - causes[:, 1]).astype(float)
     last = np.array([carried.settled.get(name, 0.0) for name in _SETTLED])
     both = fading(np.column_stack([low, changed]), evidence.hours / SETTLING_HOURS, last)

@@ -154,7 +154,7 @@ def test_the_page_does_not_grow_with_the_log(tmp_path):
 
 
 def test_a_database_shows_what_was_stored_and_is_left_alone(site):
-    scenario = replace(FAULTY, onset=6 * HOUR)
+    scenario = replace(FAULTY, onset=6 * HOUR, severity=100)
     now = scenario.start
     (site.folder / "ch1.json").write_bytes(baseline().encode())
     server = site.stack.enter_context(Server([scenario], lambda: now))

@@ -15,6 +15,7 @@ from chillwatch.core.machine.description import (
     Compressor,
     Condenser,
     Expansion,
+    HoursAYear,
     Machine,
     Name,
 )
@@ -63,6 +64,7 @@ class _ChillerTable(Wiring, kw_only=True):
     refrigerant: str | None = None
     capacity: Capacity | None = None
     altitude: Altitude | None = None
+    running_hours_a_year: HoursAYear | None = None
 
     def __post_init__(self) -> None:
         _refuse(self.mistakes())

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
+from msgspec import structs
+
 from chillwatch.core.errors import InputError, suggestion
 from chillwatch.core.records import FAULTS, ActiveAlarm, AlarmEvent, AlarmKind
 
@@ -83,18 +85,31 @@ def alarms_named(
 def past_alarm_named(words: Sequence[str], events: Iterable[AlarmEvent]) -> list[Alarm]:
     """The one whose id begins with one of the words, and whose chiller any other word is."""
     found = {
-        event.alarm: Alarm(
-            event.chiller,
-            ActiveAlarm(
-                event.alarm, event.kind, event.fault, event.time, False, None, event.circuit
-            ),
-        )
+        event.alarm: Alarm(event.chiller, _as_active(event))
         for event in events
         if len(rest := [word for word in words if word.casefold() != event.chiller.casefold()]) == 1
         and len(rest[0]) >= SHORTEST_PREFIX
         and event.alarm.startswith(rest[0].casefold())
     }
     return list(found.values()) if len(found) == 1 else []
+
+
+def marked_alarms_named(
+    words: Sequence[str], chillers: Sequence["ChillerState"], events: Sequence[AlarmEvent]
+) -> list[Alarm]:
+    """Of those that a mark of false is holding back, the one that the words fit."""
+    marks = {(e.chiller, e.cause, e.circuit): e for e in events if e.mark == "false"}
+    held = []
+    for state in chillers:
+        keys = ((state.id, m.cause, m.circuit) for m in getattr(state.assessment, "marks", ()))
+        alarms = tuple(_as_active(marks[key]) for key in keys if key in marks)
+        held.append(structs.replace(state, alarms=alarms))
+    return alarms_named(words, held, several=False) if any(each.alarms for each in held) else []
+
+
+def _as_active(event: AlarmEvent) -> ActiveAlarm:
+    told = event.alarm, event.kind, event.fault, event.time
+    return ActiveAlarm(*told, False, None, event.circuit, event.cause)
 
 
 def _particulars(alarm: ActiveAlarm) -> set[str]:

@@ -6,6 +6,7 @@ from click.testing import CliRunner
 
 from chillwatch.cli import main
 from chillwatch.commands import _options
+from chillwatch.core.records import Shelf
 from tests.support.broker import free_port
 from tests.support.gateway import moments
 from tests.support.operated import command
@@ -72,7 +73,7 @@ def test_energy_money_savings_and_whatever_silences_a_chiller(site):
     write_plant(site.state, mixed_plant(), step=DAY // 2)
     brief = " ".join(command(site, "status").split())
     assert brief.index("8,000 EUR a year") < brief.index("1,000 EUR a year")
-    for words in ("UNWATCHED blind", "sensor:power shelved until", "hungry +10.0%"):
+    for words in ("UNWATCHED blind", "sensor:power shelved until", "hungry +10.0%, 17,500"):
         assert words in brief
     full = " ".join(command(site, "status", "--all").split())
     for words in (
@@ -86,6 +87,15 @@ def test_energy_money_savings_and_whatever_silences_a_chiller(site):
         assert words in full
     (hungry,) = json.loads(command(site, "status", "hungry", "--json"))["chillers"]
     assert hungry["recent"]["excess_kwh"] == 7200
+
+
+def test_every_silence_is_shown_with_its_end(site):
+    marks = (Shelf("excess_oil", None, "2026-08-30T12:00:00Z"),)
+    chiller = Chiller(marks=marks, accepted=("power",), needs_altitude=True)
+    write_plant(site.state, {"ch1": chiller}, days=1)
+    screen = " ".join(command(site, "status").split())
+    assert "excess_oil marked as false, so not raised until 2026-08-30" in screen
+    assert "power, until undone or a new baseline" in screen and "set altitude" in screen
 
 
 def test_names_and_notes_cannot_steer_the_terminal(site):

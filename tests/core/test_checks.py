@@ -6,6 +6,7 @@ import pytest
 from chillwatch.core.alarms.actions import MarkAlarm
 from chillwatch.core.machine.description import CHILLED, Machine
 from chillwatch.core.monitor import Monitor
+from chillwatch_tools.simulate.scenario import Scenario
 from tests.support import simulated as sim
 from tests.support.scripted import Script
 from tests.support.simulated import DAY, HOUR, feed, series
@@ -72,14 +73,41 @@ def test_short_cycling(period, told):
     assert causes(times, columns) == told
 
 
-def test_one_that_comes_and_goes_is_told_again_only_after_a_quiet_month():
+def test_one_that_is_soon_back_stands_until_it_has_stayed_away_and_is_then_told_again():
     times, columns = series(70 * 24, 3600)
     days = (times - times[0]) // DAY
-    missed = np.isin(days // 3, [0, 3, 6, 20])
-    columns["chilled_water_setpoint"] = np.where(missed, 4.5, 7.0)
+    columns["chilled_water_setpoint"] = np.where(np.isin(days // 3, [0, 3, 6, 20]), 4.5, 7.0)
     watcher = Monitor("ch1", Machine(tuple(columns)), Script().model, None)
-    raised = [event for event in feed(watcher, times, columns).events if event.state == "raised"]
-    assert [(event.cause, event.time[5:7]) for event in raised] == [
-        ("check:setpoint", "07"),
-        ("check:setpoint", "08"),
+    events = feed(watcher, times, columns).events
+    assert [(event.state, event.time[5:7]) for event in events] == [
+        *(("raised", "07"), ("cleared", "07"), ("raised", "07"), ("cleared", "08")),
+        *(("raised", "08"), ("cleared", "09")),
     ]
+
+
+def test_a_mark_of_false_on_one_ends_after_90_days():
+    site = Site(3600, learned=False, scripted=True)
+    site.run(30, FOULED)
+    site.obey(MarkAlarm(site.alarm, "false"))
+    assert site.run(89 * 24, FOULED) == []
+    assert site.run(72, FOULED) == [("raised", "check:approach")]
+
+
+def test_unmapping_its_signal_ends_one():
+    site = Site(learned=False)
+    site.run(26, FOULED)
+    site.restart([name for name in site.machine.signals if "saturation" not in name])
+    assert site.run(26) == [("cleared", "check:approach")]
+
+
+@pytest.mark.parametrize(("altitude", "told"), [(None, []), (0, ["check:offset"])])
+def test_a_gauge_pressure_gives_only_changes_until_the_altitude_is_set(altitude, told):
+    times, columns = series(80, 1800)
+    pressure = Scenario().chiller.design.fluid.pressure
+    columns["evaporator_pressure"] = pressure(columns.pop("evaporator_saturation_temp") + 6)
+    units = (("evaporator_pressure", "psig"),)
+    machine = Machine(tuple(columns), "R-134a", altitude=altitude, units=units)
+    watcher = Monitor("ch1", machine, Script().model, sim.fit(times, columns, machine=machine))
+    assert [event.cause for event in feed(watcher, times, columns).events] == told
+    (approach,) = (each for each in watcher.symptoms() if each.name == "evaporator_approach")
+    assert (approach.expected == 0) == watcher.assessment(0).needs_altitude == (altitude is None)

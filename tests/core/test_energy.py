@@ -1,18 +1,19 @@
-from datetime import date, timedelta
 from zoneinfo import ZoneInfo
 
 import msgspec
-import numpy as np
 import pytest
 
-from chillwatch.core.energy.days import saving_across, total
+from chillwatch.core.alarms.actions import Note
+from chillwatch.core.energy.days import total
 from chillwatch.core.errors import InputError
 from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER, Machine
 from chillwatch.core.monitor import Monitor
-from chillwatch.core.records import Day, Tariff
+from chillwatch.core.records import Tariff
+from chillwatch.views.energy import tell_excess
+from chillwatch.views.standing import Seen, standing
 from tests.support import simulated as sim
 from tests.support.scripted import sure
-from tests.support.simulated import HOUR, feed, series
+from tests.support.simulated import DAY, HOUR, feed, series
 from tests.support.site import Site, scaled, shifted
 
 TARIFF = Tariff(0.2, "EUR")
@@ -157,37 +158,99 @@ def test_motor_current_gives_percent_and_no_kwh_and_only_in_its_baselines_unit()
         Monitor("ch1", amperes, sim.model(), baseline)
 
 
-def ledger(percents):
-    noise = np.random.default_rng(0).normal(0, 0.5, len(percents)).tolist()
-    return [
-        Day(
-            date=(date(2027, 5, 1) + timedelta(number)).isoformat(),
-            running_hours=10,
-            assessed_hours=9,
-            kwh=1000,
-            excess_percent=percent + noise[number],
-        )
-        for number, percent in enumerate(percents)
-    ]
+@pytest.mark.parametrize("days", [-400, -3, 3, 4000])
+def test_a_clock_that_is_wrong_for_three_samples_replaces_no_day(days):
+    times, columns = series(6 * 24, 1800)
+    wall = times.copy()
+    wall[220:223] += days * DAY
+    watcher, steady = sim.monitor(), days_of(feed(sim.monitor(), times, columns))
+    blocks = (slice(start, start + 7) for start in range(0, len(times), 7))
+    found = {}
+    for rows in blocks:
+        part = {name: column[rows] for name, column in columns.items()}
+        found |= days_of(feed(watcher, times[rows], part, wall[rows]))
+    for name in sorted(steady)[:5]:
+        assert found[name].running_hours >= steady[name].running_hours - 1.5
+    assert min(found) == min(steady)
 
 
-def test_a_service_saves_what_the_excess_fell_by():
-    saving = saving_across(ledger([25] * 10 + [90] + [0] * 10), "2027-05-11T09:00:00Z", TARIFF)
-    assert 18 < saving.low < 20 < saving.high < 22
-    assert saving.kwh_a_year == pytest.approx(365_000 * 0.2, rel=0.03)
-    assert saving.cost_a_year == pytest.approx(saving.kwh_a_year * 0.2, abs=1)
-    assert (saving.hours_before, saving.hours_after) == (90, 90)
+def test_a_day_without_a_verdict_has_no_excess():
+    site = Site(learned=False)
+    site.run(30)
+    whole = total(site.days.values())
+    assert whole.kwh and whole.excess_kwh is whole.excess_low is whole.excess_percent is None
 
 
-def test_a_service_that_changed_nothing_saves_nothing():
-    saving = saving_across(ledger([8] * 21), "2027-05-11", None)
-    assert saving.low < 0 < saving.high and saving.cost_a_year is None
+def test_a_percentage_and_its_kwh_are_of_the_same_hours():
+    site = Site(scripted=True, signals=(*CHILLED, CONDENSER_WATER[0], "power"))
+    site.run(2, HUNGRY)
+    site.run(21, HUNGRY, fault="low_evaporator_flow")
+    day = site.assessment.energy.today
+    assert day.assessed_kwh < day.kwh / 4
+    assert day.excess_kwh / (day.assessed_kwh - day.excess_kwh) == pytest.approx(
+        day.excess_percent / 100, abs=0.005
+    )
+    assert "that could be judged" in tell_excess(day, None)
 
 
-@pytest.mark.parametrize("days", [0, 13])
-def test_too_few_days_give_no_figure(days):
-    saving = saving_across(ledger([10] * days), "2027-05-11", TARIFF)
-    assert saving.percent is saving.kwh_a_year is saving.cost_a_year is None
+def hungry_waste(site, hours):
+    site.run(hours, HUNGRY, says=sure("excess_power"))
+    return site.monitor.active()[0].waste
+
+
+def test_a_first_day_is_costed_by_the_week_at_its_own_rate():
+    site = Site(scripted=True)
+    waste, day = hungry_waste(site, 4), site.assessment.energy.today
+    assert waste.year_basis == "recent_rate" and "a week at the" in site.events[0].message
+    assert waste.kwh_a_year == pytest.approx(day.kwh / 3.5 * 8760 * 0.15 / 1.15, rel=0.2)
+
+
+def test_the_running_hours_of_a_year_can_be_given():
+    site = Site(scripted=True)
+    site.machine = msgspec.structs.replace(site.machine, running_hours_a_year=2000)
+    site.restart()
+    waste, whole = hungry_waste(site, 72), total(site.days.values())
+    assert waste.year_basis == "running_hours" and "kWh a year" in site.events[0].message
+    assert waste.kwh_a_year == pytest.approx(whole.kwh / 72 * 2000 * 0.15 / 1.15, rel=0.1)
+
+
+def test_months_without_rows_cost_nothing():
+    site = Site(3600, scripted=True)
+    site.run(90 * 24)
+    bill, site.now = total(site.days.values()).kwh, site.now + 276 * DAY
+    waste = hungry_waste(site, 48)
+    assert waste.year_basis == "last_year"
+    assert waste.kwh_a_year == pytest.approx(bill * 0.15 / 1.15, rel=0.15)
+
+
+def test_one_standing_change_has_one_cost():
+    site = Site(3600, scripted=True, nightly_stop=8 * HOUR)
+    site.run(30 * 24)
+    hungry_waste(site, 48)
+    costs = [hungry_waste(site, 17).kwh_a_year for _ in range(30)]
+    assert max(costs) < 1.15 * min(costs)
+    assert site.assessment.energy.waste.kwh_a_year == costs[-1]
+
+
+@pytest.mark.parametrize(("noted", "hours"), [(True, 1), (False, 24)])
+def test_waste_without_an_alarm_has_its_cost_until_it_is_repaired(noted, hours):
+    site = Site(scripted=True, tariff=TARIFF)
+    site.run(10 * 24, scaled(power=1.06))
+    site.restart()
+    energy = site.assessment.energy
+    assert energy.wasteful and energy.waste.cost_a_year > 0 and not site.events
+    assert standing("far", "ch1", Seen.of(site.assessment)).worst == "wasteful"
+    if noted:
+        site.obey(Note(note="cleaned"))
+    site.run(hours)
+    assert not (site.assessment.energy.wasteful or site.assessment.energy.waste)
+
+
+def test_the_days_under_an_alarm_that_has_cleared_are_no_present_waste():
+    site = Site(scripted=True)
+    hungry_waste(site, 96)
+    assert site.run(8) == [("cleared", "excess_power")]
+    assert site.assessment.energy.present_percent < 3 and not site.assessment.energy.wasteful
 
 
 def test_a_fault_that_costs_no_clear_power_is_not_billed():

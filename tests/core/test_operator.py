@@ -1,6 +1,7 @@
 """Accepting a change, marking an alarm, maintenance and notes."""
 
 import pytest
+from msgspec.structs import replace
 
 from chillwatch.core.alarms.actions import Accept, Maintain, MarkAlarm, Note, UndoAccept
 from chillwatch.core.errors import InputError
@@ -53,14 +54,56 @@ def test_a_change_accepted_at_standstill_clears_and_stays_away_once_it_runs():
     assert site.run(48, REPLACED, says=noticing) == [] and site.assessment.status == "healthy"
 
 
-def test_a_replaced_power_meter_can_be_accepted():
-    site = Site()
-    site.run(72, scaled(power=1.12))
+@pytest.mark.parametrize(("reads", "excess"), [(1.12, 12), (0.85, 0), (2.0, 0)])
+def test_accepted_power_ends_the_alarm_and_keeps_what_could_be_waste(reads, excess):
+    site, meter = Site(), scaled(power=reads)
+    site.run(72, meter)
     assert site.causes
-    site.obey(Accept(("power",)))
-    site.run(72, scaled(power=1.12))
+    site.obey(Accept(("power",), force=True))
+    site.run(96, meter)
     assert site.causes == []
-    assert list(site.days.values())[-1].excess_percent == pytest.approx(0, abs=2)
+    assert list(site.days.values())[-1].excess_percent == pytest.approx(excess, abs=2)
+    assert bool(site.assessment.energy.waste) == bool(excess)
+
+
+def test_a_signal_that_a_fault_rests_on_is_accepted_only_by_force():
+    site = Site(scripted=True)
+    site.run(24, fault=FOULING)
+    with pytest.raises(InputError, match=r"rests on condenser_saturation_temp.*--force"):
+        site.obey(Accept(("condenser_saturation_temp",)))
+    assert site.assessment.accepted == ()
+    site.obey(Accept(("condenser_saturation_temp",), force=True))
+    assert site.assessment.accepted == ("condenser_saturation_temp",)
+
+
+def marked_false():
+    site = Site(3600, scripted=True)
+    site.run(48, fault=LEAK)
+    site.obey(MarkAlarm(site.alarm, "false"))
+    site.restart()
+    return site
+
+
+def test_a_mark_of_false_is_shown_and_ends_after_90_days():
+    site = marked_false()
+    (mark,) = site.assessment.marks
+    assert (mark.cause, mark.until) == (LEAK, rfc3339(site.now + 90 * DAY))
+    assert site.run(89 * 24, fault=LEAK) == []
+    assert site.run(48, fault=LEAK) == [("raised", LEAK)] and not site.assessment.marks
+
+
+def test_a_mark_of_false_ends_with_its_baseline():
+    site = marked_false()
+    site.use_baseline(replace(site.monitor.baseline, lineage="another"))
+    assert not site.assessment.marks and site.run(12, fault=LEAK) == [("raised", LEAK)]
+
+
+def test_a_mark_of_false_is_taken_back_by_confirming_it():
+    site = marked_false()
+    assert site.obey(MarkAlarm(site.events[0].alarm, "confirmed")) == [("raised", LEAK)]
+    assert site.events[-1].mark == "confirmed" and not site.assessment.marks
+    assert site.run(12, fault=LEAK) == [] and site.assessment.status == "fault"
+    assert site.run(24) == [("cleared", LEAK)]
 
 
 @pytest.mark.parametrize(

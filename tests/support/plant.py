@@ -12,8 +12,10 @@ from chillwatch.core.records import (
     Assessment,
     Candidate,
     Day,
+    Energy,
     Entry,
     Forecast,
+    Rate,
     Severity,
     Shelf,
     Symptom,
@@ -121,6 +123,15 @@ class Chiller:
         alarms = tuple(
             ActiveAlarm(e.alarm, e.kind, e.fault, e.time, False, None, e.circuit, e.cause, e.waste)
             for e in told
+        )
+        excess, wastes = self.excess((END - wall) / DAY), [e.waste for e in told if e.waste]
+        wasteful = 24 * excess > max(DOUBT_KWH, 72)
+        rate = Rate(8760 * excess, 1752 * excess, "EUR", "last_year") if wasteful else None
+        usual["energy"] = Energy(
+            today=day(Calendar().date(wall), excess),
+            present_percent=excess,
+            wasteful=wasteful,
+            waste=Rate(wastes[0].kwh_a_year, wastes[0].cost_a_year, "EUR") if wastes else rate,
         )
         return Assessment(time=rfc3339(wall), alarms=alarms, **usual | self.assessed)
 

@@ -83,7 +83,7 @@ def test_an_event_of_the_first_release_is_told_by_its_message(page_of):
         (
             lambda age: 10 * (age > 12),
             "wasteful",
-            "used 6% more power than when it was healthy No fault has been named. In its last week",
+            "used 6% more power than when it was healthy No fault has been named. At present the",
         ),
         (lambda age: 2, "healthy", "No fault found"),
     ],
@@ -99,7 +99,7 @@ def test_so_is_a_large_excess_whose_interval_holds_zero(page_of, monkeypatch):
 
 
 def test_months_are_summed_and_without_a_price_there_is_no_money(page_of):
-    page = page_of(Chiller(excess=lambda age: 10), tariff=None)
+    page = page_of(Chiller(excess=lambda age: 10, energy=None), tariff=None)
     assert re.search(r"May 2026 744 h 81,840 kWh .* 5\.45 0\.6[45] \+10\.0% \+7,440 ", page.text())
     assert not re.search("EUR|Its cost", page.text())
 
@@ -107,13 +107,23 @@ def test_months_are_summed_and_without_a_price_there_is_no_money(page_of):
 def test_notes_are_on_every_chart_with_their_savings(page_of):
     entries = [note(20, HOSTILE), note(0, "looked at it")]
     page = page_of(Chiller(entries=entries, excess=lambda age: 8 * (age > 20)))
-    assert re.search(r"Saved 7\.\d%, or [\d,]+ EUR a year, since 12 May", page.text("verdict"))
+    assert re.search(
+        r"Saved 7\.\d%, or [\d,]+ EUR a week at the recent rate, since 12 May", page.text("verdict")
+    )
     assert page.html.count('class="pin"') == 2 * page.html.count('class="plot') >= 8
     assert re.search(
-        rf"2 looked at it .*Too little data.* 1 {re.escape(HOSTILE)} by ann "
+        rf"2 looked at it .*known after 7 more days.* 1 {re.escape(HOSTILE)} by ann "
         r"Saved 7\.\d% \(90% interval .*EUR.*CV\(RMSE\).*NMBE",
         page.text("log"),
     )
+
+
+def test_notes_close_together_share_one_saving_and_the_first_keeps_the_banner(page_of):
+    entries = [note(20, "tubes cleaned"), note(18, "door lock replaced")]
+    page = page_of(Chiller(entries=entries, excess=lambda age: 8 * (age > 20)))
+    assert "tubes cleaned" in page.text("verdict") and "door" not in page.text("verdict")
+    assert page.tone == "healthy" and "One service with the note of 12 May" in page.text("log")
+    assert len(set(re.findall(r"Saved [\d.]+%", page.text()))) == 1
 
 
 def test_an_unwatched_chiller_is_never_all_clear(page_of):

@@ -63,7 +63,7 @@ def web(tmp_path_factory):
 def test_a_stopped_gateway_is_ranked_by_cost_and_all_unwatched(web):
     page = web.ask()
     assert page.ranking[:2] == ["Kälte Nord", "cheap"]
-    for words in ("is not running", "Unwatched 6", "Healthy 0", "Waste in a year 9,000 EUR"):
+    for words in ("is not running", "Unwatched 6", "Healthy 0", "Waste in a year 26,500 EUR"):
         assert words in page.text()
     for words in ("In maintenance until", "Sensor:power shelved until", "oil sump temp", HOSTILE):
         assert words in page.text()

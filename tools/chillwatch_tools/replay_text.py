@@ -9,6 +9,7 @@ from chillwatch.core.energy.days import total
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import AlarmEvent, Entry
 from chillwatch.views.energy import noted, tell_excess, tell_saving, tell_use
+from chillwatch.views.standing import NEEDS_ALTITUDE
 from chillwatch.views.times import Calendar
 from chillwatch.views.wording import in_circuit, percent
 from chillwatch_tools.logs import Log
@@ -54,9 +55,9 @@ def tell_energy(tally: Tally, log: Log, entries: Sequence[Entry]) -> Iterator[st
     if whole.excess_percent is not None:
         excess = tell_excess(whole, log.tariff)
         yield f"Excess power, from {whole.assessed_hours:,.0f} assessed hours: {excess}."
-    for entry in entries:
-        if saving := noted(entry, days, log.tariff, Calendar(log.zone)).saving:
-            yield f"Across the note of {entry.time}: {tell_saving(saving)}"
+    for each in noted(entries, days, log.machine, log.tariff, Calendar(log.zone)).values():
+        if each.saving and not each.shared_with:
+            yield f"Across the note of {each.entry.time}: {tell_saving(each.saving)}"
 
 
 def tell_coverage(tally: Tally, monitor: Monitor, model: Model) -> Iterator[str]:
@@ -64,6 +65,8 @@ def tell_coverage(tally: Tally, monitor: Monitor, model: Model) -> Iterator[str]
         yield "No fault is watched for until there is a baseline. Then:"
     elif tally.assessment and tally.assessment.unlearned:
         yield f"Not in the baseline yet, so not watched: {', '.join(tally.assessment.unlearned)}."
+    if monitor.machine.needing_altitude:
+        yield f"In the column map, {NEEDS_ALTITUDE}."
     coverage = coverage_of(model, tally.watched(monitor.machine))
     if coverage.best_sensor in monitor.machine.signals:
         coverage = coverage._replace(best_sensor=None)

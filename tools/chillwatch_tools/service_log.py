@@ -89,7 +89,8 @@ def _action(verb: str, text: str, wall: float, log: Log) -> actions.Action:
         case "note":
             raise InputError("a note needs a text")
         case "accept":
-            return actions.Accept(_signals(subject, log), note=remark)
+            signals, forced = re.subn(r"(?i)^(--)?force\s+|\s+(--)?force$", "", subject)
+            return actions.Accept(_signals(signals, log), bool(forced), note=remark)
         case "undo":
             return actions.UndoAccept(_signals(subject, log), note=remark)
         case "false" | "confirmed":

@@ -14,6 +14,7 @@ from chillwatch.core.errors import InputError, suggestion
 @click.option(
     "--undo", is_flag=True, help="Judge them as before; by default all that were accepted."
 )
+@click.option("--force", is_flag=True, help="Even under a fault alarm that rests on one of them.")
 @_options.note
 @_options.by
 @_options.chiller
@@ -21,6 +22,7 @@ from chillwatch.core.errors import InputError, suggestion
 def accept(
     words: tuple[str, ...],
     undo: bool,
+    force: bool,
     note: str | None,
     by: str,
     named: tuple[str, ...],
@@ -44,7 +46,8 @@ def accept(
         if name not in state.machine.signals:
             hint = suggestion(name, state.machine.signals)
             raise InputError(f"{state.id} has no signal {name!r}{hint}")
-    action = (UndoAccept if undo else Accept)(tuple(dict.fromkeys(signals)), by=by, note=note)
+    names = tuple(dict.fromkeys(signals))
+    action = UndoAccept(names, by=by, note=note) if undo else Accept(names, force, by=by, note=note)
     done = f"{state.id}: {', '.join(action.signals)} {'judged as before' if undo else 're-zeroed'}"
     click.echo(site.ask(state.id, action, done))
     if not undo:

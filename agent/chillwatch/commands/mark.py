@@ -27,10 +27,10 @@ def mark(
 ) -> None:
     """Mark an alarm as false or as confirmed.
 
-    A false one clears, and is raised again only if it grows. Name the alarm as for `ack`; one that
-    has cleared, by its id.
+    A false one clears. It is raised again if it grows, under a new baseline, after 90 days, or if
+    you confirm it after all. Name the alarm as for `ack`; any that has cleared, by its id.
     """
-    from chillwatch.naming import alarms_named, past_alarm_named
+    from chillwatch.naming import alarms_named, marked_alarms_named, past_alarm_named
     from chillwatch.site import Site
     from chillwatch.store.reader import each_alarm_event
 
@@ -42,7 +42,11 @@ def mark(
     try:
         alarms = alarms_named(rest, site.overview.chillers, several=False)
     except InputError:
-        if not (alarms := past_alarm_named(rest, each_alarm_event(site.state_dir))):
+        events = list(each_alarm_event(site.state_dir))
+        alarms = past_alarm_named(rest, events)
+        if marks[0] == "confirmed" and not alarms:
+            alarms = marked_alarms_named(rest, site.overview.chillers, events)
+        if not alarms:
             raise
     for alarm in alarms:
         action = MarkAlarm(alarm.active.alarm, marks[0], by=by, note=note)

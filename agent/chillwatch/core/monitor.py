@@ -107,8 +107,11 @@ class Monitor:
         changed = any(state.conventions.get(n, c) != c for n, c in machine.conventions.items())
         if lineage and state.lineage not in ("", lineage):
             state.offsets = Rezero()
-            for problem in (p for each in state.watches.values() for p in each.problems.problems):
-                problem.rebased = True
+            self._alarms.marks.clear()
+            for own in (each.problems.problems for each in state.watches.values()):
+                own[:] = [replace(each, rebased=True) for each in own if not each.dismissed]
+        if lineage != state.lineage:
+            state.lately, state.ledger.baselines = {}, state.ledger.baselines + 1
         bases = {s.name: s.basis for s in scopes_of(machine, baseline.bases if baseline else None)}
         moved = {name for name, basis in state.bases.items() if bases.get(name) != basis}
         kept = state.lineage == lineage and not changed
@@ -122,8 +125,10 @@ class Monitor:
         self._watches: list[Watch] = []
         self._accounts: Accounts | None = None
         if examiners:
-            self._accounts = Accounts(state.ledger, state.lately, examiners[0], self._zone)
-            costs = Costs(self._accounts, [m.problems.problems for m in memories], self._tariff)
+            self._accounts = Accounts(
+                state.ledger, state.lately, examiners[0], self._zone, self._tariff
+            )
+            costs = Costs(self._accounts, [m.problems.problems for m in memories])
             for examiner, memory in zip(examiners, memories, strict=True):
                 problems = Problems(self._alarms, self._model, memory.problems, costs)
                 self._watches.append(Watch(examiner, self._model, memory, self._alarms, problems))
@@ -179,7 +184,7 @@ class Monitor:
         if state.offsets.settling:
             state.offsets.begin(float(rows.monotonic[0]))
         taken = self._stages.intake.take(rows, state.offsets.errors)
-        acts = [self._alarms.expire_shelves(rows.wall)]
+        acts = [self._alarms.expire_shelves(rows.wall), self._alarms.expire_marks(rows.wall)]
         if state.maintenance_until is None:
             acts.append(self._watch_data(taken))
             found = self._stages.examine(taken, state.offsets)
@@ -187,7 +192,8 @@ class Monitor:
                 watch.take(running, evidence)
                 acts += [self._adopt(taken, watch, evidence), watch.acts(taken, running, evidence)]
             acts.append(self._resume(taken))
-        days = self._accounts.count(taken, watches[0].judged) if self._accounts else []
+        accounts, errors = self._accounts, state.offsets.errors
+        days = accounts.count(taken, watches[0].judged, errors) if accounts else []
         self._unjudged = "bad_data" if taken.codes[-1].all() else "too_few_sensors"
         for _ in merge(*acts, self._snap(rows, first, wanted)):
             pass
@@ -294,6 +300,9 @@ class Monitor:
                 memory.problems = ProblemMemory()
             self._state.offsets, self._state.intake.usual_loads = Rezero(), {}
             self._rebuild(None)
+        noted = isinstance(action, actions.Note) and not any(w.problems.all for w in self._watches)
+        if noted and self._accounts:  # the days before a repair are no present waste
+            self._accounts.lately.restart(0)
         for watch in self._watches:
             watch.restate(0)
         self._saved = None
@@ -351,6 +360,7 @@ class Monitor:
         for detail in self._alarms.details():
             self._alarms.end(wall, key_of(detail), why)
         self._state.data.causes.clear()
+        self._alarms.marks.clear()
         for memory in self._state.watches.values():
             memory.problems.problems.clear()
             memory.unwatched.raised = None
@@ -358,6 +368,10 @@ class Monitor:
 
     def active(self) -> tuple[ActiveAlarm, ...]:
         return self._alarms.active()
+
+    def marked(self) -> list[ActiveAlarm]:
+        """The alarms that a mark of false is holding back."""
+        return [each.alarm.listed(None) for each in self._alarms.marks.values()]
 
     def today(self) -> Day | None:
         return self._accounts.today() if self._accounts and self._state.ledger.today.date else None
@@ -380,6 +394,6 @@ class Monitor:
                 self._state,
                 alarms=self._alarms.save(),
                 gathered={each.scope.name: each.save() for each in self._stages.examiners},
-                lately=self._accounts.save() if self._accounts else {},
+                lately=self._accounts.lately.save() if self._accounts else {},
             ).encode()
         return self._saved

@@ -27,6 +27,11 @@ AlarmKind = Literal["fault", "uncertainty", "data"]
 AlarmState = Literal["raised", "updated", "acknowledged", "shelved", "cleared"]
 EntryKind = Literal["note", "accept", "undo", "maintenance", "mark", "baseline"]
 Mark = Literal["false", "confirmed"]
+# What a yearly figure rests on: the last 365 days, the hours that were given, or 52 recent weeks.
+YearBasis = Literal["last_year", "running_hours", "recent_rate"]
+# Why no saving is stated: too little running on one side, or none at like conditions; an
+# acceptance, another baseline or a suspected meter.
+Unstated = Literal["before", "after", "conditions", "accepted", "baseline", "meter"]
 
 # The first four are verdicts. The others say why there is none: not assessed is never healthy.
 Status = Literal[
@@ -104,6 +109,15 @@ class Tariff(Struct, frozen=True):
     currency: str
 
 
+class Rate(Struct, frozen=True):
+    """What a share of a chiller's power comes to."""
+
+    kwh_a_year: float
+    cost_a_year: float | None = None  # null without a price
+    currency: str | None = None
+    year_basis: YearBasis | None = None
+
+
 class Waste(Struct, frozen=True):
     """What a problem has wasted since it was noticed, and would in another year of like running."""
 
@@ -112,10 +126,11 @@ class Waste(Struct, frozen=True):
     cost: float | None = None  # null without a price
     cost_a_year: float | None = None
     currency: str | None = None
+    year_basis: YearBasis | None = None
 
 
 class Saving(Struct, frozen=True, kw_only=True):
-    """Power saved at like conditions, with a 90% interval. The numbers are null on too few data."""
+    """Power saved at like conditions, with a 90% interval. The numbers are null if `unstated`."""
 
     percent: float | None = None
     low: float | None = None
@@ -127,6 +142,9 @@ class Saving(Struct, frozen=True, kw_only=True):
     nmbe: float | None = None
     hours_before: float
     hours_after: float
+    year_basis: YearBasis | None = None
+    unstated: Unstated | None = None
+    days_to_go: int | None = None  # of running, until it is known or can no longer be
 
 
 class Day(Struct, frozen=True, kw_only=True):
@@ -144,6 +162,9 @@ class Day(Struct, frozen=True, kw_only=True):
     excess_low: float | None = None
     excess_high: float | None = None
     excess_percent: float | None = None  # also given where there is only motor current
+    lift: float | None = None  # K, from the leaving chilled water up to what cools the condenser
+    doubted_hours: float | None = None  # in which a meter behind the excess was suspected
+    baseline: float | None = None  # counts up with each new baseline, but not with an extension
 
 
 class Energy(Struct, frozen=True, kw_only=True):
@@ -157,6 +178,9 @@ class Energy(Struct, frozen=True, kw_only=True):
     assumed: str | None = None  # what stands in for a missing flow meter
     today: Day
     total_kwh: float | None = None  # a counter that no midnight resets
+    present_percent: float | None = None  # the excess of a week of running, or since a change
+    wasteful: bool = False  # that excess is plain
+    waste: Rate | None = None  # the whole chiller's, with or without an alarm
 
 
 class AlarmEvent(Struct, frozen=True, kw_only=True):
@@ -237,3 +261,5 @@ class Assessment(Struct, frozen=True, kw_only=True):
     unlearned: tuple[str, ...] = ()  # mapped after the baseline was made, and not yet watched
     accepted: tuple[str, ...] = ()  # signals that were re-zeroed
     energy: Energy | None = None
+    marks: tuple[Shelf, ...] = ()  # causes that were marked as false, and are not raised
+    needs_altitude: bool = False  # gauge pressures give changes only

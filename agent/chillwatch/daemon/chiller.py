@@ -258,7 +258,7 @@ class WatchedChiller:
                 wall, "baseline", f"Baseline {action.baseline} was put in use.", action.by
             )
             return self._tell(wall, events, [entry])
-        if isinstance(action, MarkAlarm) and self._has_cleared(action.alarm):
+        if isinstance(action, MarkAlarm) and self._has_cleared(action):
             text = " ".join(filter(None, (f"Alarm {action.alarm} was {action.mark}.", action.note)))
             return self._tell(wall, (), [self._entry(wall, "mark", text, action.by)])
         response = monitor.obey(action, wall)
@@ -266,7 +266,8 @@ class WatchedChiller:
             state.use(None)
         return self._tell(wall, *response)
 
-    def _has_cleared(self, alarm: str) -> bool:
+    def _has_cleared(self, mark: MarkAlarm) -> bool:
         """A fault is often confirmed only by its repair."""
-        active = any(each.alarm == alarm for each in self._monitor.active())
-        return not active and self._store.has_alarm(self.state.id, alarm)
+        held = self._monitor.marked() if mark.mark == "confirmed" else ()
+        standing = any(each.alarm == mark.alarm for each in (*self._monitor.active(), *held))
+        return not standing and self._store.has_alarm(self.state.id, mark.alarm)

@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
 
 from chillwatch.core.records import Assessment, Day
+from chillwatch.views.energy import tell_rate
 from chillwatch.views.episodes import raising
 from chillwatch.views.notices import Notice, trouble
+from chillwatch.views.standing import Seen, standing
 from chillwatch.views.statuses import LOOKS, rank
 from chillwatch.views.times import shown
 from chillwatch.views.wording import counted, kwh, plain, priced
@@ -26,10 +28,10 @@ def digest(
     """A notice for each chiller, so that each reader gets their own."""
 
     def worst_first(chiller: str) -> tuple[float, float, float, int]:
-        wastes = [alarm.waste for alarm in assessments[chiller].alarms if alarm.waste]
+        row = standing("", chiller, Seen.of(assessments[chiller]))
         return (
-            -sum(waste.cost_a_year or 0 for waste in wastes),
-            -sum(waste.kwh_a_year for waste in wastes),
+            -(row.cost_a_year or 0),
+            -(row.kwh_a_year or 0),
             -sum(day.excess_kwh or 0 for day in weeks[chiller] if (day.excess_low or 0) > 0),
             rank(assessments[chiller].status),
         )
@@ -63,8 +65,11 @@ def _lines(chiller: str, assessment: Assessment, week: Sequence[Day], now: float
             line = f"- {trouble(raising(alarm))}, since {shown(alarm.since)}"
             if waste := alarm.waste:
                 line += f": {priced(waste.kwh, waste.cost, waste.currency)} so far"
-                line += f", {priced(waste.kwh_a_year, waste.cost_a_year, waste.currency)} a year"
+                line += f", {tell_rate(waste, in_full=True)}"
             lines.append(line)
+    now_used = assessment.energy
+    if now_used and now_used.waste and not any(alarm.waste for alarm in assessment.alarms):
+        lines.append(f"- Excess power with no alarm: {tell_rate(now_used.waste, in_full=True)}")
     if shelved := sum(bool(alarm.shelved_until) for alarm in assessment.alarms):
         lines.append(f"- {counted(shelved, 'shelved alarm')}")
     if used := [day.kwh for day in week if day.kwh is not None]:

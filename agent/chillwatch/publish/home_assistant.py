@@ -146,7 +146,7 @@ def _energy(machine: Machine, currency: str | None) -> dict[str, Entity]:
     if currency:
         wastes = "value_json.alarms | selectattr('waste') | map(attribute='waste.cost_a_year')"
         cost = f"{wastes} | select('number') | sum | round"
-        entities["cost_a_year"] = _measure("Alarms' cost a year", cost, currency)
+        entities["cost_a_year"] = _measure("Alarms' cost a year, projected", cost, currency)
     return entities
 
 

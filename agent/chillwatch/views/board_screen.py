@@ -10,9 +10,10 @@ from typing import NamedTuple
 from chillwatch.core.errors import InputError
 from chillwatch.publish.listener import Listener
 from chillwatch.views.board import Board, GatewayRow
+from chillwatch.views.energy import tell_rate
 from chillwatch.views.standing import Standing
 from chillwatch.views.statuses import LOOKS
-from chillwatch.views.wording import plain, worth
+from chillwatch.views.wording import plain
 
 REDRAW_SECONDS = 1.0
 _KEY_SECONDS = 0.1
@@ -54,13 +55,13 @@ def _chiller_cells(row: Standing, blind: bool) -> Sequence[str]:
     else:
         told += (f"circuit {name} {status}" for name, status in row.circuits.items())
     severity = "{} ({}-{})".format(*row.severity) if row.severity else ""
-    waste = worth(row.kwh_a_year, row.cost_a_year, row.currency) if row.kwh_a_year else ""
+    waste = tell_rate(row).removesuffix(" at the recent rate") if row.kwh_a_year else ""
     place = f"{row.gateway}/{row.chiller}"
     return place, row.name or "", state, _age(row.age), severity, waste, "; ".join(told)
 
 
 def _chiller_lines(rows: Sequence[Standing], blind: bool) -> list[Line]:
-    names = ("CHILLER", "NAME", "STATE", "AGE", "SEVERITY", "WASTE/YEAR", "ALARMS; CANDIDATES")
+    names = ("CHILLER", "NAME", "STATE", "AGE", "SEVERITY", "WASTE", "ALARMS; CANDIDATES")
     heading, *texts = _table(names, [_chiller_cells(row, blind) for row in rows])
     return [Line(heading, bold=True)] + [
         Line(text, "magenta" if blind else LOOKS[row.worst].colour, row.unattended)

@@ -3,19 +3,41 @@
 from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from itertools import groupby
+from typing import Protocol
 
 from msgspec import Struct
 
-from chillwatch.core.energy.days import saving_across, total
-from chillwatch.core.records import Day, Entry, Saving, Tariff, Waste
+from chillwatch.core.energy.accounts import WASTEFUL_PERCENT
+from chillwatch.core.energy.days import total
+from chillwatch.core.energy.savings import services
+from chillwatch.core.energy.use import period_of
+from chillwatch.core.machine.description import Machine
+from chillwatch.core.records import Day, Entry, Saving, Tariff, Unstated, Waste
 from chillwatch.views.times import Calendar
-from chillwatch.views.wording import kwh, money, number, priced
+from chillwatch.views.wording import counted, kwh, money, number, priced, worth
 
 RECENT_DAYS = 30
-_SAVING_REACH_DAYS = 120  # read on either side of a note
-_LATEST_DAYS = 7
-WASTEFUL_PERCENT = 3.0  # a healthy month stays within this
 _LEAST_HOURS = 24.0
+_MOST_OF_IT = 0.9  # of a period's energy; an excess that was measured on less says so
+_UNSTATED: dict[Unstated, str] = {
+    "before": "it had under a week of assessed running before this",
+    "after": "it will be known after {} of assessed running",
+    "conditions": "the weeks before and after it were not at like load and temperatures",
+    "accepted": "a signal was re-zeroed at about that time, which moves the excess by itself",
+    "baseline": "the baseline was replaced at about that time, which moves the excess by itself",
+    "meter": "the power or the cooling may be misread; check the meter and the water sensors",
+}
+
+
+class Yearly(Protocol):
+    @property
+    def kwh_a_year(self) -> float | None: ...
+    @property
+    def cost_a_year(self) -> float | None: ...
+    @property
+    def currency(self) -> str | None: ...
+    @property
+    def year_basis(self) -> str | None: ...
 
 
 class Noted(Struct, frozen=True):
@@ -23,29 +45,16 @@ class Noted(Struct, frozen=True):
 
     entry: Entry
     saving: Saving | None
-
-
-def _days_from(day: str, count: int) -> str:
-    return (date.fromisoformat(day) + timedelta(count)).isoformat()
+    shared_with: str | None = None  # the time of the first note of its service, if that is another
 
 
 def recent_from(time: str) -> str:
     """The first of the RECENT_DAYS that end at a time."""
-    return _days_from(Calendar().date(time), 1 - RECENT_DAYS)
-
-
-def reach_of(day: str) -> tuple[str, str]:
-    """The first and last of the days that a saving across this one may rest on."""
-    return _days_from(day, -_SAVING_REACH_DAYS), _days_from(day, _SAVING_REACH_DAYS)
+    return (date.fromisoformat(Calendar().date(time)) - timedelta(RECENT_DAYS - 1)).isoformat()
 
 
 def summed(days: Sequence[Day]) -> Day | None:
     return total(days) if days else None
-
-
-def latest(days: Sequence[Day], count: int = _LATEST_DAYS) -> Day | None:
-    """The total of its last days of assessed running."""
-    return summed([day for day in days if day.excess_percent is not None][-count:])
 
 
 def by_month(days: Iterable[Day]) -> dict[date, Day]:
@@ -64,12 +73,19 @@ def is_wasteful(day: Day | None) -> bool:
     return day is not None and is_high(day) and (day.excess_low is None or day.excess_low > 0)
 
 
-def noted(entry: Entry, days: Sequence[Day], tariff: Tariff | None, calendar: Calendar) -> Noted:
-    if entry.kind != "note":
-        return Noted(entry, None)
-    day = calendar.date(entry.time)
-    first, last = reach_of(day)
-    return Noted(entry, saving_across([d for d in days if first <= d.date <= last], day, tariff))
+def noted(
+    log: Sequence[Entry],
+    days: Sequence[Day],
+    machine: Machine,
+    tariff: Tariff | None,
+    calendar: Calendar,
+) -> dict[Entry, Noted]:
+    """Give it a chiller's whole log and all its days, or a repair has other figures elsewhere."""
+    found = {entry: Noted(entry, None) for entry in log}
+    for notes, saving in services(log, days, calendar.date, tariff, machine.running_hours_a_year):
+        found |= {each: Noted(each, saving, notes[0].time) for each in notes}
+        found[notes[0]] = Noted(notes[0], saving)
+    return found
 
 
 def cost(energy: float | None, tariff: Tariff | None) -> float | None:
@@ -101,20 +117,31 @@ def tell_use(day: Day, tariff: Tariff | None) -> str:
 
 
 def tell_excess(day: Day, tariff: Tariff | None) -> str:
-    if day.excess_kwh is None:
+    if day.excess_kwh is None or day.excess_percent is None:
         return tell_percent(day)
     amounts = kwh(day.excess_kwh, signed=True), tell_cost(day.excess_kwh, tariff, signed=True)
     told = ", ".join(filter(None, (tell_percent(day), *amounts)))
-    return f"{told} (90% interval {interval})" if (interval := tell_interval(day)) else told
+    if interval := tell_interval(day):
+        told += f" (90% interval {interval})"
+    if day.assessed_kwh is not None and day.assessed_kwh < _MOST_OF_IT * (day.kwh or 0):
+        told += f", on the {kwh(day.assessed_kwh)} that could be judged"
+    return told
 
 
 def tell_wasted(waste: Waste) -> str:
     return priced(waste.kwh, waste.cost, waste.currency)
 
 
+def tell_rate(rate: Yearly, *, in_full: bool = False) -> str:
+    """In money or else in kWh; `in_full`, in both."""
+    share, period = period_of(rate.year_basis)
+    cost = None if rate.cost_a_year is None else share * rate.cost_a_year
+    amount = (priced if in_full else worth)(share * (rate.kwh_a_year or 0), cost, rate.currency)
+    return f"{amount} {period}"
+
+
 def tell_waste(waste: Waste) -> str:
-    a_year = priced(waste.kwh_a_year, waste.cost_a_year, waste.currency)
-    return f"{tell_wasted(waste)} so far; {a_year} a year if it is not repaired"
+    return f"{tell_wasted(waste)} so far; {tell_rate(waste, in_full=True)}"
 
 
 def tell_fit(cv_rmse: float | None, nmbe: float | None) -> str:
@@ -126,7 +153,11 @@ def tell_fit(cv_rmse: float | None, nmbe: float | None) -> str:
 def tell_saving(saving: Saving) -> str:
     hours = f"{saving.hours_before:,.0f} hours before and {saving.hours_after:,.0f} after"
     if saving.percent is None or saving.low is None or saving.high is None:
-        return f"Too little data to state a saving: {hours}."
+        to_go = counted(saving.days_to_go or 0, "more day")
+        why = _UNSTATED[saving.unstated or "before"].format(to_go)
+        if saving.unstated == "conditions" and saving.days_to_go:
+            why += f"; up to {to_go} of running may bring them"
+        return f"No saving is stated: {why}."
     share = f"{number(saving.percent, 1)}% (90% interval {saving.low:.1f} to {saving.high:.1f}%)"
     if saving.low > 0:
         told = f"Saved {share} at like conditions"
@@ -135,5 +166,5 @@ def tell_saving(saving: Saving) -> str:
     else:
         told = f"No clear saving: {share} at like conditions"
     if saving.kwh_a_year is not None and not saving.low <= 0 <= saving.high:
-        told += f", or {priced(saving.kwh_a_year, saving.cost_a_year, saving.currency)} a year"
+        told += f", or {tell_rate(saving, in_full=True)}"
     return f"{told}, from {hours}. {tell_fit(saving.cv_rmse, saving.nmbe)}".rstrip()

@@ -98,8 +98,9 @@ class History:
     judgements: Sequence[Judgement]  # spread over the period, and ending with its last
     latest: Assessment | None
     episodes: Sequence[Episode]
-    days: Sequence[Day]  # also those around the period, for savings
-    entries: Sequence[Entry]
+    days: Sequence[Day]  # also those outside the period, for savings
+    log: Sequence[Entry]  # likewise
+    entries: Sequence[Entry]  # in the period
     notes: Sequence[str] = ()  # on the data
     why_unjudged: str | None = None
     silent_seconds: float = 0.0  # from the last news to the end of the period asked for

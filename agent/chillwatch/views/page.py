@@ -48,7 +48,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    for name in ("capital", "counted", "kwh", "lasting", "number", "percent", "worth"):
+    for name in ("capital", "counted", "kwh", "lasting", "number", "percent"):
         templates.filters[name] = getattr(wording, name)
     templates.filters["signal"] = lambda name: signal_named(name).label
     templates.globals |= {
@@ -88,8 +88,10 @@ def sheet(history: History, units: Units, anchor: str = "") -> Sheet:
     for episode in history.episodes:
         spans = lanes.setdefault(concern(episode.told.kind, episode.told.cause), [])
         spans.append((episode.start, min(episode.end, bins.end)))
-    entries = list(_latest_entries(history))
-    log = [energy.noted(each, history.days, history.tariff, history.calendar) for each in entries]
+    noted = energy.noted(
+        history.log, history.days, history.machine, history.tariff, history.calendar
+    )
+    log = [noted[each] for each in _latest_entries(history)]
     line = _line(history, cards[0], anchor)
     html = render(
         "chiller.html",

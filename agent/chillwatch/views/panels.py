@@ -90,7 +90,7 @@ class Panels:
             signed=True,
             joined=True,
         )
-        caption = "With its 90% interval. Below zero is a saving"
+        caption = "With its 90% interval. Below zero it used less than when healthy"
         if price := energy.tell_cost(round(float(excess[-1]), 2), history.tariff, signed=True):
             caption = f"{price} in all. {caption}"
         return Panel("Cumulative excess energy", "kWh", caption, chart)

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from chillwatch.core.energy.accounts import WASTEFUL_PERCENT
+from chillwatch.core.energy.use import period_of
 from chillwatch.core.records import Day, Tariff
 from chillwatch.store.reader import Overview, read_days, unix_time
 from chillwatch.store.records import ChillerState
@@ -39,7 +41,7 @@ class Line:
         bars = [energy.summed(self.days[n : n + step]) for n in range(0, len(self.days), step)]
         shares = [(bar and bar.excess_percent) or 0.0 for bar in bars]
         top = max([_SPARK_PERCENT, *map(abs, shares)])
-        return [(share / top, share >= energy.WASTEFUL_PERCENT) for share in shares]
+        return [(share / top, share >= WASTEFUL_PERCENT) for share in shares]
 
 
 def unpolled(gateway: str, chiller: str) -> Line:
@@ -65,8 +67,6 @@ def stored_line(
     )
     row.name = state.machine.name
     days = read_days(place, state.id, energy.recent_from(seen.time)) if seen else []
-    if energy.is_wasteful(energy.latest(days)):
-        row.worsen("wasteful")
     return Line(row, link, "", state.machine.capacity, days, overview.snapshot.tariff)
 
 
@@ -85,11 +85,12 @@ def totals(lines: Sequence[Line]) -> list[tuple[str, Figure]]:
         ("unwatched" * bool(unwatched), Figure("Unwatched", str(unwatched), "faults go unseen")),
         ("healthy" * bool(healthy), Figure("Healthy", str(healthy), "assessed, and no alarm")),
     ]
-    if wasted := rough(sum(row.kwh_a_year or 0 for row in rows)):
+    share, period = min((period_of(row.year_basis) for row in rows), default=(1, ""))
+    if wasted := rough(share * sum(row.kwh_a_year or 0 for row in rows)):
         costs = Counter[str | None]()
         for row in rows:
-            costs[row.currency] += round(row.cost_a_year or 0)
+            costs[row.currency] += round(share * (row.cost_a_year or 0))
         priced = listed([money(rough(cost), currency) for currency, cost in costs.items() if cost])
         detail = f"{kwh(wasted)}, if not repaired" if priced else "if not repaired"
-        figures.append(("", Figure("Waste in a year", priced or kwh(wasted), detail)))
+        figures.append(("", Figure(f"Waste in {period}", priced or kwh(wasted), detail)))
     return figures

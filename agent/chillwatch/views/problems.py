@@ -12,7 +12,7 @@ from chillwatch.views.episodes import Episode
 from chillwatch.views.history import History, distance
 from chillwatch.views.standing import FRESH_SECONDS
 from chillwatch.views.statuses import LOOKS, concern, rank
-from chillwatch.views.wording import capital, counted, in_circuit, listed, percent, worth
+from chillwatch.views.wording import capital, counted, in_circuit, listed, number, percent
 
 COST = "What it costs"
 _WORTH_NAMING = 0.1  # a probability
@@ -82,8 +82,7 @@ def how_bad(severity: Severity) -> Figure:
 
 def cost(waste: Waste | None, excess_kw: float | None) -> Figure | None:
     if waste and waste.kwh_a_year > 0:
-        a_year = worth(waste.kwh_a_year, waste.cost_a_year, waste.currency)
-        return Figure(COST, f"{a_year} a year", f"{energy.tell_wasted(waste)} so far")
+        return Figure(COST, energy.tell_rate(waste), f"{energy.tell_wasted(waste)} so far")
     return Figure(COST, f"{excess_kw:.1f} kW", "of excess power") if excess_kw else None
 
 
@@ -176,10 +175,14 @@ def _leave_open(card: Card, told: AlarmEvent, history: History) -> None:
 
 
 def _cost(episode: Episode, history: History) -> Figure:
-    told = episode.told
-    if figure := cost((episode.active and episode.active.waste) or told.waste, told.excess_kw):
+    told, now = episode.told, history.latest and history.latest.energy
+    if figure := cost(episode.active.waste, None) if episode.active else None:
         return figure
-    if week := energy.latest(history.period_days):
-        value = "More power" if energy.is_wasteful(week) else "No clear waste"
-        return Figure(COST, value, f"{energy.tell_percent(week)} in its last week of running")
+    if now and now.waste:
+        return Figure(COST, "Counted once", "the chiller's waste is put down to another alarm")
+    if now and now.present_percent is not None:
+        excess = f"{number(now.present_percent, 1, signed=True)}% of power at present"
+        return Figure(COST, "More power" if now.wasteful else "No clear waste", excess)
+    if figure := cost(told.waste, told.excess_kw):
+        return figure
     return Figure(COST, "Not known", "its power has not been assessed")

@@ -126,13 +126,15 @@ def day_rows(extract: Extract) -> Rows:
 
 
 def entry_rows(extract: Extract) -> Rows:
-    """The service log, each note with the saving across it."""
+    """The service log, with each service's saving beside its first note."""
     yield (*_ENTRY_COLUMNS, *_SAVING_COLUMNS)
     for chiller in extract.chillers:
         days = reader.read_days(extract.state_dir, chiller.id)
-        for entry in reader.read_log(extract.state_dir, chiller.id):
+        log = reader.read_log(extract.state_dir, chiller.id)
+        noted = energy.noted(log, days, chiller.machine, extract.tariff, Calendar())
+        for entry in log:
             if extract.holds(entry.time):
-                saving = energy.noted(entry, days, extract.tariff, Calendar()).saving
+                saving = None if noted[entry].shared_with else noted[entry].saving
                 cells = *_cells(entry, _ENTRY_COLUMNS), *_cells(saving, Saving.__struct_fields__)
                 yield [_inert(cell) for cell in cells]
 

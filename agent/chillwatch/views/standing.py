@@ -16,6 +16,9 @@ Link = Literal["online", "stale", "offline", "unreadable"]
 Time = Annotated[datetime, Meta(tz=True)]
 FRESH_SECONDS = 7 * DAY  # an alarm's probability is not quoted for longer
 LEAST_PROBABILITY = 0.005  # anything less would be shown as 0%
+NEEDS_ALTITUDE = (
+    "set altitude, in metres: until then gauge pressures show only changes of the approaches"
+)
 
 _Share = Annotated[float, Meta(ge=0, le=1)]
 _Points = Annotated[float, Meta(ge=0, le=100)]
@@ -43,6 +46,12 @@ class _Waste(Struct):
     kwh_a_year: _Amount
     cost_a_year: _Amount | None = None
     currency: str | None = None
+    year_basis: str | None = None
+
+
+class _Energy(Struct):
+    wasteful: bool = False
+    waste: _Waste | None = None
 
 
 class _Alarm(Struct):
@@ -85,6 +94,9 @@ class Seen(Payload, kw_only=True):
     maintenance_until: Time | None = None
     unlearned: tuple[str, ...] = ()
     accepted: tuple[str, ...] = ()
+    energy: _Energy | None = None
+    marks: tuple[_Shelf, ...] = ()
+    needs_altitude: bool = False
 
     @classmethod
     def of(cls, assessment: object) -> "Seen | None":
@@ -112,10 +124,15 @@ class Seen(Payload, kw_only=True):
         for shelf in self.shelves:
             cause = in_circuit(plain(shelf.cause), shelf.circuit)
             yield f"{cause} shelved until {shown(shelf.until.timestamp())}"
+        for mark in self.marks:
+            cause = in_circuit(plain(mark.cause), mark.circuit)
+            yield f"{cause} marked as false, so not raised until {shown(mark.until.timestamp())}"
+        if self.needs_altitude:
+            yield NEEDS_ALTITUDE
         if self.unlearned:
             yield f"not yet learned, so not watched: {plain(', '.join(self.unlearned))}"
         if self.accepted:
-            yield f"re-zeroed: {plain(', '.join(self.accepted))}"
+            yield f"re-zeroed: {plain(', '.join(self.accepted))}, until undone or a new baseline"
 
 
 class Standing(Struct):
@@ -135,9 +152,10 @@ class Standing(Struct):
     unwatched: str | None = None  # why a fault would go unseen: a key of LOOKS
     circuits: dict[str, str] = {}
     remarks: tuple[str, ...] = ()
-    kwh_a_year: float | None = None  # what its costliest alarm would waste
+    kwh_a_year: float | None = None  # of waste
     cost_a_year: float | None = None
     currency: str | None = None
+    year_basis: str | None = None
 
     @property
     def place(self) -> tuple[int, float, int, bool, str, str]:
@@ -186,9 +204,13 @@ def standing(
         row.worsen(concern(alarm.kind, alarm.cause))
     if link != "online":
         row.worsen(link)
-    # Not their sum: two alarms on one power meter may count the same waste.
-    if wastes := [alarm.waste for alarm in seen.alarms if alarm.waste]:
-        waste = max(wastes, key=lambda each: each.kwh_a_year)
+    energy = seen.energy or _Energy()
+    if energy.wasteful:
+        row.worsen("wasteful")
+    # A gateway of an earlier release has only its alarms', which may count the same waste twice.
+    wastes = (alarm.waste for alarm in seen.alarms if alarm.waste)
+    if waste := energy.waste or max(wastes, key=lambda each: each.kwh_a_year, default=None):
         row.kwh_a_year, row.cost_a_year = waste.kwh_a_year, waste.cost_a_year
+        row.year_basis = waste.year_basis
         row.currency = waste.currency and plain(waste.currency, 16)
     return row

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from click import style
 
-from chillwatch.core.records import VERDICTS, Day, Tariff
+from chillwatch.core.records import VERDICTS, Day, Energy, Tariff
 from chillwatch.store.reader import unix_time
 from chillwatch.views import energy
 from chillwatch.views.standing import LEAST_PROBABILITY, Seen, Standing, standing
@@ -16,7 +16,7 @@ from chillwatch.views.statuses import LOOKS, concern
 from chillwatch.views.summary import AlarmSummary, ChillerSummary, Summary
 from chillwatch.views.table import aligned
 from chillwatch.views.times import shown
-from chillwatch.views.wording import in_circuit, plain, worth
+from chillwatch.views.wording import in_circuit, plain
 
 _MOST_IN_FULL = 4
 _MOST_ALARM_LINES = 8
@@ -41,10 +41,7 @@ def screen(summary: Summary, *, in_full: bool) -> Iterator[str]:
 
 
 def _standing(chiller: ChillerSummary) -> Standing:
-    row = standing("", chiller.id, Seen.of(chiller) if chiller.time else None)
-    if chiller.wasteful:
-        row.worsen("wasteful")
-    return row
+    return standing("", chiller.id, Seen.of(chiller) if chiller.time else None)
 
 
 def _place(pair: tuple[Standing, ChillerSummary]) -> tuple[object, ...]:
@@ -153,6 +150,8 @@ def _energy(chiller: ChillerSummary, tariff: Tariff | None) -> Iterator[str]:
     if now and now.kw and now.expected_kw:
         told = f"{now.kw:,.0f} kW against {now.expected_kw:,.0f} kW expected"
         yield from _wrapped("  Power     ", f"{told}; {now.assumed}" if now.assumed else told)
+    if now and now.wasteful and not any(alarm.waste for alarm in chiller.alarms):
+        yield from _wrapped("  Waste     ", _wasting(now), "yellow")
     days = {"  Today     ": now and now.today, f"  {energy.RECENT_DAYS} days   ": recent}
     for head, day in days.items():
         if day and day.running_hours:
@@ -160,6 +159,11 @@ def _energy(chiller: ChillerSummary, tariff: Tariff | None) -> Iterator[str]:
     if note := chiller.last_note:
         yield from _wrapped("  Last note ", f"{shown(note.entry.time)}: {note.entry.text}")
         yield from _wrapped(" " * 12, energy.tell_saving(note.saving) if note.saving else "")
+
+
+def _wasting(now: Energy) -> str:
+    cost = f", {energy.tell_rate(now.waste)}" if now.waste else ""
+    return f"{now.present_percent:+.1f}%{cost}"
 
 
 def _period(head: str, day: Day, tariff: Tariff | None) -> Iterator[str]:
@@ -191,10 +195,8 @@ def _in_brief(
     recent = energy.summed([each.recent for each in chillers if each.recent])
     if recent and recent.kwh is not None:
         yield from _period(f"{energy.RECENT_DAYS} days  ", recent, tariff)
-    wasteful = (
-        f"{c.id}\xa0{energy.tell_percent(c.recent)}" for c in chillers if c.wasteful and c.recent
-    )
-    yield from _wrapped("Wasteful ", ", ".join(wasteful), "yellow")
+    wasteful = (f"{c.id}\xa0{_wasting(c.energy)}" for c in chillers if c.wasteful and c.energy)
+    yield from _wrapped("Wasteful ", "; ".join(wasteful), "yellow")
     yield "`chillwatch status CHILLER` tells more."
 
 
@@ -215,7 +217,7 @@ def _alarm_lines(chillers: Sequence[ChillerSummary]) -> Iterator[str]:
         if later := alarm.severity and alarm.severity.in_a_month:
             what += f" ({later.mean} in a month)"
         if (waste := alarm.waste) and waste.kwh_a_year > 0:
-            what += f", {worth(waste.kwh_a_year, waste.cost_a_year, waste.currency)} a year"
+            what += f", {energy.tell_rate(waste)}"
         name = plain(f"{chiller.id} {chiller.name or ''}", _MOST_NAME)
         rows.append((name, alarm.alarm, what, _handling(alarm)))
     yield from aligned(rows)

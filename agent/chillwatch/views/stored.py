@@ -16,7 +16,6 @@ from chillwatch.store.reader import read_baselines, read_days, read_log, unix_ti
 from chillwatch.store.records import ChillerState, Snapshot
 from chillwatch.store.schema import visit
 from chillwatch.views.bins import Bins, Floats
-from chillwatch.views.energy import reach_of
 from chillwatch.views.episodes import fold
 from chillwatch.views.history import (
     NEVER_A_GAP,
@@ -72,7 +71,10 @@ def stored_history(
     if present and judgements and has_finding(present):
         judgements[-1] = Judgement(bins.end, present, judgements[-1].symptoms)
     first, last = calendar.date(bins.start), calendar.date(bins.end)
-    days = read_days(place, state.id, reach_of(first)[0], reach_of(last)[1])
+    log = read_log(place, state.id)
+    entries = [each for each in log if since <= unix_time(each.time) < until]
+    noted = any(each.kind == "note" for each in entries)
+    days = read_days(place, state.id, *(() if noted else (first, last)))
     if latest.energy and not present:  # its last day as far as it had come by then
         today = latest.energy.today
         days = [today if day.date == today.date else day for day in days]
@@ -96,7 +98,8 @@ def stored_history(
         latest=latest,
         episodes=fold(events, latest, since),
         days=days,
-        entries=[e for e in read_log(place, state.id) if since <= unix_time(e.time) < until],
+        log=log,
+        entries=entries,
         notes=[f"Only the latest {detail.events:,} alarm events were read."]
         * (len(events) == detail.events),
         silent_seconds=min(until, time.time()) - bins.end,

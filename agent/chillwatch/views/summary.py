@@ -5,13 +5,23 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from chillwatch.core.records import ActiveAlarm, Candidate, Day, Energy, Severity, Shelf, Tariff
+from chillwatch.core.alarms.messages import sentence
+from chillwatch.core.records import (
+    ActiveAlarm,
+    AlarmEvent,
+    Candidate,
+    Day,
+    Energy,
+    Severity,
+    Shelf,
+    Tariff,
+)
 from chillwatch.site import Site
 from chillwatch.store.history import Past
-from chillwatch.store.reader import read_days
+from chillwatch.store.reader import read_days, read_log
 from chillwatch.store.records import ChillerState, GatewayStatus
 from chillwatch.store.schema import visit
-from chillwatch.views.energy import Noted, is_wasteful, latest, noted, reach_of, recent_from, summed
+from chillwatch.views.energy import Noted, noted, recent_from, summed
 from chillwatch.views.statuses import NOT_POLLED
 from chillwatch.views.times import Calendar, shown
 from chillwatch.views.wording import counted
@@ -46,7 +56,9 @@ class ChillerSummary(Struct, frozen=True, kw_only=True):
     accepted: tuple[str, ...] = ()
     energy: Energy | None = None
     recent: Day | None = None  # the total of RECENT_DAYS
-    wasteful: bool = False  # in its last week of running
+    marks: tuple[Shelf, ...] = ()
+    needs_altitude: bool = False
+    wasteful: bool = False
     last_note: Noted | None = None
 
     @property
@@ -100,7 +112,6 @@ class Summary(GatewayStatus, frozen=True, kw_only=True):
 
 
 def summarise(site: Site, states: Sequence[ChillerState], notify: tuple[Waiting, ...]) -> Summary:
-    """Reads a fixed number of days and events, however many are stored."""
     snapshot = site.overview.snapshot
     return Summary(
         **structs.asdict(snapshot.status),
@@ -133,12 +144,17 @@ def summarise_chiller(state: ChillerState) -> ChillerSummary:
     return ChillerSummary(**{key: assessed[key] for key in shared} | own)
 
 
+def _told(event: AlarmEvent, alarm: ActiveAlarm) -> str:
+    """With the cost that it has now. An event of the first release has only its message."""
+    return sentence(event, alarm.waste) if event.summary and event.waste else event.message
+
+
 def _with_its_past(site: Site, state: ChillerState) -> ChillerSummary:
     place, summary = site.state_dir, summarise_chiller(state)
     with visit(place) as database:
         past = Past(database, state.id)
         alarms = tuple(
-            structs.replace(alarm, message=event.message, severity=event.severity)
+            structs.replace(alarm, message=_told(event, alarm), severity=event.severity)
             if (event := past.last_event(alarm.alarm))
             else alarm
             for alarm in summary.alarms
@@ -147,12 +163,13 @@ def _with_its_past(site: Site, state: ChillerState) -> ChillerSummary:
     days = read_days(place, state.id, recent_from(summary.time)) if summary.time else []
     last_note = None
     if note:
-        around = read_days(place, state.id, *reach_of(Calendar().date(note.time)))
-        last_note = noted(note, around, site.overview.snapshot.tariff, Calendar())
+        log, every = read_log(place, state.id), read_days(place, state.id)
+        tariff = site.overview.snapshot.tariff
+        last_note = noted(log, every, state.machine, tariff, Calendar())[note]
     return structs.replace(
         summary,
         alarms=alarms,
         recent=summed(days),
-        wasteful=is_wasteful(latest(days)),
+        wasteful=bool(summary.energy and summary.energy.wasteful),
         last_note=last_note,
     )

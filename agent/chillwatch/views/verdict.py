@@ -1,15 +1,14 @@
 """The verdict at the end of the period, in plain words. Not assessed is never healthy."""
 
 from collections import Counter
-from functools import partial
 
 from chillwatch.core.alarms.messages import CHECK_FIRST, moved
 from chillwatch.core.records import VERDICTS
 from chillwatch.views import energy
 from chillwatch.views.history import History, Judgement
-from chillwatch.views.problems import Card, Figure, guesses, problems
+from chillwatch.views.problems import COST, Card, Figure, guesses, problems
 from chillwatch.views.statuses import LOOKS
-from chillwatch.views.wording import DAY, HOUR, counted, kwh, lasting, percent
+from chillwatch.views.wording import DAY, HOUR, counted, lasting, number, percent
 
 # An all-clear lapses after this long unassessed; after a day if the chiller was merely stopped.
 LAPSE_SECONDS = 6 * HOUR
@@ -97,39 +96,30 @@ def _without_alarm(history: History, judged: Judgement) -> Card:
 
 def _weigh_power(card: Card, history: History, *, explained: bool) -> None:
     """Waste is told even where no alarm has named its cause."""
-    days = history.period_days
-    week, whole = energy.latest(days), energy.summed(days)
-    month = energy.latest(days, energy.RECENT_DAYS)
-    past = not explained  # an alarm that has cleared tells its own waste
-    is_far = partial(energy.is_high, percent=_FAR_PERCENT)
-    cases = (
-        (energy.is_wasteful(week), "is using", week, "in its last week of running"),
-        (is_far(week) and is_far(month), "may be using", month, "in its last month of running"),
-        (past and energy.is_wasteful(whole), "used", whole, "in this period"),
-        (past and is_far(whole), "may have used", whole, "in this period"),
-    )
-    verb, basis, when = next((case[1:] for case in cases if case[0]), ("", None, ""))
-    if basis is None or whole is None:
+    now, whole = history.latest and history.latest.energy, energy.summed(history.period_days)
+    present = now.present_percent if now else None
+    # An alarm that has cleared tells its own waste, and a service its saving.
+    past = not explained and all(each.kind != "note" for each in history.entries)
+    if now and present is not None and (now.wasteful or present >= _FAR_PERCENT):
+        verb, percent_more = "is using" if now.wasteful else "may be using", present
+        card.advice = CHECK_FIRST["excess_power"]
+        if now.waste:
+            card.figures.append(Figure(COST, energy.tell_rate(now.waste), "if it is not repaired"))
+    elif past and whole and (energy.is_wasteful(whole) or energy.is_high(whole, _FAR_PERCENT)):
+        verb = "used" if energy.is_wasteful(whole) else "may have used"
+        percent_more = whole.excess_percent or 0
+        card.figures.append(Figure("In this period", energy.tell_excess(whole, history.tariff)))
+    else:
         return
     card.sentences = (
         ["No fault has been named."]
         if card.tone == "healthy"
         else [f"{card.headline}.", *card.sentences]
     )
+    if present is not None and not card.advice:
+        card.sentences.append(f"At present the excess is {number(present, 1, signed=True)}%.")
     card.tone = "wasteful"
-    if week and not energy.is_high(week):
-        card.sentences.append(
-            f"In its last week of running the excess was {energy.tell_percent(week)}."
-        )
-    else:
-        card.advice = CHECK_FIRST["excess_power"]
-    card.headline = f"It {verb} {basis.excess_percent:.0f}% more power than when it was healthy"
-    if whole.excess_kwh is not None:
-        cost, amount = energy.tell_cost(whole.excess_kwh, history.tariff), kwh(whole.excess_kwh)
-        card.figures += [
-            Figure("How sure", energy.tell_interval(basis), f"90% interval of the excess {when}"),
-            Figure("What it costs", cost or amount, f"{amount} " * bool(cost) + "in this period"),
-        ]
+    card.headline = f"It {verb} {percent_more:.0f}% more power than when it was healthy"
 
 
 def _has_lapsed(history: History, judged: Judgement) -> bool:

@@ -91,6 +91,23 @@ def test_daylight_saving_loses_no_row(tmp_path, minutes, direction, start, suffi
     assert not log.notes
 
 
+@pytest.mark.parametrize("minutes", [15, 60])
+@pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/Chicago"])
+def test_nor_does_it_in_a_log_with_no_zone(tmp_path, minutes, direction, zone):
+    times = [utc("2025-10-20 00:00") + 60 * minutes * n for n in range(170 * 1440 // minutes)]
+    local = [datetime.fromtimestamp(time, ZoneInfo(zone)) for time in times]
+    log = read_stamps(tmp_path, [f"{at:%F %T}" for at in local[::direction]])
+    summer = local[0].utcoffset().total_seconds()
+    assert times_of(log) == [time + summer for time in times]
+    assert "went back an hour" in log.notes[0]
+
+
+def test_a_row_that_is_merely_repeated_is_no_clock_change(tmp_path):
+    log = read_stamps(tmp_path, [f"2025-10-22 0{hour}:00" for hour in (0, 1, 2, 2, 3, 4)])
+    assert times_of(log) == [utc(f"2025-10-22 0{hour}:00") for hour in range(5)]
+
+
 def test_times_that_daylight_saving_makes_unknowable_are_counted(tmp_path):
     autumn = [f"2025-10-26 {clock}" for clock in ("02:30", "02:10", "02:40", "02:20", "04:00")]
     log = read_stamps(tmp_path, ["2025-03-30 02:30", *autumn], BERLIN)

@@ -41,7 +41,7 @@ def test_a_fault_is_told_first_with_the_alarms_of_replay(tmp_path):
     order = ["verdict", "states", "energy", "alarms", "symptoms", "diagnosis", "reach", "quality"]
     assert re.findall(r'<section id="(\w+)"', page.html) == order
     assert page.tone == "fault"
-    for words in ("point to non-condensables", "purge unit", "90% interval", "kWh a year"):
+    for words in ("point to non-condensables", "purge unit", "90% interval", "kWh a week"):
         assert words in page.text("verdict")
     raised = json.loads(tools("replay", *log, "--json").stdout.splitlines()[0])
     assert f"3 Jul 2026, {raised['time'][11:16]} Non-condensables active" in page.text("alarms")
@@ -84,7 +84,9 @@ def test_several_logs_open_with_the_ranked_list(tmp_path):
     well, ill = log_of(tmp_path / "well", HEALTHY), log_of(tmp_path / "ill", FAULTY)
     page = Page(tmp_path, *well, ill[0], *ill[3:], "--price", 0.2, "--currency", "EUR")
     assert page.ranking == ["ill/log", "well/log"]
-    assert re.match(r"Report on 2 chillers .* Waste in a year [\d,]+ EUR", page.text())
+    assert re.match(
+        r"Report on 2 chillers .* Waste in a week at the recent rate [\d,]+ EUR", page.text()
+    )
     assert "point to non-condensables" in page.text("c2-verdict")
     assert "No fault found" in page.text("c1-verdict")
     assert re.findall(r'href="#([^"]*)', page.html) == re.findall('<article id="([^"]*)', page.html)

@@ -8,7 +8,8 @@ import msgspec
 
 from chillwatch.core.records import VERDICTS, AlarmEvent, Assessment, Candidate, Status
 from chillwatch.store.records import LoggedSample
-from chillwatch.views.wording import counted, in_circuit, priced
+from chillwatch.views.energy import tell_rate
+from chillwatch.views.wording import counted, in_circuit
 
 WIDTH = 100
 _INDENT = " " * 23
@@ -82,6 +83,5 @@ class Timeline:
             for alarm in assessment.alarms:
                 standing = f"{chiller} still has {alarm.fault or f'its {alarm.kind} alarm'}"
                 if waste := alarm.waste:
-                    cost = priced(waste.kwh_a_year, waste.cost_a_year, waste.currency)
-                    standing += f", which would waste {cost} in a year"
+                    standing += f", which wastes {tell_rate(waste, in_full=True)}"
                 click.echo(f"{standing}.")

@@ -6,11 +6,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from chillwatch.core.alarms.actions import Note
-from chillwatch.core.energy.days import saving_across
-from chillwatch.core.records import Fault, Tariff, rfc3339
-from chillwatch.store.reader import read_days
+from chillwatch.core.energy.savings import services
+from chillwatch.core.records import Fault, Tariff
+from chillwatch.store.reader import read_days, read_log
 from chillwatch.store.requests import Request
-from chillwatch.views.wording import priced
+from chillwatch.views.energy import tell_rate
+from chillwatch.views.times import Calendar
 from chillwatch_tools.simulate.scenario import DAY, Scenario
 from chillwatch_tools.simulate.server import Recording
 
@@ -32,14 +33,16 @@ class Story:
         """Across the operator's note, from the days that the gateway stored."""
         if self.repair is None:
             return None
-        time, request = self.repair
-        saved = saving_across(read_days(state_dir, request.chiller), rfc3339(time), self.tariff)
-        if saved.kwh_a_year is None:
+        chiller = self.repair[1].chiller
+        stored = read_log(state_dir, chiller), read_days(state_dir, chiller)
+        saved = next(
+            (each.saving for each in services(*stored, Calendar().date, self.tariff)), None
+        )
+        if saved is None or saved.kwh_a_year is None:
             return None
         return (
-            f"{request.chiller}'s repair saved {saved.percent}% of its power "
-            f"({saved.low} to {saved.high}%), or "
-            f"{priced(saved.kwh_a_year, saved.cost_a_year, saved.currency)} a year."
+            f"{chiller}'s repair saved {saved.percent}% of its power "
+            f"({saved.low} to {saved.high}%), or {tell_rate(saved, in_full=True)}."
         )
 
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from chillwatch.core.diagnosis.coverage import METERS
 from chillwatch.core.energy.days import total
-from chillwatch.core.records import Day
+from chillwatch.core.energy.savings import services
+from chillwatch.core.records import Day, Entry
 from chillwatch_tools.evaluate import added
 from chillwatch_tools.evaluate.camber import CamberVerdict
 from chillwatch_tools.evaluate.outcome import DAY, HOUR, date, grouped, tally
@@ -50,6 +51,7 @@ def sections(results: Sequence[Result], camber: Rival) -> Iterator[tuple[str, st
         "Excess energy in unedited months": [
             row for r in unaided for lost in (False, True) if (row := _months(r, lost))
         ],
+        "Savings across a note on each healthy date": [_idle_notes(r) for r in unaided],
     }.items():
         if rows:
             yield title, table(list(rows[0]), [list(row.values()) for row in rows])
@@ -228,6 +230,20 @@ def _months(result: Result, lost: bool) -> dict[str, str]:
         "Within 3%": tally(near),
         "Interval holds zero": tally(map(_holds_zero, months)),
         "Either": tally(map(any, zip(near, map(_holds_zero, months), strict=True))),
+    }
+
+
+def _idle_notes(result: Result) -> dict[str, str]:
+    """Nothing was done, so an interval that leaves out zero is wrong."""
+    end = date(result.trial.building.healthy_until)
+    days, savings = [day for day in result.outcome.days if day.date <= end], []
+    for day in days:
+        note = Entry(chiller="", time=day.date, kind="note", text="")
+        savings += [each.saving for each in services([note], days, str, None)]
+    ends = [(s.low, s.high) for s in savings if s.low is not None and s.high is not None]
+    return _log([result]) | {
+        "A figure is stated": f"{len(ends)} of {len(savings)}",
+        "It shows a change": tally(low > 0 or high < 0 for low, high in ends),
     }
 
 

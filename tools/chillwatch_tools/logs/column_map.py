@@ -101,6 +101,7 @@ class ColumnMap(msgspec.Struct, dict=True):
     expansion: machine.Expansion | None = None
     capacity: machine.Capacity | None = None
     altitude: machine.Altitude | None = None
+    running_hours_a_year: machine.HoursAYear | None = None
     price_per_kwh: float | None = None
     currency: str | None = None
 

@@ -92,7 +92,7 @@ class LogFile:
             )
         return NumberColumn(self._header.place, term.column, self._decimal, alike, not unit)
 
-    def read_into(self, sorters: dict[Places, Sorter], notes: list[str]) -> tzinfo:
+    def read_into(self, sorters: dict[Places, Sorter], notes: list[str], alone: bool) -> tzinfo:
         """Add each track's rows to the sorter of its places, and return the zone of the clock."""
         header, timed = self._header, 0
         texts = [*([] if self._elapsed else self._layout.times), *self._picks, *self._owners]
@@ -103,6 +103,8 @@ class LogFile:
                 break  # the rest would only delay the refusal
         self._account(timed)
         timeline, kept = Timeline(header, self._splitter, self._time, self._notes), 0
+        if alone:  # files that disagreed about the hour could not be joined
+            timeline.find_clock_changes(max((track.stamps for track in self._tracks), key=len))
         for track in self._tracks:
             sorter, count = sorters.setdefault(track.places, Sorter(1 + len(track.places))), 0
             for span, times in timeline.times(track.stamps):

@@ -36,7 +36,7 @@ def read_log(path: Path, columns: ColumnMap | None) -> Log:
         with open_sheets(file, columns.sheet, columns.encoding) as sheets:
             together = [tuple(places) for files, places in groups.items() if file in files]
             log_file = LogFile(find_header(file, sheets, wanted), columns, held, together)
-            zones.append(log_file.read_into(sorters, notes))
+            zones.append(log_file.read_into(sorters, notes, len(sources) == 1))
     if sum(map(len, sorters)) > len(terms):
         raise InputError(f"{path}: a point is in both a long and a wide table; keep one kind")
     tables = [

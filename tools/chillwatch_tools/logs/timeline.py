@@ -5,6 +5,7 @@ from datetime import UTC, date, timedelta, timezone, tzinfo
 
 import numpy as np
 
+from chillwatch.core.records import rfc3339
 from chillwatch.views.wording import counted
 from chillwatch_tools.logs.column_map import TimeColumn
 from chillwatch_tools.logs.dates import DateReader
@@ -12,7 +13,13 @@ from chillwatch_tools.logs.header import Header
 from chillwatch_tools.logs.sheet import Floats
 from chillwatch_tools.logs.spill import BLOCK_ROWS, Rows
 from chillwatch_tools.logs.stamps import DAY, StampSplitter
-from chillwatch_tools.logs.zones import abbreviation_offsets, second_comings, zone_offsets
+from chillwatch_tools.logs.zones import (
+    abbreviation_offsets,
+    clock_changes,
+    found_offsets,
+    second_comings,
+    zone_offsets,
+)
 
 _EPOCH = date(1970, 1, 1)
 
@@ -46,7 +53,24 @@ class Timeline:
         self.zone: tzinfo = self._local_zone or own_zone
         if self._local_zone is None:  # a stamp without a zone, such as a bare midnight
             self._offsets[np.isnan(self._offsets)] = min(stated)[1] if stated else 0
-        self._notes = notes
+        self._notes, self._changes = notes, set[tuple[float, bool]]()
+        self._zoneless = bool(written) and not (self._local_zone or stated)
+
+    def find_clock_changes(self, stamps: Rows) -> None:
+        """For a log that names no zone. The order of its rows still shows autumn's second pass."""
+        before = np.empty(0)
+        for block in stamps.blocks() if self._zoneless else ():
+            clock = self._midnights[block[:, 0].astype(int)] + block[:, 1]
+            clock = np.append(before, clock[~np.isnan(clock)])
+            backwards = np.sign(np.diff(clock)).sum() < 0
+            self._changes.update(clock_changes(clock[::-1] if backwards else clock))
+            before = clock[-1:]
+        if folds := [hour for hour, repeated in self._changes if repeated]:
+            self._notes.append(
+                f"the clock went back an hour on {rfc3339(min(folds))[:10]}, so winter's times are "
+                'shown an hour later than written; for true times add zone = "Area/City" under '
+                "[time] in the column map"
+            )
 
     def times(self, stamps: Rows) -> Iterator[tuple[range, Floats]]:
         """Yield spans of rows with their times (NaN for none), from the log's older end."""
@@ -77,6 +101,8 @@ class Timeline:
         later, local = first.copy(), np.isnan(first) & ~np.isnan(clock)
         if self._local_zone and local.any():
             first[local], later[local] = zone_offsets(clock[local], self._local_zone)
+        elif self._changes:
+            first, later = found_offsets(clock, self._changes)
         return clock, first, later
 
     def _survey(self, stamps: Rows) -> tuple[bool, Floats, Floats]:

@@ -1,7 +1,7 @@
 """From the clock on the wall to UTC: offsets, abbreviations and daylight saving."""
 
 from collections.abc import Collection
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
@@ -12,6 +12,7 @@ from chillwatch_tools.logs.sheet import Floats, Mask
 from chillwatch_tools.logs.stamps import DAY
 
 _UNIVERSAL = {"Z": 0.0, "UTC": 0.0, "UT": 0.0, "GMT": 0.0}
+_HOUR, _SUNDAY, _CHANGING_MONTHS = 3600.0, 6, (3, 4, 9, 10, 11)
 
 
 def abbreviation_offsets(
@@ -98,3 +99,31 @@ def second_comings(clock: Floats, log_start: float) -> tuple[Mask, Mask]:
         elif clock[rows[0]] == log_start:  # a log that began in the first pass would repeat
             second[rows] = True
     return second, untold
+
+
+def clock_changes(clock: Floats) -> list[tuple[float, bool]]:
+    """In rows of a log with no zone, oldest first: each hour that daylight saving repeats or skips.
+
+    Returns its start, and whether it is repeated. Only a step of one hour, early on a Sunday in
+    spring or autumn, is taken for one.
+    """
+    steps = np.diff(clock)
+    if not (steps > 0).any() or (usual := np.median(steps[steps > 0])) > _HOUR:
+        return []
+    changes = []
+    for row in np.flatnonzero(np.abs(np.abs(steps - usual) - _HOUR) < usual / 2).tolist():
+        repeated, hour = bool(steps[row] < usual), clock[row + 1] // _HOUR * _HOUR
+        at = datetime.fromtimestamp(hour, UTC)
+        alone = (steps[max(row - 3, 0) : row + 4] <= 0).sum() <= repeated
+        if alone and at.weekday() == _SUNDAY and at.hour <= 4 and at.month in _CHANGING_MONTHS:
+            changes.append((hour if repeated else hour - _HOUR, repeated))
+    return changes
+
+
+def found_offsets(clock: Floats, changes: Collection[tuple[float, bool]]) -> tuple[Floats, Floats]:
+    """As `zone_offsets`. The log's clock is taken as UTC, but an hour on through each winter."""
+    first, later, ordered = np.zeros(len(clock)), np.zeros(len(clock)), sorted(changes)
+    for (hour, repeated), (then, _) in zip(ordered, [*ordered[1:], (np.inf, False)], strict=True):
+        winter = repeated & (clock >= hour) & (clock < then)
+        later[winter], first[winter & (clock >= hour + _HOUR)] = -_HOUR, -_HOUR
+    return first, later

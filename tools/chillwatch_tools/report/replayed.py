@@ -65,6 +65,7 @@ def replayed_history(
         found = (each for each in judged.snapshots if has_finding(each.assessment))
         judgements += [Judgement(float(block.wall[row]), told, own) for row, told, own in found]
     times, statuses = np.concatenate(walls), np.array(STATUSES, "S16")[np.concatenate(codes)]
+    entries.sort(key=lambda each: unix_time(each.time))
     file_name = path.resolve().name
     return History(
         gateway="",
@@ -89,7 +90,8 @@ def replayed_history(
         latest=tally.assessment,
         episodes=fold(events, tally.assessment, since),
         days=[tally.days[date] for date in sorted(tally.days)],
-        entries=sorted((e for e in entries if unix_time(e.time) >= since), key=lambda e: e.time),
+        log=entries,
+        entries=[each for each in entries if unix_time(each.time) >= since],
         notes=[note.replace(str(path), file_name, 1) for note in log.notes[:_MOST_NOTES]],
         why_unjudged=tally.why_unjudged(monitor),
     )

@@ -37,6 +37,7 @@ class Accept(_Action, frozen=True, tag="accept"):
     """Re-zero these signals, and go on watching the rest against the baseline."""
 
     signals: tuple[str, ...]
+    force: bool = False  # even under a fault alarm that rests on one of them
 
 
 class UndoAccept(_Action, frozen=True, tag="undo_accept"):

@@ -5,7 +5,7 @@ from chillwatch.core.alarms.state import Saved
 from chillwatch.core.alarms.watch import Watch, overall
 from chillwatch.core.energy.accounts import Accounts
 from chillwatch.core.machine.description import Machine
-from chillwatch.core.records import STATUSES, VERDICTS, Assessment, Candidate, Status, rfc3339
+from chillwatch.core.records import STATUSES, VERDICTS, Assessment, Candidate, Rate, Status, rfc3339
 
 
 def assess(
@@ -56,5 +56,16 @@ def assess(
         maintenance_until=None if until is None else rfc3339(until),
         unlearned=tuple([name for watch in watches for name in watch.signals_of(learned=False)]),
         accepted=tuple(state.offsets.errors),
-        energy=counted.energy(row, own[0] in VERDICTS) if counted else None,
+        energy=counted.energy(row, own[0] in VERDICTS, _wasted(alarms)) if counted else None,
+        marks=alarms.marked(),
+        needs_altitude=any(watch.scope.unplaced for watch in watches),
     )
+
+
+def _wasted(alarms: Alarms) -> Rate | None:
+    """Each alarm has its share of the chiller's waste."""
+    if not (wastes := [each.waste for each in alarms.active() if each.waste]):
+        return None
+    costs = [each.cost_a_year for each in wastes if each.cost_a_year is not None]
+    cost, kwh = round(sum(costs), 2) if costs else None, sum(each.kwh_a_year for each in wastes)
+    return Rate(kwh, cost, wastes[0].currency, wastes[0].year_basis)

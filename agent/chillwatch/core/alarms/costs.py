@@ -2,41 +2,50 @@
 
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from chillwatch.core.alarms.problems import Problem
+from chillwatch.core.diagnosis.averages import HALF_DAY, SHIFT
 from chillwatch.core.energy.accounts import Accounts
-from chillwatch.core.energy.days import waste_of
-from chillwatch.core.records import Tariff, Waste
+from chillwatch.core.energy.use import money
+from chillwatch.core.records import Waste
 
 _UNNOTICED_HOURS = 2.0  # a problem has been under way for about this long when it is first told
+_STEP_SIGMAS = 3.0  # a standing problem keeps its cost, unless half a day departs so far from it
 
 
 class Costs:
     """`problems` has each scope's list of them."""
 
-    def __init__(
-        self, accounts: Accounts, problems: Sequence[list[Problem]], tariff: Tariff | None
-    ) -> None:
-        self._accounts, self._problems, self._tariff = accounts, problems, tariff
+    def __init__(self, accounts: Accounts, problems: Sequence[list[Problem]]) -> None:
+        self._accounts, self._lately, self._problems = accounts, accounts.lately, problems
 
     def excess_kw(self, row: int, length: int) -> float | None:
-        now = self._accounts.standing(row, length)
-        return (
-            round(now.excess.share * now.kw, 1)
-            if now and now.kw and now.excess.stands_out
-            else None
-        )
+        now = self._lately.over(row, length) if self._accounts.in_kw else None
+        return round(now.share * now.load, 1) if now and now.stands_out else None
+
+    def ended(self, row: int) -> None:
+        """The days of a problem that is over are no present waste."""
+        self._lately.restart(row, SHIFT)
 
     def waste(self, problem: Problem, row: int, length: int) -> Waste | None:
-        if not ((now := self._accounts.standing(row, length)) and now.kw):
+        new, tariff = problem.counted_kwh is None, self._accounts.tariff
+        length = length if new else HALF_DAY
+        if not ((now := self._lately.over(row, length)) and self._accounts.in_kw):
             return None
+        present = self._lately.present(row)
+        if not present or abs(now.share - present.share) > present.sigma * (new or _STEP_SIGMAS):
+            self._lately.restart(row, length)
+            present = self._lately.present(row)
         # A drifting thermometer beside a leak wastes nothing.
         everyone = [each for own in self._problems for each in own]
         guilty = [each for each in everyone if each.fault] or everyone
-        blame, share = (problem in guilty) / len(guilty), now.excess.share
+        blame, (excess_kwh, use) = (problem in guilty) / len(guilty), self._accounts.totals(row)
         if problem.counted_kwh is None:
-            problem.counted_kwh = now.excess_kwh - share * now.kw * _UNNOTICED_HOURS
-        problem.wasted_kwh += blame * (now.excess_kwh - problem.counted_kwh)
-        problem.counted_kwh = now.excess_kwh
-        if not (blame and now.excess.stands_out):
+            problem.counted_kwh = excess_kwh - now.share * now.load * _UNNOTICED_HOURS
+        problem.wasted_kwh += blame * (excess_kwh - problem.counted_kwh)
+        problem.counted_kwh = excess_kwh
+        if not (blame and present and present.stands_out):
             return None
-        return waste_of(max(problem.wasted_kwh, 0.0), blame * share * now.kwh_a_year, self._tariff)
+        kwh, rate = max(problem.wasted_kwh, 0.0), use.rate(blame * present.share, tariff)
+        return Waste(kwh=round(kwh, 1), cost=money(kwh, tariff), **structs.asdict(rate))

@@ -2,7 +2,8 @@
 
 Others decide when a problem arises, changes and ends. `TRANSITIONS` says what is then published.
 A shelf covers one cause until its time, and outlasts that cause's alarm, so that a problem which
-comes and goes stays quiet. A problem that gets worse ends its shelf.
+comes and goes stays quiet. A problem that gets worse ends its shelf. A mark of false stands in the
+place of its alarm, until the problem ends or is reported again, or its time is up.
 """
 
 import hashlib
@@ -23,7 +24,7 @@ from chillwatch.core.records import (
     Waste,
     rfc3339,
 )
-from chillwatch.core.series import Acts, Floats
+from chillwatch.core.series import DAY, Acts, Floats
 
 # A hidden alarm arose under a shelf, and nobody has been told of it.
 Phase = Literal["absent", "active", "shelved", "hidden"]
@@ -51,6 +52,7 @@ TRANSITIONS: dict[tuple[Phase, Trigger], tuple[Phase, AlarmState | None]] = {
 }
 # fmt: on
 _WORSE_FACTOR, _WORSE_STEP = 1.25, 10.0  # a shelved problem is worse past both
+MARK_SECONDS = 90 * DAY
 
 Key = tuple[str, str | None]  # the cause and the circuit
 
@@ -66,6 +68,13 @@ class Alarm(Struct):
     mark: Mark | None = None
     waste: Waste | None = None
 
+    def listed(self, shelved_until: str | None) -> ActiveAlarm:
+        detail = self.detail
+        return ActiveAlarm(
+            *(self.id, detail.kind, detail.fault, rfc3339(self.since), self.acknowledged),
+            *(shelved_until, detail.circuit, detail.cause, self.waste, self.mark),
+        )
+
 
 class Shelving(Struct):
     cause: str
@@ -80,10 +89,16 @@ class Shelving(Struct):
         return detail.size > max(self.size * _WORSE_FACTOR, self.size + _WORSE_STEP)
 
 
+class Marked(Struct):
+    alarm: Alarm
+    until: float
+
+
 class AlarmMemory(Struct):
     alarms: list[Alarm] = []
     shelves: list[Shelving] = []
     raised: int = 0
+    marks: list[Marked] = []
 
 
 class Alarms:
@@ -93,11 +108,13 @@ class Alarms:
         self._chiller, self._salt, self._raised = chiller, salt, memory.raised
         self._alarms = {key_of(alarm.detail): alarm for alarm in memory.alarms}
         self._shelves = {(shelf.cause, shelf.circuit): shelf for shelf in memory.shelves}
+        self.marks = {key_of(each.alarm.detail): each for each in memory.marks}
         self._active: tuple[ActiveAlarm, ...] | None = None
         self.events: list[AlarmEvent] = []
 
     def save(self) -> AlarmMemory:
-        return AlarmMemory(list(self._alarms.values()), list(self._shelves.values()), self._raised)
+        alarms, shelves = list(self._alarms.values()), list(self._shelves.values())
+        return AlarmMemory(alarms, shelves, self._raised, list(self.marks.values()))
 
     def detail(self, key: Key) -> Detail | None:
         return self._alarms[key].detail if key in self._alarms else None
@@ -109,7 +126,7 @@ class Alarms:
         self, wall: float, detail: Detail, episode: str = "", waste: Waste | None = None
     ) -> str:
         """The problem has arisen, or has changed. Returns its alarm's id."""
-        key = key_of(detail)
+        self.marks.pop(key := key_of(detail), None)
         if key not in self._alarms:
             self._raised += 1
             seed = f"{self._salt}/{self._chiller}/{detail.kind}/{wall:.3f}/{self._raised}"
@@ -129,6 +146,7 @@ class Alarms:
         self._alarms[key].waste, self._active = waste, None
 
     def end(self, wall: float, key: Key, why: str) -> None:
+        self.marks.pop(key, None)
         if alarm := self._alarms.get(key):
             self._move(wall, alarm, "end", why=why)
 
@@ -148,6 +166,7 @@ class Alarms:
     def dismiss(self, wall: float, alarm_id: str, action: Action | None = None) -> None:
         alarm = self.named(alarm_id)
         alarm.mark = "false"
+        self.marks[key_of(alarm.detail)] = Marked(alarm, wall + MARK_SECONDS)
         self._move(wall, alarm, "end", why="Marked as a false alarm.", action=action)
 
     def shelve(
@@ -175,17 +194,22 @@ class Alarms:
                 if key in self._shelves:  # unless the problem has outgrown it meanwhile
                     self.unshelve(float(walls[row]), key)
 
+    def expire_marks(self, walls: Floats) -> Acts:
+        for key, mark in sorted(self.marks.items(), key=lambda pair: pair[1].until):
+            if (due := walls >= mark.until).any():
+                yield int(due.argmax())
+                self.marks.pop(key, None)
+
+    def marked(self) -> tuple[Shelf, ...]:
+        return tuple([Shelf(*key, rfc3339(each.until)) for key, each in self.marks.items()])
+
     def shelves(self) -> tuple[Shelf, ...]:
         return tuple([Shelf(s.cause, s.circuit, rfc3339(s.until)) for s in self._shelves.values()])
 
     def active(self) -> tuple[ActiveAlarm, ...]:
         if self._active is None:
             self._active = tuple(
-                ActiveAlarm(
-                    *(alarm.id, alarm.detail.kind, alarm.detail.fault, rfc3339(alarm.since)),
-                    *(alarm.acknowledged, self._until(key), key[1], key[0]),
-                    *(alarm.waste, alarm.mark),
-                )
+                alarm.listed(self._until(key))
                 for key, alarm in self._alarms.items()
                 if alarm.phase != "hidden"
             )

@@ -9,10 +9,12 @@ from chillwatch.core.audit.checks import Complaint
 from chillwatch.core.baseline.stored import Part
 from chillwatch.core.diagnosis.coverage import SHOWN_BY
 from chillwatch.core.diagnosis.finding import LIKELY, Finding, likely
+from chillwatch.core.energy.use import period_of
 from chillwatch.core.intake.features import FEATURES, INDEX
 from chillwatch.core.machine.scope import Scope
 from chillwatch.core.machine.signals import signal_named
 from chillwatch.core.records import (
+    AlarmEvent,
     AlarmKind,
     Candidate,
     Fault,
@@ -86,7 +88,7 @@ def fault_label(fault: str) -> str:
     return "non-condensables" if fault == "non_condensables" else fault.replace("_", " ")
 
 
-def sentence(detail: Detail, waste: Waste | None) -> str:
+def sentence(detail: Detail | AlarmEvent, waste: Waste | None) -> str:
     text = f"Circuit {detail.circuit}: {detail.summary}" if detail.circuit else detail.summary
     if detail.symptoms:
         text += ": " + "; ".join(map(_compare, detail.symptoms))
@@ -95,19 +97,18 @@ def sentence(detail: Detail, waste: Waste | None) -> str:
         text += f" These moved at the same time: {'; '.join(map(_compare, detail.witnesses))}."
     if detail.excess_kw:
         text += f" About {detail.excess_kw:.1f} kW of excess power."
-    if waste and waste.cost is not None and waste.cost_a_year is not None:
-        so_far, more = (
-            f"{_rough(cost)} {waste.currency}" for cost in (waste.cost, waste.cost_a_year)
-        )
-        text += f" It has cost about {so_far} so far, and a year more would cost {more}."
-    elif waste:
-        so_far, more = _rough(waste.kwh), _rough(waste.kwh_a_year)
-        text += f" It has wasted about {so_far} kWh so far, and a year more would waste {more}."
+    if waste:
+        share, period = period_of(waste.year_basis)
+        unit, so_far, a_year = "kWh", waste.kwh, waste.kwh_a_year
+        if waste.cost is not None and waste.cost_a_year is not None:
+            unit, so_far, a_year = waste.currency or "", waste.cost, waste.cost_a_year
+        text += f" It has wasted about {_rough(so_far)} {unit} so far, and wastes"
+        text += f" {_rough(share * a_year)} {unit} {period}."
     return f"{text} Check first: {detail.advice}." if detail.advice else text
 
 
 def _rough(amount: float) -> str:
-    return f"{float(f'{amount:.2g}'):,.0f}"
+    return f"{float(f'{amount:.3g}'):,.0f}"
 
 
 def _score(symptom: Symptom) -> float:

@@ -77,6 +77,7 @@ class ProblemMemory(Struct):
 class Costing(Protocol):
     def excess_kw(self, row: int, length: int) -> float | None: ...
     def waste(self, problem: Problem, row: int, length: int) -> Waste | None: ...
+    def ended(self, row: int) -> None: ...
 
 
 class Problems:
@@ -114,6 +115,8 @@ class Problems:
         for problem in before:
             if problem.rests_on.issubset(finding.present):
                 self._end_if_over(problem, held, healthy_hours, finding)
+        if len(self.all) < len(before):
+            self._costs.ended(self._row)
         several = finding.probability("several") > _SEVERAL
         for cause in CAUSES:
             if f"named:{cause}" in held and all(each.cause != cause for each in self.all):
@@ -176,7 +179,9 @@ class Problems:
         problem.furthest = max(problem.furthest, distance)
         problem.distance = problem.distance or distance  # an earlier release did not keep it
         if told is None:
-            if distance > _OUTGROWN * problem.distance and len(self.all) == 1:
+            outgrown = distance > _OUTGROWN * problem.distance and len(self.all) == 1
+            lapsed = problem.key not in self._alarms.marks and finding.probability("healthy") < 0.5
+            if outgrown or lapsed:
                 self._tell(problem, finding)
             return
         self._alarms.count_waste(problem.key, self._costs.waste(problem, self._row, finding.length))
@@ -237,10 +242,15 @@ class Problems:
         self.all.remove(problem)
 
     def dismiss(self, key: Key) -> None:
-        """Its alarm was false. It raises nothing until it has outgrown this size, or has gone."""
+        """Its alarm was false. It raises nothing while the mark stands, unless it outgrows it."""
         for problem in self.all:
             if problem.key == key:
                 problem.dismissed, problem.distance = True, max(problem.furthest, problem.distance)
+
+    def take_back(self, key: Key) -> None:
+        for problem in self.all:
+            if problem.key == key:
+                problem.dismissed = False
 
     def led_by(self, signals: Iterable[str]) -> list[Problem]:
         """Those with no fault's name, but for excess power, whose first suspect is one of these."""

@@ -8,6 +8,7 @@ from chillwatch.core.alarms.state import Saved
 from chillwatch.core.alarms.watch import Watch
 from chillwatch.core.diagnosis.beliefs import Carried
 from chillwatch.core.errors import InputError, suggestion
+from chillwatch.core.intake.features import FEATURES, INDEX
 from chillwatch.core.machine.signals import signal_named
 from chillwatch.core.records import Entry, EntryKind, rfc3339
 
@@ -41,7 +42,7 @@ class ServiceLog:
             case actions.Note():
                 self.enter(wall if action.time is None else action.time, "note", note or "", by)
             case actions.Accept():
-                self._accept(wall, action.signals, watches)
+                self._accept(wall, action.signals, action.force, watches)
                 self.enter(wall, "accept", f"Re-zeroed {', '.join(action.signals)}.{remark}", by)
             case actions.UndoAccept():
                 names = self._undo(action.signals, watches)
@@ -53,17 +54,24 @@ class ServiceLog:
                 self.enter(wall, "baseline", f"Learning was restarted.{remark}", by)
 
     def _mark(self, wall: float, action: actions.MarkAlarm, watches: Sequence[Watch]) -> None:
-        detail = self._alarms.named(action.alarm).detail
+        alarms, name = self._alarms, action.alarm
         if action.mark == "confirmed":
-            self._alarms.acknowledge(wall, action.alarm, "confirmed", action=action)
+            for old in [each.alarm for each in alarms.marks.values() if each.alarm.id == name]:
+                name = alarms.report(wall, old.detail, old.episode, old.waste)
+                for watch in watches:
+                    watch.problems.take_back(key_of(old.detail))
+            alarms.acknowledge(wall, name, "confirmed", action=action)
             return
+        detail = alarms.named(name).detail
         if detail.kind == "data" and not detail.cause.startswith("check:"):
             raise InputError("missing or unusable readings are no false alarm; shelve it instead")
         self._alarms.dismiss(wall, action.alarm, action=action)
         for watch in watches:
             watch.problems.dismiss(key_of(detail))
 
-    def _accept(self, wall: float, signals: Sequence[str], watches: Sequence[Watch]) -> None:
+    def _accept(
+        self, wall: float, signals: Sequence[str], force: bool, watches: Sequence[Watch]
+    ) -> None:
         known = {name for watch in watches for name in watch.signals_of(learned=True)}
         if not signals:
             raise InputError("name the signals to re-zero")
@@ -72,6 +80,15 @@ class ServiceLog:
         for name in signals:
             if name not in known:
                 raise InputError(f"{name!r} is not watched{suggestion(name, sorted(known))}")
+        for watch in () if force else watches:
+            for problem in watch.problems.active:
+                rests = (FEATURES[INDEX[name]].signals for name in problem.rests_on)
+                shown = {name for each in rests for name in watch.scope.signals_of(each)}
+                if problem.fault and (hidden := shown.intersection(signals)):
+                    raise InputError(
+                        f"the {problem.fault} alarm rests on {min(hidden)}, and re-zeroing it "
+                        "would hide the fault; if the sensor was wrong, give --force"
+                    )
         self._state.offsets.accept(signals)
         for watch in watches:
             own = [
@@ -111,6 +128,6 @@ class ServiceLog:
                 f"the {active[0].fault or active[0].kind} alarm is active, and what it found would "
                 "be learned as healthy; wait until it clears, or give --force"
             )
-        ended = (*map(key_of, active), ("baseline", None), ("state", None))
+        ended = (*map(key_of, active), *self._alarms.marks, ("baseline", None), ("state", None))
         for key in ended:
             self._alarms.end(wall, key, "An operator restarted learning of the baseline.")

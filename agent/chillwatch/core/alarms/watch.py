@@ -99,13 +99,15 @@ class Watch:
         )
 
     def _review(self, wall: float) -> None:
-        checks = self.memory.checks
-        for cause, may_raise, complaints in checks.review(self.scope):
+        alarms, checks = self._alarms, self.memory.checks
+        for cause, complaints in checks.review(self.scope):
+            key = cause, self.scope.name or None
+            explained = cause == "check:cycling" and self.memory.unwatched.raised
             if not complaints:
-                self._alarms.end(wall, (cause, self.scope.name or None), "It no longer shows.")
-            elif may_raise and not (cause == "check:cycling" and self.memory.unwatched.raised):
-                checks.told.add(cause)
-                self._alarms.report(wall, messages.check(cause, self.scope, complaints))
+                alarms.end(wall, key, "It no longer shows.")
+            elif not (alarms.detail(key) or key in alarms.marks or explained):
+                checks.raised(cause)
+                alarms.report(wall, messages.check(cause, self.scope, complaints))
 
     def finding(self, row: int) -> Finding | None:
         """The latest up to a row of the block."""

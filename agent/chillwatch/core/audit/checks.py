@@ -21,8 +21,11 @@ _NEGATIVE_K = -0.3
 _HIGHEST_K = {"evaporator_approach": 9.0, "condenser_approach": 6.0, "condenser_split": 28.0}
 _SETPOINT_K = 1.5
 _MOST_STARTS, _MOST_SCROLL_STARTS = 20, 60  # a day
-_QUIET_DAYS = 30  # after these, a check that shows again is news
-_MEANS = (*_HIGHEST_K, "miss", "offset")
+# One that is back within the first must stay away for the second, or it would come and go weekly.
+_RELAPSE_DAYS, _QUIET_DAYS = 30, 14
+_SIGNALS = {name: FEATURES[INDEX[name]].signals for name in _HIGHEST_K}
+_SIGNALS |= {"miss": (CHILLED[1], "chilled_water_setpoint"), "offset": CHILLED}
+_MEANS = tuple(_SIGNALS)
 
 
 class Complaint(NamedTuple):
@@ -44,13 +47,13 @@ class Checks(Struct):
     starts: int = 0
     daily_starts: int = 0
     told: set[str] = set()
+    relapsed: set[str] = set()
     quiet_days: dict[str, int] = {}  # since each of those last showed
 
     def follow(self, scope: Scope, taken: Taken, running: Running) -> Acts:
         """Yields each row at which there is something new for `review`."""
         readings, steady, stood = running.readings, running.steady, running.standstill
-        pairs = [FEATURES[INDEX[name]].signals for name in _HIGHEST_K]
-        pairs += [(CHILLED[1], "chilled_water_setpoint"), CHILLED]
+        pairs = _SIGNALS.values()
         # The evaporator's approach has its signals the other way round.
         values = np.column_stack([readings[a] - readings[b] for a, b in pairs]) * [-1, 1, 1, 1, 1]
         values[:, 2] *= np.nan if CONDENSER_WATER[1] in scope.signal_for else 1
@@ -87,20 +90,31 @@ class Checks(Struct):
         if midnight:
             self.daily_starts, self.starts = self.starts, 0
             self.quiet_days = {cause: self.quiet_days.get(cause, 0) + 1 for cause in self.told}
-            self.told = {cause for cause, days in self.quiet_days.items() if days <= _QUIET_DAYS}
+            self.told = {cause for cause, days in self.quiet_days.items() if days <= _RELAPSE_DAYS}
+            self.relapsed &= self.told
 
-    def review(self, scope: Scope) -> Iterator[tuple[str, bool, list[Complaint]]]:
-        """For each check: its cause, whether it may be raised now, and what it finds."""
+    def review(self, scope: Scope) -> Iterator[tuple[str, list[Complaint]]]:
+        """Each check that is news or is over: its cause, and what it finds."""
         early = self.days <= _FIRST_DAYS
+        for name, signals in _SIGNALS.items():  # what is not known for good is not held against it
+            if not scope.signal_for.keys() >= set(signals) or scope.unplaced & set(signals):
+                self.means.pop(name, None)
         for name, may_raise, complaints in (
             ("offset", early or 0 < self.stops <= _FIRST_STOPS, self._offsets(scope)),
             ("approach", early, self._high_approaches(scope)),
             ("cycling", True, self._cycling(scope)),
             ("setpoint", True, self._setpoint(scope)),
         ):
+            cause = f"check:{name}"
             if found := list(complaints):
-                self.quiet_days.pop(f"check:{name}", None)
-            yield f"check:{name}", may_raise and f"check:{name}" not in self.told, found
+                self.quiet_days.pop(cause, None)
+                if may_raise or cause in self.told:
+                    yield cause, found
+            elif cause not in self.relapsed or self.quiet_days.get(cause, 0) >= _QUIET_DAYS:
+                yield cause, []
+
+    def raised(self, cause: str) -> None:
+        (self.relapsed if cause in self.told else self.told).add(cause)
 
     def _offsets(self, scope: Scope) -> Iterator[Complaint]:
         advice = "these sensors against a reference thermometer; changes are still watched"

@@ -125,6 +125,8 @@ class Finding:
                 if feature.relative:
                     measured, usual = (math.exp(min(v / 100, 30)) for v in (measured, usual))
                     spread *= usual / 100
+                if not self.scope.unplaced.isdisjoint(feature.signals):
+                    label, measured, usual = f"change in {label}", measured - usual, 0.0
                 numbers = round(measured, 3), round(usual, 3), max(round(spread, 4), 1e-4)
                 symptoms.append(Symptom(name, label, unit, *numbers, self.scope.circuit))
         return symptoms

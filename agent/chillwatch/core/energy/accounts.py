@@ -1,81 +1,90 @@
 """What a chiller uses, how much of that is excess, and what that comes to for a problem."""
 
 import math
+from collections.abc import Mapping
 from datetime import tzinfo
 from typing import NamedTuple
 
 import numpy as np
 
-from chillwatch.core.diagnosis.averages import HOURS, NOW, Average, Stored, unshrunk, weigh
+from chillwatch.core.diagnosis.averages import HALF_DAY, NOW, Stored
 from chillwatch.core.diagnosis.beliefs import Beliefs
 from chillwatch.core.diagnosis.evidence import Evidence, Examiner
 from chillwatch.core.diagnosis.model import OUTPUT, SENSOR
-from chillwatch.core.energy.days import YEAR_DAYS, Excess, Ledger, percent_over
+from chillwatch.core.energy.days import AMOUNTS, INTERVAL, Ledger, percent_over
+from chillwatch.core.energy.lately import Lately
+from chillwatch.core.energy.use import Recent, Use, use_of
 from chillwatch.core.intake.intake import Taken
+from chillwatch.core.machine.description import CHILLED
 from chillwatch.core.machine.scope import WATER_KJ_PER_LITRE_K
-from chillwatch.core.records import Day, Energy
+from chillwatch.core.records import Day, Energy, Rate, Tariff
 from chillwatch.core.series import DAY, HOUR, Floats
 
 ASSUMED_FLOW = "no flow meter: chilled water flow is taken to be as it was in the baseline"
+WASTEFUL_PERCENT = 3.0  # a healthy month stays within this
+_STILL_THERE = 0.25  # of the week's excess, in the last half day
 _TELLING_SECONDS = 900.0  # between reports of the unfinished day
-_CLOCK_STEP_SECONDS = 2 * DAY
 _LARGEST_PERCENT = 70.0
+_RESCALED_PERCENT = 40.0  # no fault draws so much more: it is the meter
 # In percent: how a healthy chiller's monthly power wanders, and a flow that nobody measures.
 _WANDER, _UNMETERED_WANDER = 1.8, 1.5
-_LATELY = ("load", "excess", "sigma")
+_METERS = [OUTPUT[SENSOR + name] for name in ("load", "chilled_water_flow", *CHILLED)]
+_DOUBTED = 0.3  # the chance that one of them is wrong
+_RECENT = [AMOUNTS.index(name) for name in ("kwh", "seconds", "running_seconds")]
 
 
-class Standing(NamedTuple):
-    """Over the last hours."""
-
-    kw: float | None  # None with only motor current
-    excess: Excess
+class Totals(NamedTuple):
     excess_kwh: float  # in all its life
-    kwh_a_year: float
+    use: Use
 
 
 class Accounts:
     """`whole` is the whole chiller's examiner."""
 
-    def __init__(self, ledger: Ledger, saved: Stored, whole: Examiner, zone: tzinfo | None) -> None:
-        self.ledger, self._whole, self._zone = ledger, whole, zone
-        self._meters = whole.scope.terms_of("power")
-        self._averages = [Average(hours, _LATELY, saved.get(str(hours))) for hours in HOURS[:3]]
+    def __init__(
+        self,
+        ledger: Ledger,
+        saved: Stored,
+        whole: Examiner,
+        zone: tzinfo | None,
+        tariff: Tariff | None,
+    ) -> None:
+        self.ledger, self._whole, self._zone, self.tariff = ledger, whole, zone, tariff
+        self._meters, self.lately = whole.scope.terms_of("power"), Lately(saved)
+        self.in_kw = whole.scope.load == "power"
         self._untold = math.inf
-        # For the latest block: the rows with a verdict, and what stood before and after each.
-        self._rows = np.empty(0, np.intp)
-        self._table = self._lately(np.zeros(1), np.full((1, len(_LATELY)), np.nan))
-        self._totals = np.array([[ledger.excess_kwh, ledger.year_kwh, ledger.year_days]])
+        year = math.nan if ledger.last_year_kwh is None else ledger.last_year_kwh
+        self._totals = np.array([[ledger.excess_kwh, year, *ledger.recent]])  # at each row
 
-    def save(self) -> Stored:
-        return {str(h): each.save() for h, each in zip(HOURS, self._averages, strict=False)}
-
-    def _lately(self, hours: Floats, amounts: Floats) -> Floats:
-        weighed = weigh(amounts)
-        return np.stack([unshrunk(*each.add(hours, weighed)) for each in self._averages], axis=1)
-
-    def count(self, taken: Taken, judged: tuple[Evidence, Beliefs] | None) -> list[Day]:
+    def count(
+        self, taken: Taken, judged: tuple[Evidence, Beliefs] | None, accepted: Mapping[str, float]
+    ) -> list[Day]:
         """Returns each day that ended and, every quarter of an hour, the unfinished one."""
         whole, hours, ledger = taken.scopes[0], taken.seconds / HOUR, self.ledger
-        kw = np.maximum(np.sum([taken.values[name] for name in self._meters or [""]], axis=0), 0)
+        kw = np.maximum(_drawn(taken, self._meters or ("",), accepted), 0)
         cooling = whole.readings["chilled_water_flow"] * whole.delta * WATER_KJ_PER_LITRE_K
-        assessed, excess = np.zeros(len(hours), bool), np.full((len(hours), 3), np.nan)
-        self._rows, self._table = self._rows[:0], self._table[-1:]
+        assessed, doubted = np.zeros((2, len(hours)), bool)
+        excess = np.full((len(hours), 3), np.nan)
         if judged and len(rows := judged[0].rows):
-            assessed[rows] = judged[1].warm
-            load, (share, sigma) = whole.readings["load"][rows], self._excess(*judged)
+            assessed[rows], load = judged[1].warm, whole.readings["load"][rows]
+            doubted[rows] = judged[1].moments[:, 0, _METERS].sum(axis=1) > _DOUBTED
+            share, sigma = self._excess(*judged)
+            if accepted and self._whole.scope.electric:
+                drawn = _drawn(taken, self._whole.scope.load_signals, accepted)[rows]
+                load, share = drawn, 1 - (1 - share) * load / drawn
             excess[rows] = load[:, None] * np.column_stack([1 + 0 * share, share, sigma])
-            self._rows = rows
-            self._table = np.vstack([self._table, self._lately(hours[rows], excess[rows])])
+            self.lately.add(rows, hours[rows], excess[rows])
+        lift = (whole.readings["sink"] - whole.readings[CHILLED[1]]) * whole.running
         amounts = np.column_stack(
             [
-                *(kw, np.full(len(kw), HOUR / DAY), whole.running * HOUR, assessed * HOUR),
+                *(np.full(len(kw), HOUR), whole.running * HOUR, assessed * HOUR, doubted * HOUR),
                 *(kw, kw * whole.running, cooling * whole.running),
-                *(kw * whole.running + 0 * cooling, excess * assessed[:, None]),
+                *(kw * whole.running + 0 * cooling, lift, whole.running + 0 * lift),
+                np.column_stack([kw + 0 * excess[:, 0], excess]) * assessed[:, None],
             ]
         )
         amounts = np.where(np.isnan(amounts), 0, amounts) * hours[:, None]
-        self._totals = np.empty((len(kw), 3))
+        self._totals = np.empty((len(kw), 5))
         self._totals[:, 0] = ledger.excess_kwh + np.cumsum(amounts[:, -2])
         ledger.excess_kwh = float(self._totals[-1, 0])
         days = self._enter(taken.rows.wall, amounts)
@@ -88,16 +97,17 @@ class Accounts:
     def _enter(self, wall: Floats, amounts: Floats) -> list[Day]:
         ledger, days, start = self.ledger, [], 0
         while start < len(wall):
-            # A clock that steps back over midnight must not begin yesterday again.
             rest = wall[start:]
-            outside = (rest < ledger.span[0] - _CLOCK_STEP_SECONDS) | (rest >= ledger.span[1])
+            outside = (rest < ledger.span[0]) | (rest >= ledger.span[1])
             if outside[0]:
                 days += [self.today()] * bool(ledger.today.date)
                 ledger.turn(float(rest[0]), self._zone)
                 continue
             rows = slice(start, start + int(outside.argmax()) if outside.any() else len(wall))
             sums = np.cumsum(amounts[rows], axis=0)
-            self._totals[rows, 1:] = sums[:, :2] + (ledger.year_kwh, ledger.year_days)
+            self._totals[rows, 1] = np.nan if ledger.last_year_kwh is None else ledger.last_year_kwh
+            self._totals[rows, 2:] = sums[:, _RECENT] / (1, DAY, HOUR) + ledger.recent
+            ledger.recent = Recent(*self._totals[rows.stop - 1, 2:].tolist())
             ledger.count(sums[-1].tolist())
             start = rows.stop
         return days
@@ -119,36 +129,49 @@ class Accounts:
     def today(self) -> Day:
         return self.ledger.day(bool(self._meters))
 
-    def standing(self, row: int, length: int) -> Standing | None:
-        """At a row of the latest block, by one of the three short averages."""
-        after = np.searchsorted(self._rows, row, "right")
-        load, excess, sigma = self._table[after, length].tolist()
-        if not load > 0:
-            return None
-        excess_kwh, year_kwh, year_days = self._totals[row].tolist()
-        return Standing(
-            load if self._whole.scope.load == "power" else None,
-            Excess(excess / load, sigma / load),
-            excess_kwh,
-            year_kwh / max(year_days, 1.0) * YEAR_DAYS,
+    def totals(self, row: int) -> Totals:
+        """At a row of the latest block."""
+        excess_kwh, year, *recent = self._totals[row].tolist()
+        hours = self._whole.scope.machine.running_hours_a_year
+        return Totals(
+            excess_kwh, use_of(Recent(*recent), None if math.isnan(year) else year, hours)
         )
 
     def finish(self) -> None:
         """Let go of the block."""
-        self._rows, self._table = self._rows[:0].copy(), self._table[-1:].copy()
+        self.lately.finish()
         self._totals = self._totals[-1:].copy()
 
-    def energy(self, row: int, judged: bool) -> Energy:
+    def energy(self, row: int, judged: bool, alarmed: Rate | None) -> Energy:
+        """`alarmed` is what its alarms waste together."""
         power = next((live for live in self._whole.filters if live.cooling), None)
-        now = self.standing(row, NOW) if judged else None
-        kw = now and now.kw
+        now, present = self.lately.over(row, NOW) if judged else None, self.lately.present(row)
+        kw, last = now.load if now and self.in_kw else None, self.lately.over(row, HALF_DAY)
+        wasteful = bool(
+            present
+            and percent_over(present.share) >= WASTEFUL_PERCENT
+            and present.share > INTERVAL * present.sigma
+            and (not last or last.share > _STILL_THERE * present.share)
+        )
+        if present and wasteful and self.in_kw and not alarmed:
+            alarmed = self.totals(row).use.rate(present.share, self.tariff)
         return Energy(
             kw=kw and round(kw, 1),
-            expected_kw=round(kw * (1 - now.excess.share), 1) if now and kw else None,
-            excess_percent=round(percent_over(now.excess.share), 1) if now else None,
+            expected_kw=round(kw * (1 - now.share), 1) if now and kw else None,
+            excess_percent=round(percent_over(now.share), 1) if now else None,
             cv_rmse=power.fit[0] if power and power.fit else None,
             nmbe=power.fit[1] if power and power.fit else None,
             assumed=ASSUMED_FLOW if power and power.cooling != "capacity" else None,
             today=self.today(),
             total_kwh=round(self.ledger.kwh, 1) if self._meters else None,
+            present_percent=round(percent_over(present.share), 1) if present else None,
+            wasteful=wasteful,
+            waste=alarmed,
         )
+
+
+def _drawn(taken: Taken, meters: tuple[str, ...], accepted: Mapping[str, float]) -> Floats:
+    """Their sum. More power that an operator has accepted is still drawn, and still paid for."""
+    gains = (e if 0 < (e := accepted.get(name, 0.0)) < _RESCALED_PERCENT else 0 for name in meters)
+    terms = [taken.values[n] * math.exp(gain / 100) for n, gain in zip(meters, gains, strict=True)]
+    return np.asarray(np.sum(terms, axis=0))

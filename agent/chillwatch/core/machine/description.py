@@ -14,8 +14,10 @@ Expansion = Literal["valve", "float", "orifice"]
 Name = Annotated[str, Meta(max_length=200)]
 Capacity = Annotated[float, Meta(gt=0, le=100_000)]  # kW of cooling
 Altitude = Annotated[float, Meta(ge=-500, le=6000)]  # m
+HoursAYear = Annotated[float, Meta(gt=0, le=8784)]
 DESCRIPTION_KEYS = (
-    "refrigerant", "name", "condenser", "compressor", "expansion", "capacity", "altitude"
+    "refrigerant", "name", "condenser", "compressor", "expansion", "capacity", "altitude",
+    "running_hours_a_year",
 )  # fmt: skip
 
 CHILLED = ("chilled_water_entering_temp", "chilled_water_leaving_temp")
@@ -44,6 +46,7 @@ class Machine(Struct, frozen=True):
     capacity: Capacity | None = None
     altitude: Altitude | None = None
     units: tuple[tuple[str, str], ...] = ()  # each signal's, as it arrives, where that is known
+    running_hours_a_year: HoursAYear | None = None
 
     @classmethod
     def of(cls, description: object, units: Mapping[str, str | None]) -> Self:
@@ -82,6 +85,12 @@ class Machine(Struct, frozen=True):
             if signal.name in SATURATION
             and in_circuit(signal.circuit, SATURATION[signal.name]) not in self.signals
         )
+
+    @property
+    def needing_altitude(self) -> tuple[str, ...]:
+        """Gauge pressures whose saturation temperatures are out by an unknown amount."""
+        gauged = (name for name, unit in self.units if unit in GAUGE_UNITS)
+        return () if self.altitude is not None else tuple(n for n in gauged if n in self.pressures)
 
     @property
     def lacking(self) -> tuple[str, ...]:

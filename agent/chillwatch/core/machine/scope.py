@@ -74,6 +74,11 @@ class Scope:
         if "liquid_line_temp" in self.sources and CONDENSING in stand_ins | self.sources:
             stand_ins["subcooling"] = self.sources["liquid_line_temp"]
         self.signal_for = stand_ins | self.sources | {"load": self.load_signals[0]}
+        unplaced = machine.needing_altitude
+        # Readings of which only changes mean anything, until the altitude is set.
+        self.unplaced = {name for name, source, _ in self._saturation if source in unplaced}
+        if CONDENSING in self.unplaced and "subcooling" not in self.sources:
+            self.unplaced.add("subcooling")
         self.extras = [n for n in self.sources if n.startswith(EXTRA)]
 
     @property

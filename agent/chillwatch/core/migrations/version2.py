@@ -7,6 +7,8 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from chillwatch.core.alarms.life_cycle import MARK_SECONDS, Alarm, Marked
+from chillwatch.core.alarms.messages import Detail
 from chillwatch.core.alarms.problems import Problem
 from chillwatch.core.alarms.state import FORMAT, Saved
 from chillwatch.core.baseline import stored
@@ -93,6 +95,8 @@ def state(old: dict[str, Any]) -> Saved:
         saved.watches[name].unwatched.reasons.pop("unfit", None)
         saved.watches[name].problems.problems = _problems(watch["episodes"])
         saved.gathered[name] = Gathered(_progress(watch))
+        if any(each.dismissed for each in saved.watches[name].problems.problems):
+            _mark(saved, name or None)
     frozen, doubted = (old["data"].get(key, {}) for key in ("frozen", "doubted"))
     # As long and as often as it takes to count as frozen, under a load that has doubled.
     counts = np.outer([2 * DAY, 6, 0, 0, 1, 2, 1], np.ones(len(frozen)))
@@ -107,6 +111,14 @@ def state(old: dict[str, Any]) -> Saved:
     )
     saved.intake.doubts = first, second, third
     return saved
+
+
+def _mark(saved: Saved, circuit: str | None) -> None:
+    """A mark of false had no end. It gets one, counted from the last day that was stored."""
+    summary, now = "The chiller has left its baseline", saved.ledger.span[0]
+    detail = Detail(kind="uncertainty", cause="change", circuit=circuit, summary=summary)
+    saved.alarms.marks.append(Marked(Alarm("marked", now, detail), now + MARK_SECONDS))
+    saved.watches[circuit or ""].problems.problems[-1].key = "change", circuit
 
 
 def _problems(memory: dict[str, Any]) -> list[Problem]:

@@ -28,7 +28,7 @@ def test_the_plant_shows_a_fault_with_its_cost_and_a_repair_with_its_saving(tmp_
     assert "simulated" in result.stderr
     told = " ".join(result.stdout.split())
     assert told.index("healthy") < told.index("ch1 alarm RAISED refrigerant_leak, severity")
-    assert re.search(r"ch1 still has refrigerant_leak, which would waste [\d,]+ EUR", told)
+    assert re.search(r"ch1 still has refrigerant_leak, which wastes [\d,]+ EUR", told)
     assert "ch2 alarm CLEARED condenser_fouling in circuit B" in told
     assert re.search(r"ch2's repair saved [5-7]\.\d% of its power", told)  # truly 6.1%
     assert "ch3 alarm" not in told

@@ -71,7 +71,7 @@ def test_a_metered_loss_of_flow_is_told_at_once_and_stays_while_it_lasts(real_da
 
 
 def test_every_table_is_made(results):
-    assert len(dict(field_tables.sections(list(results.values()), {}))) == 6
+    assert len(dict(field_tables.sections(list(results.values()), {}))) == 7
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,9 @@ from msgspec import Struct
 from chillwatch.core.machine.signals import Reading
 from chillwatch.core.series import Floats
 
-BLOCK_ROWS = 4096  # of a long log at a time, so that memory stays flat
+# Of a long log at a time, so that memory stays flat. With a power of two, its columns would
+# compete for the same lines of the processor's cache.
+BLOCK_ROWS = 4100
 
 
 class Sample(Struct, gc=False):

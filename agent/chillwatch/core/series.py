@@ -35,7 +35,10 @@ def summable_hours(seconds: Floats) -> Floats:
 
 def since(restart: Flags, amounts: ArrayLike, carried: ArrayLike) -> Floats:
     """The running total of amounts that are not negative. It is 0 at each restart."""
-    total = np.cumsum(np.broadcast_to(amounts, restart.shape), axis=0, dtype=float) + carried
+    total = np.empty(restart.shape)
+    total[:] = amounts
+    total.cumsum(axis=0, out=total)
+    total += carried
     result: Floats = total - np.maximum.accumulate(total * restart, axis=0)
     return result
 
@@ -66,14 +69,14 @@ def filled(values: Floats, carried: ArrayLike) -> Floats:
 def fading(values: Floats, steps: Floats, carried: Floats) -> Floats:
     """Exponential averages of a table's columns. `steps` is each row's length in time constants."""
     steps = np.minimum(steps, _FORGOTTEN)
-    clock, gains = np.cumsum(steps), -np.expm1(-steps)
-    result = np.empty_like(values)
-    for rows in stretches(clock // _LARGEST_EXPONENT):
+    clock, gains, result = steps.cumsum(), -np.expm1(-steps), np.empty_like(values)
+    brief = len(clock) and clock[-1] < _LARGEST_EXPONENT
+    for rows in [slice(0, None)] if brief else stretches(clock // _LARGEST_EXPONENT):
         growth = np.exp(clock[rows] - (clock[rows.start] - steps[rows.start]))
         part = result[rows]
         np.multiply(values[rows], (gains[rows] * growth)[:, None], out=part)
         part[0] += carried
-        np.cumsum(part, axis=0, out=part)
+        part.cumsum(axis=0, out=part)
         part *= (1 / growth)[:, None]
         carried = part[-1]
     return result

@@ -159,7 +159,7 @@ class WatchedChiller:
         """Between polls. The assessment keeps the time and the status of the last sample."""
         state, fresh = self.state, self._monitor.assessment(wall)
         if last := state.assessment:
-            keys = ("alarms", "shelves", "maintenance_until", "accepted")
+            keys = ("alarms", "shelves", "marks", "maintenance_until", "accepted")
             state.assessment = structs.replace(last, **{key: getattr(fresh, key) for key in keys})
         state.revision += 1
         self.persist()

@@ -5,10 +5,12 @@ holds more than our window. paho's network thread is not used: an exception kill
 """
 
 import select
+import socket
 import ssl
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from paho.mqtt.client import Client
@@ -73,6 +75,16 @@ class Connection:
             return None
         writing = select.POLLOUT if self._client.want_write() else 0
         return self._socket.fileno(), (select.POLLIN if reading else _PEER_CLOSED) | writing
+
+    def send(self, messages: list[Message], now: float) -> None:
+        """In as few packets as they fit, which costs both ends far less than one each."""
+        self._cork(True)
+        self.flights.send(messages, now)
+        self._cork(False)
+
+    def _cork(self, corked: bool) -> None:
+        with suppress(OSError):  # it has just been closed
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, corked)
 
     def exchange(self, events: int) -> None:
         if events & select.POLLOUT:

@@ -171,7 +171,7 @@ class Publisher:
 
     def _send(self, connection: Connection, now: float) -> None:
         if (room := self._room(now)) > 0 and (messages := self._source.take(room)):
-            connection.flights.send(messages, now)
+            connection.send(messages, now)
             self._settle(connection)
 
     def _room(self, now: float) -> int:

@@ -1,6 +1,7 @@
 """What physics allows: the faults that a machine can have, and that its sensors can show."""
 
 from collections.abc import Collection, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -91,10 +92,15 @@ def nameable(scope: Scope, features: Collection[str]) -> list[Fault]:
     return [f for f in FAULTS if f not in unfit and not SHOWN_BY[f].keys().isdisjoint(features)]
 
 
+@cache
+def _signs(names: tuple[str, ...], unfit: frozenset[Fault]) -> Floats:
+    signs = np.array([[SHOWN_BY[fault].get(name, 0) for fault in FAULTS] for name in names])
+    return np.asarray(signs.reshape(-1, len(FAULTS)) * [fault not in unfit for fault in FAULTS])
+
+
 def possible(scope: Scope, names: Sequence[str], levels: Floats, present: Flags) -> Flags:
     """A column for each of FAULTS: whether each row's levels of these features allow its name."""
-    signs = np.array([[SHOWN_BY[fault].get(name, 0) for fault in FAULTS] for name in names])
-    signs = signs.reshape(-1, len(FAULTS)) * [fault not in ruled_out(scope) for fault in FAULTS]
+    signs = _signs(tuple(names), frozenset(ruled_out(scope)))
     levels = levels * present
     allowed: Flags = (levels > 0) @ (signs > 0) | (levels < 0) @ (signs < 0)
     for fault, meter in METERS.items():

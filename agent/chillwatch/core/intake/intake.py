@@ -70,9 +70,8 @@ class Intake:
         """One poll's values without those that it shows to be untrue, and a reason for each."""
         names = self._names
         row = np.array([[sample.values.get(name, np.nan) for name in names]])
-        codes = self.quality.refuse(row)
-        codes[self.quality.still_frozen(row)] = CODE["frozen"]
-        if not codes.any():
+        codes = self.quality.screen(row)
+        if not np.count_nonzero(codes):
             return dict(sample.values), {}
         given = {name: "not_a_number" for name, value in sample.values.items() if value != value}
         reasons = reasons_of(names, codes[0], given | sample.reasons)

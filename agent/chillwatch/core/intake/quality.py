@@ -90,14 +90,17 @@ class Quality:
         codes = np.zeros(values.shape, np.uint8)
         plausible = (self._low <= values) & (values <= self._high)
         dead = np.abs(values - self._dead) < 1e-3
-        if not plausible.all() or dead.any():
+        if np.count_nonzero(dead >= plausible):
             codes[dead], codes[~plausible] = CODE["reads_zero"], CODE["implausible"]
             codes[np.isinf(values)], codes[np.isnan(values)] = CODE["not_a_number"], CODE["missing"]
         return codes
 
-    def still_frozen(self, values: Floats) -> Flags:
-        flags: Flags = self._frozen & (values == self._value)
-        return flags
+    def screen(self, values: Floats) -> Codes:
+        """As `refuse`, and with the readings that are known to be frozen still."""
+        codes = self.refuse(values)
+        if np.count_nonzero(self._frozen):
+            codes[self._frozen & (values == self._value)] = CODE["frozen"]
+        return codes
 
     def frozen(
         self, values: Floats, seconds: Floats, running: Flags, loads: Floats

@@ -9,7 +9,6 @@ Each feature is held in a unit of about an hour's noise, so that all can share o
 """
 
 from collections.abc import Mapping
-from statistics import NormalDist
 
 import numpy as np
 from msgspec.structs import replace
@@ -31,10 +30,25 @@ _OUTLIER = 3.0
 _CHANGE_SHAPE = np.diag([1, 0.4**2])
 _FIRST_CHANGE = 0.3  # how far it may have moved since a stored baseline was made
 
-# The bumps are cosines of evenly spread wavelengths. Stored surfaces depend on these numbers.
-_SPREAD = np.arange(1, BUMPS + 1)[:, None] * np.sqrt([2, 3, 5, 7, 11]) % 1
-_WAVES = np.vectorize(NormalDist().inv_cdf)(_SPREAD[:, :4]).T * [[0.7], [0.45], [0.12], [0.7]]
-_PHASES = 2 * np.pi * _SPREAD[:, 4]
+# The bumps are cosines, whose frequencies along each axis are spread evenly over a normal
+# distribution. Stored surfaces depend on these numbers.
+# fmt: off
+_WAVES = np.c_[[0.7, 0.45, 0.12, 0.7]] * [
+    [-0.2167, 0.9480, -0.6978, 0.4039, -1.4679, -0.0369, 1.2787, -0.4854, 0.6065, -1.0708, 0.1417,
+     1.8891, -0.2930, 0.8380, -0.7954, 0.3250, -1.7321, -0.1109, 1.1267, -0.5702, 0.5200, -1.2123,
+     0.0675, 1.5643, -0.3709, 0.7374, -0.9011, 0.2481, -2.2510, -0.1855],
+    [0.6190, -0.0901, -0.8554, 1.4625, 0.4132, -0.2733, -1.1535, 1.0643, 0.2236, -0.4663, -1.6205,
+     0.7879, 0.0418, -0.6786, 2.0697, 0.5616, -0.1386, -0.9272, 1.3344, 0.3612, -0.3237, -1.2529,
+     0.9829, 0.1744, -0.5208, -1.8341, 0.7237, -0.0065, -0.7406, 1.7687],
+    [-0.7190, -0.0699, 0.5481, 1.5917, -0.9141, -0.2111, 0.3920, 1.2188, -1.1522, -0.3566, 0.2449,
+     0.9654, -1.4842, -0.5102, 0.1030, 0.7624, -2.2216, -0.6769, -0.0369, 0.5869, 1.7216, -0.8651,
+     -0.1775, 0.4279, 1.2913, -1.0904, -0.3217, 0.2791, 1.0193, -1.3915],
+    [0.3739, -0.5490, 1.5321, 0.2096, -0.7429, 1.1480, 0.0508, -0.9701, 0.8844, -0.1067, -1.2632,
+     0.6714, -0.2669, -1.7447, 0.4853, -0.4343, 2.0098, 0.3147, -0.6150, 1.3724, 0.1529, -0.8185,
+     1.0463, -0.0049, -1.0635, 0.8048, -0.1629, -1.3981, 0.6031, -0.3251],
+]
+# fmt: on
+_PHASES = 2 * np.pi * (np.arange(1, BUMPS + 1) * np.sqrt(11) % 1)
 _LOWER, _PLACES = np.tril_indices(TERMS), np.empty((TERMS, TERMS), np.intp)
 _PLACES[_LOWER] = _PLACES.T[_LOWER] = np.arange(len(_LOWER[0]))
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from statistics import fmean
 
+import numpy as np
 from msgspec import Struct, field
 
 from chillwatch.core.energy.use import RECENT_DAYS, YEAR_DAYS, Recent
@@ -141,7 +141,9 @@ def total(days: Iterable[Day]) -> Day:
     cop = sum(c for c, _ in cooled) / sum(kwh for _, kwh in cooled) if cooled else None
     judged = [day for day in period if day.excess_percent is not None and day.assessed_hours]
     weights = [day.assessed_kwh or day.assessed_hours for day in judged]
-    share = fmean(map(share_of, judged), weights) if judged else None
+    share = (
+        float(np.average([share_of(day) for day in judged], weights=weights)) if judged else None
+    )
     return Day(
         date=period[0].date if period else "",
         running_hours=added("running_hours") or 0.0,

@@ -7,6 +7,7 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from chillwatch.sources.mqtt.paths import Unusable
 
@@ -84,8 +85,6 @@ def time_of(value: object, zone: str | None) -> float:
         if moment.tzinfo:
             return moment.timestamp()
         if zone:
-            from zoneinfo import ZoneInfo  # few gateways need its memory
-
             moment = moment.replace(tzinfo=None if zone == LOCAL_ZONE else ZoneInfo(zone))
             twice = (moment.replace(fold=fold).timestamp() for fold in (0, 1))  # in autumn
             return min(twice, key=lambda wall: abs(wall - time.time()))

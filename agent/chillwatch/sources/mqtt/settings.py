@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import Annotated
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Meta, Struct
 
@@ -38,8 +39,6 @@ class MqttPoint(ScaledPoint, frozen=True, kw_only=True):
         if self.time_zone and not self.time_path:
             yield "time_zone needs a time_path"
         elif self.time_zone and self.time_zone != LOCAL_ZONE:
-            from zoneinfo import ZoneInfo, ZoneInfoNotFoundError  # few gateways need its memory
-
             try:
                 ZoneInfo(self.time_zone)
             except (ZoneInfoNotFoundError, ValueError, OSError):

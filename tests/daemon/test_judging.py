@@ -64,8 +64,8 @@ def test_each_chiller_is_assessed_within_every_minute_but_not_all_in_one_cycle(
 ):
     step, assessed = WatchedChiller.step, {}
 
-    def noted(chiller, poll):
-        news = step(chiller, poll)
+    def noted(chiller, poll, busy):
+        news = step(chiller, poll, busy)
         if news.assessment:
             assessed.setdefault(news.chiller, []).append(poll.wall - START)
         return news
@@ -80,6 +80,20 @@ def test_each_chiller_is_assessed_within_every_minute_but_not_all_in_one_cycle(
     if interval < 30:
         assert len(later) <= 8 * np.ceil(count * interval / 50)
         assert max(Counter(later).values()) <= 4
+
+
+def test_a_gateway_with_no_time_to_spare_polls_first_but_judges_in_the_end(site, monkeypatch):
+    catch_up, judged = WatchedChiller.catch_up, []
+
+    def noted(chiller):
+        judged.append(site.count())
+        return catch_up(chiller)
+
+    monkeypatch.setattr("chillwatch.daemon.gateway._JUDGING_SHARE", -1)
+    monkeypatch.setattr(WatchedChiller, "catch_up", noted)
+    site.configure(interval=1)
+    site.simulate(moments(125, 1))
+    assert judged[0] == 119 and site.count() == 125
 
 
 def test_a_configured_baseline_of_version_2_is_not_taken_as_new(site):

@@ -68,6 +68,7 @@ class WatchedChiller:
         self._gathered = Polls(settings.machine.signals)
         self._latest: Row | None = None
         self._refused: dict[str, str] = {}
+        self._due = False  # to be judged
         self._alike_polls = 0  # since the refused readings last changed
         self._judged_at = -math.inf
         # Counted from a start of its own, so that many chillers' turns do not fall in one cycle.
@@ -181,8 +182,11 @@ class WatchedChiller:
             self._store.put_day(self.state.id, today)
         self.persist()
 
-    def step(self, poll: Sample) -> News:
-        """Take one poll, and stage what is to be stored apart from its events and entries."""
+    def step(self, poll: Sample, busy: bool = False) -> News:
+        """Take one poll, and stage what is to be stored apart from its events and entries.
+
+        While the gateway is `busy`, judging waits for a later poll, but not for ever.
+        """
         store, interval = self._store, self._setup.config.gateway.poll_interval
         values, refused = self._monitor.screen(poll)
         sample = self._latest = store.add_sample(self.state.id, rfc3339(poll.wall), values, refused)
@@ -195,7 +199,8 @@ class WatchedChiller:
         turn = self._polls % min(max(int(TURN_SECONDS / interval), 1), _MOST_GATHERED) == 0
         overdue = poll.monotonic - self._judged_at > TURN_SECONDS + min(interval, 1.0)
         # A start, and any change in what can be read, is told without waiting.
-        if turn or overdue or self._alike_polls <= FAILED_POLLS:
+        self._due |= turn or overdue or self._alike_polls <= FAILED_POLLS
+        if self._due and not (busy and len(self._gathered) < 2 * _MOST_GATHERED):
             return self.catch_up()._replace(sample=sample)
         return News(self.state.id, sample=sample)
 
@@ -225,7 +230,7 @@ class WatchedChiller:
             self._keep_learned(judged.learned, rfc3339(wall), entries)
         if past:
             self._store.add_assessment(self._latest, past)
-        self._judged_at, state.assessment = now, assessment
+        self._judged_at, self._due, state.assessment = now, False, assessment
         state.revision += bool(events or entries)
         self.persist()
         return News(state.id, events, entries, assessment)

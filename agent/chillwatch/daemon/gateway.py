@@ -32,6 +32,7 @@ from chillwatch.store.writer import Store
 REVIEW_SECONDS = 5.0  # of requests, acknowledgements, status and the watchdog
 LAST_POLL_SECONDS = 1.0  # how long a stop waits for the links
 PARTING_SECONDS = 2.0
+_JUDGING_SHARE = 0.4  # of a cycle
 
 log = logging.getLogger(__name__)
 
@@ -164,7 +165,15 @@ class Gateway:
             self._publisher.send()
 
     def _judge(self, polls: Sequence[Poll]) -> None:
-        self._commit([self._chillers[poll.chiller.id].step(poll.sample) for poll in polls])
+        """A start or a lost link brings hundreds of chillers due at once. Polling goes first."""
+        interval, chillers = self._setup.config.gateway.poll_interval, self._chillers
+        until = time.monotonic() + _JUDGING_SHARE * max(interval, 1.0)
+        self._commit(
+            [
+                chillers[poll.chiller.id].step(poll.sample, time.monotonic() > until)
+                for poll in polls
+            ]
+        )
 
     def _catch_up(self) -> None:
         polls = self._pollers.collect(now=True)

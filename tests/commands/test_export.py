@@ -41,6 +41,12 @@ def test_a_period_holds_its_start_and_not_its_end(logged):
     assert 0 < float(rows[0]["evaporator_saturation_temp"]) < 10
 
 
+def test_a_gauge_pressure_gives_no_temperature_without_an_altitude(site):
+    play(site, 0, 1, edit=lambda tables: tables.replace('"kPa"', '"kPag"'))
+    row = exported(site)[0]
+    assert "evaporator_pressure" in row and "evaporator_saturation_temp" not in row
+
+
 def test_a_gap_is_empty_with_its_reason_and_a_dropped_signal_keeps_its_column(site):
     site.simulate(moments(1))
     site.break_sensor()

@@ -181,6 +181,16 @@ def test_a_second_cause_without_a_name_is_told_too():
     ]
 
 
+def test_two_unexplained_changes_do_not_both_tell_the_same_news():
+    site, several = warm(), CHANGED | {"several": 0.99}
+    site.run(48, COOL_OIL, says=CHANGED)
+    site.run(48, COOL_OIL, says=several)
+    assert len(site.causes) == 2
+    before = len(site.events)
+    site.run(48, shifted(oil_sump_temp=-20), says=several)
+    assert {event.alarm for event in site.events[before:]} == {site.alarm}
+
+
 def test_nothing_clears_while_a_sensor_that_it_rests_on_is_dead():
     site = warm()
     site.run(24, COOL_OIL, says=CHANGED)

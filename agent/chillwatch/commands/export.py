@@ -51,6 +51,10 @@ def export(
     chillers = site.chillers(names + named)
     if table is not rows.sample_rows and not names + named:  # also those that have been removed
         chillers = list(read_chillers(site.state_dir).values())
+    for each in chillers if table is rows.sample_rows else ():
+        if each.machine.needing_altitude:
+            told = "set altitude, in metres, to get saturation temperatures from gauge pressures"
+            click.echo(f"{each.id}: {told}.", err=True)
     extract = rows.Extract(site.state_dir, chillers, start, end, site.overview.snapshot.tariff)
     if out and (out.endswith(os.sep) or Path(out).is_dir()):
         click.echo("\n".join(rows.write_each(table, extract, Path(out))), err=True)

@@ -38,7 +38,7 @@ def since(restart: Flags, amounts: ArrayLike, carried: ArrayLike) -> Floats:
     total = np.empty(restart.shape)
     total[:] = amounts
     total.cumsum(axis=0, out=total)
-    total += carried
+    total += np.asarray(carried)
     result: Floats = total - np.maximum.accumulate(total * restart, axis=0)
     return result
 

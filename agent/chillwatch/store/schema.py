@@ -77,7 +77,7 @@ def _prepare(database: Database, path: Path) -> None:
     for pragma in (
         f"page_size = {PAGE_BYTES}",
         "journal_mode = WAL",
-        "cache_size = -512",
+        "cache_size = -256",
         "temp_store = MEMORY",
         "secure_delete = OFF",  # Debian's default writes zeros over every freed page
     ):

@@ -73,7 +73,8 @@ def _derived(
     if refrigerant := chiller.machine.refrigerant:
         for name in polled:
             signal, lines = signal_named(name), curve(refrigerant)
-            if temperature := SATURATION.get(signal.name):
+            temperature = SATURATION.get(signal.name)
+            if temperature and name not in chiller.machine.needing_altitude:
                 line = lines.bubble if signal.name == "condenser_pressure" else lines.temperature
                 derived[in_circuit(signal.circuit, temperature)] = name, line
     return derived

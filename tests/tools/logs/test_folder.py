@@ -75,3 +75,14 @@ def test_two_chillers_in_one_folder_are_not_mixed(tmp_path):
     files = {"ch1": "Time,CHWST,Power\n0,1,2\n9,1,2\n", "ch2": "Time,CHWST,Power\n0,3,4\n9,3,4\n"}
     with pytest.raises(InputError, match="give different values"):
         read_folder(tmp_path, files)
+
+
+def test_a_repeated_hour_that_one_file_shows_holds_for_the_others(tmp_path):
+    folder = tmp_path / "months"
+    folder.mkdir()
+    nights = {"a": ("27", (0, 1, 2)), "b": ("26", (0, 1, 2, 2, 3, 4))}
+    for name, (day, hours) in nights.items():
+        rows = (f"2025-10-{day} 0{hour}:00,{n},{n}\n" for n, hour in enumerate(hours))
+        (folder / f"{name}.csv").write_text("Time,CHWST,Power\n" + "".join(rows))
+    times = np.array([row[0] for row in rows_of(read_log(folder, column_map(tmp_path, "")))])
+    assert ((times - times[0]) / 3600).tolist() == [0, 1, 2, 3, 4, 5, 25, 26, 27]

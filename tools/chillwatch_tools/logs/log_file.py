@@ -18,6 +18,7 @@ from chillwatch_tools.logs.sheet import Block, Cells, Floats, Integers, Mask, ce
 from chillwatch_tools.logs.spill import Rows, Sorter
 from chillwatch_tools.logs.stamps import StampSplitter
 from chillwatch_tools.logs.timeline import Timeline
+from chillwatch_tools.logs.zones import Changes
 
 _LONGEST_ELAPSED = 7e9  # seconds: two centuries, which leaves room for Unix times
 
@@ -92,7 +93,9 @@ class LogFile:
             )
         return NumberColumn(self._header.place, term.column, self._decimal, alike, not unit)
 
-    def read_into(self, sorters: dict[Places, Sorter], notes: list[str], alone: bool) -> tzinfo:
+    def read_into(
+        self, sorters: dict[Places, Sorter], notes: list[str], changes: Changes
+    ) -> tzinfo:
         """Add each track's rows to the sorter of its places, and return the zone of the clock."""
         header, timed = self._header, 0
         texts = [*([] if self._elapsed else self._layout.times), *self._picks, *self._owners]
@@ -103,8 +106,7 @@ class LogFile:
                 break  # the rest would only delay the refusal
         self._account(timed)
         timeline, kept = Timeline(header, self._splitter, self._time, self._notes), 0
-        if alone:  # files that disagreed about the hour could not be joined
-            timeline.find_clock_changes(max((track.stamps for track in self._tracks), key=len))
+        timeline.find_clock_changes(max((each.stamps for each in self._tracks), key=len), changes)
         for track in self._tracks:
             sorter, count = sorters.setdefault(track.places, Sorter(1 + len(track.places))), 0
             for span, times in timeline.times(track.stamps):

@@ -18,6 +18,7 @@ from chillwatch_tools.logs.header import find_header, open_sheets
 from chillwatch_tools.logs.log import Log
 from chillwatch_tools.logs.log_file import LogFile
 from chillwatch_tools.logs.spill import Rows, Sorter
+from chillwatch_tools.logs.zones import Changes
 
 
 def read_log(path: Path, columns: ColumnMap | None) -> Log:
@@ -30,13 +31,25 @@ def read_log(path: Path, columns: ColumnMap | None) -> Log:
     groups, zones = defaultdict(list), []
     for place in terms:
         groups[tuple(file for file, held in sources.items() if place in held)].append(place)
-    sorters: dict[tuple[int, ...], Sorter] = {}
-    for file, held in sources.items():
-        wanted = [columns.time.column, *(term.column for term in held.values())]
-        with open_sheets(file, columns.sheet, columns.encoding) as sheets:
-            together = [tuple(places) for files, places in groups.items() if file in files]
-            log_file = LogFile(find_header(file, sheets, wanted), columns, held, together)
-            zones.append(log_file.read_into(sorters, notes, len(sources) == 1))
+    changes = Changes()
+    for _ in range(2):  # a change of the clock that one file shows holds for the others too
+        sorters: dict[tuple[int, ...], Sorter] = {}
+        remarks = list[str]()
+        for file, held in sources.items():
+            wanted = [columns.time.column, *(term.column for term in held.values())]
+            with open_sheets(file, columns.sheet, columns.encoding) as sheets:
+                together = [tuple(places) for files, places in groups.items() if file in files]
+                log_file = LogFile(find_header(file, sheets, wanted), columns, held, together)
+                zones.append(log_file.read_into(sorters, remarks, changes))
+        if not (folds := [hour for hour, repeated in changes if repeated]) or len(sources) == 1:
+            break
+    notes += remarks
+    if folds:
+        notes.append(
+            f"{path}: the clock went back an hour on {rfc3339(min(folds))[:10]}, so winter's times "
+            'are shown an hour later than written; for true times add zone = "Area/City" under '
+            "[time] in the column map"
+        )
     if sum(map(len, sorters)) > len(terms):
         raise InputError(f"{path}: a point is in both a long and a wide table; keep one kind")
     tables = [

@@ -5,7 +5,6 @@ from datetime import UTC, date, timedelta, timezone, tzinfo
 
 import numpy as np
 
-from chillwatch.core.records import rfc3339
 from chillwatch.views.wording import counted
 from chillwatch_tools.logs.column_map import TimeColumn
 from chillwatch_tools.logs.dates import DateReader
@@ -14,6 +13,7 @@ from chillwatch_tools.logs.sheet import Floats
 from chillwatch_tools.logs.spill import BLOCK_ROWS, Rows
 from chillwatch_tools.logs.stamps import DAY, StampSplitter
 from chillwatch_tools.logs.zones import (
+    Changes,
     abbreviation_offsets,
     clock_changes,
     found_offsets,
@@ -53,24 +53,21 @@ class Timeline:
         self.zone: tzinfo = self._local_zone or own_zone
         if self._local_zone is None:  # a stamp without a zone, such as a bare midnight
             self._offsets[np.isnan(self._offsets)] = min(stated)[1] if stated else 0
-        self._notes, self._changes = notes, set[tuple[float, bool]]()
+        self._notes, self._changes = notes, Changes()
         self._zoneless = bool(written) and not (self._local_zone or stated)
 
-    def find_clock_changes(self, stamps: Rows) -> None:
-        """For a log that names no zone. The order of its rows still shows autumn's second pass."""
-        before = np.empty(0)
+    def find_clock_changes(self, stamps: Rows, known: Changes) -> None:
+        """For a log that names no zone. The order of its rows still shows autumn's second pass.
+
+        They are added to those that are `known` from the log's other files.
+        """
+        before, self._changes = np.empty(0), known if self._zoneless else Changes()
         for block in stamps.blocks() if self._zoneless else ():
             clock = self._midnights[block[:, 0].astype(int)] + block[:, 1]
             clock = np.append(before, clock[~np.isnan(clock)])
             backwards = np.sign(np.diff(clock)).sum() < 0
-            self._changes.update(clock_changes(clock[::-1] if backwards else clock))
+            known |= clock_changes(clock[::-1] if backwards else clock)
             before = clock[-1:]
-        if folds := [hour for hour, repeated in self._changes if repeated]:
-            self._notes.append(
-                f"the clock went back an hour on {rfc3339(min(folds))[:10]}, so winter's times are "
-                'shown an hour later than written; for true times add zone = "Area/City" under '
-                "[time] in the column map"
-            )
 
     def times(self, stamps: Rows) -> Iterator[tuple[range, Floats]]:
         """Yield spans of rows with their times (NaN for none), from the log's older end."""

@@ -13,6 +13,9 @@ from chillwatch_tools.logs.stamps import DAY
 
 _UNIVERSAL = {"Z": 0.0, "UTC": 0.0, "UT": 0.0, "GMT": 0.0}
 _HOUR, _SUNDAY, _CHANGING_MONTHS = 3600.0, 6, (3, 4, 9, 10, 11)
+_SHORTEST_WINTER = 100 * DAY  # an hour that is missing sooner is a gap in the log
+
+Changes = set[tuple[float, bool]]
 
 
 def abbreviation_offsets(
@@ -101,7 +104,7 @@ def second_comings(clock: Floats, log_start: float) -> tuple[Mask, Mask]:
     return second, untold
 
 
-def clock_changes(clock: Floats) -> list[tuple[float, bool]]:
+def clock_changes(clock: Floats) -> Changes:
     """In rows of a log with no zone, oldest first: each hour that daylight saving repeats or skips.
 
     Returns its start, and whether it is repeated. Only a step of one hour, early on a Sunday in
@@ -109,21 +112,22 @@ def clock_changes(clock: Floats) -> list[tuple[float, bool]]:
     """
     steps = np.diff(clock)
     if not (steps > 0).any() or (usual := np.median(steps[steps > 0])) > _HOUR:
-        return []
-    changes = []
+        return set()
+    changes = set()
     for row in np.flatnonzero(np.abs(np.abs(steps - usual) - _HOUR) < usual / 2).tolist():
         repeated, hour = bool(steps[row] < usual), clock[row + 1] // _HOUR * _HOUR
         at = datetime.fromtimestamp(hour, UTC)
         alone = (steps[max(row - 3, 0) : row + 4] <= 0).sum() <= repeated
         if alone and at.weekday() == _SUNDAY and at.hour <= 4 and at.month in _CHANGING_MONTHS:
-            changes.append((hour if repeated else hour - _HOUR, repeated))
+            changes.add((hour if repeated else hour - _HOUR, repeated))
     return changes
 
 
-def found_offsets(clock: Floats, changes: Collection[tuple[float, bool]]) -> tuple[Floats, Floats]:
+def found_offsets(clock: Floats, changes: Changes) -> tuple[Floats, Floats]:
     """As `zone_offsets`. The log's clock is taken as UTC, but an hour on through each winter."""
-    first, later, ordered = np.zeros(len(clock)), np.zeros(len(clock)), sorted(changes)
-    for (hour, repeated), (then, _) in zip(ordered, [*ordered[1:], (np.inf, False)], strict=True):
-        winter = repeated & (clock >= hour) & (clock < then)
+    first, later = np.zeros((2, len(clock)))
+    for hour in (hour for hour, repeated in changes if repeated):
+        ends = (then for then, _ in changes if then > hour + _SHORTEST_WINTER)
+        winter = (clock >= hour) & (clock < min(ends, default=np.inf))
         later[winter], first[winter & (clock >= hour + _HOUR)] = -_HOUR, -_HOUR
     return first, later

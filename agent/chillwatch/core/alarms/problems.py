@@ -195,6 +195,8 @@ class Problems:
         else:
             news = distance > _WORSE * problem.distance
             changed = finding.probability("healthy") < 1 - self._model.thresholds.notice
+            # Two without a name have the same symptoms to tell, and the later one tells them.
+            changed &= all(each.fault for each in self.active[self.active.index(problem) + 1 :])
             changed &= finding.hours - (problem.milder_since or 0.0) >= _RETELLING_HOURS
             news = changed and (
                 news or not self._detail(problem, finding).headlines <= problem.told

@@ -107,7 +107,7 @@ def _aimed(action: Action, monitor: Monitor) -> Action:
     """A file cannot know an alarm's id, so it names the cause, or nothing if there is one alarm."""
     if not isinstance(action, MarkAlarm):
         return action
-    active = [*monitor.active(), *(monitor.marked() if action.mark == "confirmed" else ())]
+    active = monitor.markable(action.mark)
     meant = [a for a in active if action.alarm in (a.alarm, a.cause, a.fault, a.kind)]
     if not action.alarm:
         meant = [alarm for alarm in active if alarm.kind != "data"]

@@ -39,6 +39,7 @@ from chillwatch.core.records import (
     Assessment,
     Day,
     Entry,
+    Mark,
     Status,
     Symptom,
     Tariff,
@@ -369,9 +370,10 @@ class Monitor:
     def active(self) -> tuple[ActiveAlarm, ...]:
         return self._alarms.active()
 
-    def marked(self) -> list[ActiveAlarm]:
-        """The alarms that a mark of false is holding back."""
-        return [each.alarm.listed(None) for each in self._alarms.marks.values()]
+    def markable(self, mark: Mark) -> list[ActiveAlarm]:
+        """The active alarms and, for confirming, those that a mark of false is holding back."""
+        held = self._alarms.marks.values() if mark == "confirmed" else ()
+        return [*self.active(), *(each.alarm.listed(None) for each in held)]
 
     def today(self) -> Day | None:
         return self._accounts.today() if self._accounts and self._state.ledger.today.date else None

@@ -273,6 +273,5 @@ class WatchedChiller:
 
     def _has_cleared(self, mark: MarkAlarm) -> bool:
         """A fault is often confirmed only by its repair."""
-        held = self._monitor.marked() if mark.mark == "confirmed" else ()
-        standing = any(each.alarm == mark.alarm for each in (*self._monitor.active(), *held))
+        standing = any(each.alarm == mark.alarm for each in self._monitor.markable(mark.mark))
         return not standing and self._store.has_alarm(self.state.id, mark.alarm)

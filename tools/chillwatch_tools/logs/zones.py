@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from chillwatch.core.errors import InputError
+from chillwatch.core.series import HOUR
 from chillwatch_tools.logs.sheet import Floats, Mask
 from chillwatch_tools.logs.stamps import DAY
 
 _UNIVERSAL = {"Z": 0.0, "UTC": 0.0, "UT": 0.0, "GMT": 0.0}
-_HOUR, _SUNDAY, _CHANGING_MONTHS = 3600.0, 6, (3, 4, 9, 10, 11)
+_SUNDAY, _CHANGING_MONTHS = 6, (3, 4, 9, 10, 11)
 _SHORTEST_WINTER = 100 * DAY  # an hour that is missing sooner is a gap in the log
 
 Changes = set[tuple[float, bool]]
@@ -111,15 +112,15 @@ def clock_changes(clock: Floats) -> Changes:
     spring or autumn, is taken for one.
     """
     steps = np.diff(clock)
-    if not (steps > 0).any() or (usual := np.median(steps[steps > 0])) > _HOUR:
+    if not (steps > 0).any() or (usual := np.median(steps[steps > 0])) > HOUR:
         return set()
     changes = set()
-    for row in np.flatnonzero(np.abs(np.abs(steps - usual) - _HOUR) < usual / 2).tolist():
-        repeated, hour = bool(steps[row] < usual), clock[row + 1] // _HOUR * _HOUR
+    for row in np.flatnonzero(np.abs(np.abs(steps - usual) - HOUR) < usual / 2).tolist():
+        repeated, hour = bool(steps[row] < usual), clock[row + 1] // HOUR * HOUR
         at = datetime.fromtimestamp(hour, UTC)
         alone = (steps[max(row - 3, 0) : row + 4] <= 0).sum() <= repeated
         if alone and at.weekday() == _SUNDAY and at.hour <= 4 and at.month in _CHANGING_MONTHS:
-            changes.add((hour if repeated else hour - _HOUR, repeated))
+            changes.add((hour if repeated else hour - HOUR, repeated))
     return changes
 
 
@@ -129,5 +130,5 @@ def found_offsets(clock: Floats, changes: Changes) -> tuple[Floats, Floats]:
     for hour in (hour for hour, repeated in changes if repeated):
         ends = (then for then, _ in changes if then > hour + _SHORTEST_WINTER)
         winter = (clock >= hour) & (clock < min(ends, default=np.inf))
-        later[winter], first[winter & (clock >= hour + _HOUR)] = -_HOUR, -_HOUR
+        later[winter], first[winter & (clock >= hour + HOUR)] = -HOUR, -HOUR
     return first, later

@@ -7,7 +7,7 @@ from msgspec import structs
 from chillwatch.core.alarms.problems import Problem
 from chillwatch.core.diagnosis.averages import HALF_DAY, SHIFT
 from chillwatch.core.energy.accounts import Accounts
-from chillwatch.core.energy.use import money
+from chillwatch.core.energy.use import cost_of
 from chillwatch.core.records import Waste
 
 _UNNOTICED_HOURS = 2.0  # a problem has been under way for about this long when it is first told
@@ -48,4 +48,4 @@ class Costs:
         if not (blame and present and present.stands_out):
             return None
         kwh, rate = max(problem.wasted_kwh, 0.0), use.rate(blame * present.share, tariff)
-        return Waste(kwh=round(kwh, 1), cost=money(kwh, tariff), **structs.asdict(rate))
+        return Waste(kwh=round(kwh, 1), cost=cost_of(kwh, tariff), **structs.asdict(rate))

@@ -30,9 +30,11 @@ CONDITIONS = (
 CONDITION = {name: index for index, name in enumerate(CONDITIONS)}
 _ALARMING = [at for name, at in CONDITION.items() if name.startswith(("changed", "named"))]
 _THERMOMETERS = [OUTPUT[SENSOR + name] for name in (*CHILLED, "load")]
+# The errors of the sensors that the excess power is worked out from.
+METER_ERRORS = [*_THERMOMETERS, OUTPUT[f"{SENSOR}chilled_water_flow"]]
 # By whether the chilled water's flow is metered: under these, its cooling is not what it seems.
 _MISLEADING = {
-    True: [*_THERMOMETERS, OUTPUT[f"{SENSOR}chilled_water_flow"]],
+    True: METER_ERRORS,
     False: [*_THERMOMETERS, OUTPUT["low_evaporator_flow"], OUTPUT["more_evaporator_flow"]],
 }
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chillwatch.core.diagnosis.averages import HALF_DAY, NOW, Stored
-from chillwatch.core.diagnosis.beliefs import Beliefs
+from chillwatch.core.diagnosis.beliefs import METER_ERRORS, Beliefs
 from chillwatch.core.diagnosis.evidence import Evidence, Examiner
 from chillwatch.core.diagnosis.model import OUTPUT, SENSOR
 from chillwatch.core.energy.days import AMOUNTS, INTERVAL, Ledger, percent_over
@@ -28,8 +28,7 @@ _LARGEST_PERCENT = 70.0
 _RESCALED_PERCENT = 40.0  # no fault draws so much more: it is the meter
 # In percent: how a healthy chiller's monthly power wanders, and a flow that nobody measures.
 _WANDER, _UNMETERED_WANDER = 1.8, 1.5
-_METERS = [OUTPUT[SENSOR + name] for name in ("load", "chilled_water_flow", *CHILLED)]
-_DOUBTED = 0.3  # the chance that one of them is wrong
+_DOUBTED = 0.3  # the chance that a meter is wrong
 _RECENT = [AMOUNTS.index(name) for name in ("kwh", "seconds", "running_seconds")]
 
 
@@ -67,7 +66,7 @@ class Accounts:
         excess = np.full((len(hours), 3), np.nan)
         if judged and len(rows := judged[0].rows):
             assessed[rows], load = judged[1].warm, whole.readings["load"][rows]
-            doubted[rows] = judged[1].moments[:, 0, _METERS].sum(axis=1) > _DOUBTED
+            doubted[rows] = judged[1].moments[:, 0, METER_ERRORS].sum(axis=1) > _DOUBTED
             share, sigma = self._excess(*judged)
             if accepted and self._whole.scope.electric:
                 drawn = _drawn(taken, self._whole.scope.load_signals, accepted)[rows]

@@ -23,7 +23,7 @@ class Use(NamedTuple):
     def rate(self, share: float, tariff: Tariff | None) -> Rate:
         kwh = share * self.kwh_a_year
         currency = tariff.currency if tariff else None
-        return Rate(round(kwh), money(kwh, tariff), currency, self.basis)
+        return Rate(round(kwh), cost_of(kwh, tariff), currency, self.basis)
 
 
 def use_of(recent: Recent, last_year_kwh: float | None, hours_a_year: float | None) -> Use:
@@ -34,7 +34,7 @@ def use_of(recent: Recent, last_year_kwh: float | None, hours_a_year: float | No
     return Use(recent.kwh / (recent.days or 1) * YEAR_DAYS, "recent_rate")
 
 
-def money(kwh: float, tariff: Tariff | None) -> float | None:
+def cost_of(kwh: float, tariff: Tariff | None) -> float | None:
     return round(kwh * tariff.price_per_kwh, 2) if tariff else None
 
 

@@ -90,7 +90,7 @@ class Quality:
         codes = np.zeros(values.shape, np.uint8)
         plausible = (self._low <= values) & (values <= self._high)
         dead = np.abs(values - self._dead) < 1e-3
-        if np.count_nonzero(dead >= plausible):
+        if np.count_nonzero(dead | ~plausible):
             codes[dead], codes[~plausible] = CODE["reads_zero"], CODE["implausible"]
             codes[np.isinf(values)], codes[np.isnan(values)] = CODE["not_a_number"], CODE["missing"]
         return codes

@@ -121,3 +121,14 @@ def test_a_mark_of_false_shows_in_the_status_and_is_taken_back_by_name(logged):
     play(logged, 86, 88)
     (alarm,) = reader.read_overview(logged.state).chillers[0].alarms
     assert (alarm.fault, alarm.mark) == ("low_condenser_flow", "confirmed")
+
+
+def test_accepting_a_signal_that_a_fault_rests_on_needs_force(logged):
+    command(logged, "baseline", "refit", "--from", at(0))
+    play(logged, 72, 84)
+    command(logged, "accept", "condenser_water_flow")
+    play(logged, 84, 85)
+    assert "until undone" not in " ".join(command(logged, "status").split())
+    command(logged, "accept", "condenser_water_flow", "--force")
+    play(logged, 85, 86)
+    assert "flow, until undone" in " ".join(command(logged, "status").split())

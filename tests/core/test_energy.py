@@ -232,6 +232,17 @@ def test_one_standing_change_has_one_cost():
     assert site.assessment.energy.waste.kwh_a_year == costs[-1]
 
 
+def test_a_standing_alarm_keeps_its_cost_through_good_and_bad_weeks_but_follows_a_leap():
+    site = Site(3600, scripted=True)
+    site.run(30 * 24)
+    hungry_waste(site, 14 * 24)
+    costs = []
+    for power in (1.09, 1.21, 1.09, 1.21, 1.6):
+        site.run(7 * 24, scaled(power=power), says=sure("excess_power"))
+        costs.append(site.monitor.active()[0].waste.kwh_a_year)
+    assert max(costs[:-1]) < 1.25 * min(costs[:-1]) and costs[-1] > 2 * costs[0]
+
+
 @pytest.mark.parametrize(("noted", "hours"), [(True, 1), (False, 24)])
 def test_waste_without_an_alarm_has_its_cost_until_it_is_repaired(noted, hours):
     site = Site(scripted=True, tariff=TARIFF)

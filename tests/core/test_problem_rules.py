@@ -181,6 +181,17 @@ def test_a_second_cause_without_a_name_is_told_too():
     ]
 
 
+def test_after_a_clearing_a_second_change_is_held_back_and_that_is_said():
+    site, several = warm(), sure(LEAK) | {"several": 0.99}
+    site.run(24, fault=FOULING)
+    site.run(200)
+    site.run(24, fault=LEAK)
+    assert ("uncertainty", "raised") not in told(site, 24, COOL_OIL, fault=LEAK, says=several)
+    assert site.assessment.muted_until > site.assessment.time
+    assert ("uncertainty", "raised") in told(site, 45 * 24, COOL_OIL, fault=LEAK, says=several)
+    assert site.assessment.muted_until is None
+
+
 def test_two_unexplained_changes_do_not_both_tell_the_same_news():
     site, several = warm(), CHANGED | {"several": 0.99}
     site.run(48, COOL_OIL, says=CHANGED)

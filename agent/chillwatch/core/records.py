@@ -178,7 +178,7 @@ class Energy(Struct, frozen=True, kw_only=True):
     assumed: str | None = None  # what stands in for a missing flow meter
     today: Day
     total_kwh: float | None = None  # a counter that no midnight resets
-    present_percent: float | None = None  # the excess of a week of running, or since a change
+    present_percent: float | None = None  # the excess of a week of running, or under its alarm
     wasteful: bool = False  # that excess is plain
     waste: Rate | None = None  # the whole chiller's, with or without an alarm
 
@@ -262,4 +262,5 @@ class Assessment(Struct, frozen=True, kw_only=True):
     accepted: tuple[str, ...] = ()  # signals that were re-zeroed
     energy: Energy | None = None
     marks: tuple[Shelf, ...] = ()  # causes that were marked as false, and are not raised
+    muted_until: str | None = None  # a second change raises an alarm only once it has a name
     needs_altitude: bool = False  # gauge pressures give changes only

@@ -53,6 +53,7 @@ def _chiller_cells(row: Standing, blind: bool) -> Sequence[str]:
     elif row.unwatched:
         state, told = "UNWATCHED", [*told, row.status]
     else:
+        state = "WASTEFUL" if row.worst == "wasteful" else state
         told += (f"circuit {name} {status}" for name, status in row.circuits.items())
     severity = "{} ({}-{})".format(*row.severity) if row.severity else ""
     waste = tell_rate(row).removesuffix(" at the recent rate") if row.kwh_a_year else ""

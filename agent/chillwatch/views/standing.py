@@ -96,6 +96,7 @@ class Seen(Payload, kw_only=True):
     accepted: tuple[str, ...] = ()
     energy: _Energy | None = None
     marks: tuple[_Shelf, ...] = ()
+    muted_until: Time | None = None
     needs_altitude: bool = False
 
     @classmethod
@@ -127,6 +128,11 @@ class Seen(Payload, kw_only=True):
         for mark in self.marks:
             cause = in_circuit(plain(mark.cause), mark.circuit)
             yield f"{cause} marked as false, so not raised until {shown(mark.until.timestamp())}"
+        if self.muted_until:
+            yield (
+                "an alarm cleared lately, so a second change with no clear cause is not raised "
+                f"until {shown(self.muted_until.timestamp())}"
+            )
         if self.needs_altitude:
             yield NEEDS_ALTITUDE
         if self.unlearned:

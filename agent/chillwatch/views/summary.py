@@ -57,6 +57,7 @@ class ChillerSummary(Struct, frozen=True, kw_only=True):
     energy: Energy | None = None
     recent: Day | None = None  # the total of RECENT_DAYS
     marks: tuple[Shelf, ...] = ()
+    muted_until: str | None = None
     needs_altitude: bool = False
     wasteful: bool = False
     last_note: Noted | None = None

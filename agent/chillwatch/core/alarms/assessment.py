@@ -41,6 +41,7 @@ def assess(
         candidates = finding.candidates() if status == "suspect" else ()
         uncertainty = finding.uncertainty(candidates[0].fault if candidates else "healthy")
     learners = [w.examiner.follower.learning for w in watches if not w.examiner.follower.part]
+    muted = [end for watch in watches if (end := watch.problems.muted_until(wall))]
     counted = accounts if state.ledger.today.date else None
     return Assessment(
         time=rfc3339(wall),
@@ -58,6 +59,7 @@ def assess(
         accepted=tuple(state.offsets.errors),
         energy=counted.energy(row, own[0] in VERDICTS, _wasted(alarms)) if counted else None,
         marks=alarms.marked(),
+        muted_until=rfc3339(max(muted)) if muted else None,
         needs_altitude=any(watch.scope.unplaced for watch in watches),
     )
 

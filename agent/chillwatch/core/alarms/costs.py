@@ -11,7 +11,7 @@ from chillwatch.core.energy.use import cost_of
 from chillwatch.core.records import Waste
 
 _UNNOTICED_HOURS = 2.0  # a problem has been under way for about this long when it is first told
-_STEP_SIGMAS = 3.0  # a standing problem keeps its cost, unless half a day departs so far from it
+_STEP_SIGMAS = 3.0  # a standing problem keeps its cost, unless its last week departs so far
 
 
 class Costs:
@@ -29,17 +29,18 @@ class Costs:
         self._lately.restart(row, SHIFT)
 
     def waste(self, problem: Problem, row: int, length: int) -> Waste | None:
-        new, tariff = problem.counted_kwh is None, self._accounts.tariff
+        # A drifting thermometer beside a leak wastes nothing, and leaves the leak's cost as it is.
+        everyone = [each for own in self._problems for each in own]
+        guilty = [each for each in everyone if each.fault] or everyone
+        new, tariff = problem.counted_kwh is None and problem in guilty, self._accounts.tariff
         length = length if new else HALF_DAY
         if not ((now := self._lately.over(row, length)) and self._accounts.in_kw):
             return None
-        present = self._lately.present(row)
-        if not present or abs(now.share - present.share) > present.sigma * (new or _STEP_SIGMAS):
+        present = self._lately.present(row, alarmed=True)
+        last = now if new else self._lately.present(row, alarmed=False) or now
+        if not present or abs(last.share - present.share) > present.sigma * (new or _STEP_SIGMAS):
             self._lately.restart(row, length)
-            present = self._lately.present(row)
-        # A drifting thermometer beside a leak wastes nothing.
-        everyone = [each for own in self._problems for each in own]
-        guilty = [each for each in everyone if each.fault] or everyone
+            present = self._lately.present(row, alarmed=True)
         blame, (excess_kwh, use) = (problem in guilty) / len(guilty), self._accounts.totals(row)
         if problem.counted_kwh is None:
             problem.counted_kwh = excess_kwh - now.share * now.load * _UNNOTICED_HOURS

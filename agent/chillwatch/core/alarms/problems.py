@@ -115,13 +115,14 @@ class Problems:
         for problem in before:
             if problem.rests_on.issubset(finding.present):
                 self._end_if_over(problem, held, healthy_hours, finding)
-        if len(self.all) < len(before):
+        ended = [each for each in before if each not in self.all]
+        if any(each.fault for each in ended) or (ended and not any(e.fault for e in self.all)):
             self._costs.ended(self._row)
         several = finding.probability("several") > _SEVERAL
         for cause in CAUSES:
             if f"named:{cause}" in held and all(each.cause != cause for each in self.all):
                 self._name(cause, finding, several)
-        further = "several" in held and len(self.all) == 1 and not self._relapses()
+        further = "several" in held and len(self.all) == 1 and not self.muted_until(self._wall)
         if further or ("changed" in held and not self.all):
             self._tell(self._begin(), finding)
         for problem in self.all if review else ():
@@ -169,6 +170,11 @@ class Problems:
     def _begin(self) -> Problem:
         self.all.append(Problem(("", None), relapses=self._relapses()))
         return self.all[-1]
+
+    def muted_until(self, wall: float) -> float | None:
+        """A problem that cleared lately would otherwise come and go beside the one that stands."""
+        until = self.memory.cleared[0] + _RELAPSE_SECONDS if self.memory.cleared else wall
+        return until if len(self.all) == 1 and wall < until else None
 
     def _relapses(self) -> int:
         cleared = self.memory.cleared

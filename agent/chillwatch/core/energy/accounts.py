@@ -144,7 +144,8 @@ class Accounts:
     def energy(self, row: int, judged: bool, alarmed: Rate | None) -> Energy:
         """`alarmed` is what its alarms waste together."""
         power = next((live for live in self._whole.filters if live.cooling), None)
-        now, present = self.lately.over(row, NOW) if judged else None, self.lately.present(row)
+        now = self.lately.over(row, NOW) if judged else None
+        present = self.lately.present(row, alarmed=bool(alarmed))
         kw, last = now.load if now and self.in_kw else None, self.lately.over(row, HALF_DAY)
         wasteful = bool(
             present

@@ -1,3 +1,3 @@
 """The chillwatch gateway: Modbus in, named chiller faults over MQTT out."""
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"

@@ -14,6 +14,8 @@ from chillwatch.core.machine.description import (
     Capacity,
     Compressor,
     Condenser,
+    Cop,
+    DeltaT,
     Expansion,
     HoursAYear,
     Machine,
@@ -65,6 +67,8 @@ class _ChillerTable(Wiring, kw_only=True):
     capacity: Capacity | None = None
     altitude: Altitude | None = None
     running_hours_a_year: HoursAYear | None = None
+    rated_cop: Cop | None = None
+    design_delta_t: DeltaT | None = None
 
     def __post_init__(self) -> None:
         _refuse(self.mistakes())

@@ -108,6 +108,7 @@ def fold(name: str) -> str:
 
 # Whole names: chillwatch's own, and the ASHRAE RP-1043 ones that are not made of words.
 _WHOLE_NAMES = {fold(name): name for name in SIGNALS} | {
+    **dict.fromkeys(("wetbulb", "wetbulbtemperature", "oawb", "wbt", "twb"), "wet_bulb_temp"),
     "twei": "chilled_water_entering_temp",
     "tweo": "chilled_water_leaving_temp",
     "twci": "condenser_water_entering_temp",

@@ -73,6 +73,13 @@ def test_a_gateway_takes_up_where_the_database_left_off(stored, tmp_path):
     assert overview.snapshot.status.problems == ()
 
 
+def test_it_is_read_whole_before_any_daemon_has_upgraded_it(stored, tmp_path):
+    state, later = shutil.copytree(stored, tmp_path / "site") / "state", stored.name != "1"
+    assert reader.read_alarms(state) and reader.read_baselines(state, "ch1")
+    assert bool(reader.read_log(state)) == bool(reader.read_days(state, "ch1")) == later
+    assert bool(reader.read_hours(state, "ch1", 0, 4e9)) == (stored.name >= "4")
+
+
 def test_recovery_copies_stand_in_for_the_database(stored, tmp_path):
     if stored.name == "1":
         pytest.skip("version 1 kept none")

@@ -11,6 +11,7 @@ from tests.support.notices import Desk, Hook, active, assessment, dead_link, fau
 from tests.support.plant import WITNESSES, WORSENING
 
 # isort: split
+from chillwatch.core.audit.operation import Finding
 from chillwatch.notify import backlog, spool
 from chillwatch.notify.audience import Audience
 from chillwatch.notify.digest import digest, latest_digest_date
@@ -212,12 +213,14 @@ def test_the_digest_ranks_by_cost_and_comes_once_a_week(stack, tmp_path):
     desk.publish("absent/assessment", assessment(START - 48 * HOUR))
     heard = desk.sifter.assessments
     weeks = {name: desk.spool.days(name, "2027-01-08", "2027-01-15") for name in heard}
-    for notice in digest(dict(sorted(heard.items())), weeks, START):
+    found = {"g/dear": [Finding(kind="hunting", title="Hunting", seen="By 2.0 K.")]}
+    for notice in digest(dict(sorted(heard.items())), weeks, found, START):
         desk.spool.backlog.add(notice, START)
     (whole,), (own,) = posted(stack, desk), posted(stack, desk, "y")
     dear, cheap, absent = whole["message"].split("\n\n")
     assert whole["title"] == "Weekly digest: 2 of 3 chillers with alarms"
     assert "8,000 EUR (100 kWh) a year\n- 900 kWh in 1 day, +40 kWh" in dear
+    assert "Finding: Hunting. By 2.0 K." in dear
     assert (cheap.count("Excess oil"), "1 shelved alarm" in cheap) == (1, True)
     assert ("No news since" in absent, own["message"]) == (True, absent)
     dates = [latest_digest_date("monday", START + hour * HOUR) for hour in range(21 * 24 + 1)]

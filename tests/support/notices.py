@@ -31,11 +31,11 @@ from chillwatch.core.records import (
 from chillwatch.notify import notifier
 from chillwatch.notify.audience import Audience
 from chillwatch.notify.endpoints import Endpoint, load_endpoints
+from chillwatch.notify.notices import Wording
 from chillwatch.notify.presence import Presence
 from chillwatch.notify.sifting import Sifter
 from chillwatch.notify.spool import Spool
 from chillwatch.notify.waiting import read_waiting
-from chillwatch.views.notices import Wording
 from tests.support.broker import free_port
 from tests.support.gateway import START
 from tests.support.modbus import wait_for

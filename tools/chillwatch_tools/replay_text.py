@@ -8,6 +8,7 @@ from chillwatch.core.diagnosis.model import Model
 from chillwatch.core.energy.days import total
 from chillwatch.core.monitor import Monitor
 from chillwatch.core.records import AlarmEvent, Entry
+from chillwatch.views.audits import Audit
 from chillwatch.views.energy import noted, tell_excess, tell_saving, tell_use
 from chillwatch.views.standing import NEEDS_ALTITUDE
 from chillwatch.views.times import Calendar
@@ -71,3 +72,16 @@ def tell_coverage(tally: Tally, monitor: Monitor, model: Model) -> Iterator[str]
     if coverage.best_sensor in monitor.machine.signals:
         coverage = coverage._replace(best_sensor=None)
     yield coverage.describe()
+
+
+def tell_findings(audit: Audit) -> Iterator[str]:
+    yield from textwrap.wrap(f"How it is run. {audit.basis}", 96)
+    for finding in audit.findings:
+        yield f"{finding.title} ({finding.kind})"
+        yield from _indented(finding.message)
+        for cell in finding.cells:
+            like = "; like machines {} to {}".format(*cell.like) if cell.like else ""
+            yield (
+                f"    {cell.load:3.0f}% load, {cell.lift:4.1f} K of lift: COP {cell.cop:5.2f}, "
+                f"{cell.kw_per_ton:.2f} kW/ton, in {cell.hours:,.0f} h{like}"
+            )

@@ -14,6 +14,7 @@ from chillwatch.core.monitor import Judged, Monitor
 from chillwatch.core.records import STATUSES, VERDICTS, AlarmEvent, Assessment, Day, Status
 from chillwatch.core.rows import Rows
 from chillwatch.core.series import DAY, HOUR
+from chillwatch.core.table import Table
 
 _NOTABLE_SHARE = 0.05  # of samples, for a signal's trouble to be worth a line
 _REASONS = {"reads_zero": "dead at zero", "not_a_number": "not a number"}
@@ -24,6 +25,7 @@ class Tally:
         self.statuses: Counter[Status] = Counter()
         self.raised = 0
         self.days: dict[str, Day] = {}
+        self._hours: list[Table] = []
         self.assessment: Assessment | None = None  # the latest
         self._refused: Counter[tuple[str, str]] = Counter()  # by signal and reason
         self._examples: dict[tuple[str, str], float] = {}
@@ -38,6 +40,7 @@ class Tally:
             last = zip(signals, rows.values[own[-1]].tolist(), codes[own[-1]], strict=True)
             self._latest[STATUSES[code]] = {name: value for name, value, bad in last if not bad}
         self.days |= {day.date: day for day in judged.days}
+        self._hours += judged.hours
         self.assessment = monitor.assessment(float(rows.wall[-1]))
         for event in judged.events:
             self.raised += event.state == "raised"
@@ -50,6 +53,9 @@ class Tally:
                     refusal = signals[column], REASONS[code]
                     self._refused[refusal] += count
                     self._examples.setdefault(refusal, float(rows.values[first, column]))
+
+    def hours(self, monitor: Monitor) -> list[Table]:
+        return [*self._hours, monitor.unfinished_hour()]
 
     def watched(self, machine: Machine) -> Machine:
         """The machine without the signals that, at the end, are unlearned or mostly unusable."""

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from chillwatch.commission.finding import Finding
+from chillwatch.commission.line import CheckLine
 from chillwatch.commission.links import link_findings
 from chillwatch.commission.ownership import as_daemon_user, state_files
 from chillwatch.commission.watched import sensor_findings
@@ -24,7 +24,7 @@ from chillwatch.store.schema import DATABASE_NAME, visit
 _LEAST_FREE_BYTES = 5_000_000
 
 
-def findings(config_path: Path, config: Config) -> Iterator[Finding]:
+def findings(config_path: Path, config: Config) -> Iterator[CheckLine]:
     links, baselines = link_findings(config), load_file_baselines(config)
     counts = (
         f"{len(config.chillers)} chiller(s), {len({feed.link for feed in config.feeds})} link(s)"
@@ -43,7 +43,7 @@ def _nearest(folder: Path) -> Path:
     return next(path for path in (folder, *folder.parents) if os.path.lexists(path))
 
 
-def _access(config_path: Path, config: Config) -> Iterator[Finding]:
+def _access(config_path: Path, config: Config) -> Iterator[CheckLine]:
     mqtt, state_dir = config.mqtt, config.gateway.state_dir
     names = [
         mqtt.password_file,
@@ -65,7 +65,7 @@ def _access(config_path: Path, config: Config) -> Iterator[Finding]:
     yield from (("FAIL", "access", text) for text in denied)
 
 
-def _disk(config: Config) -> Finding:
+def _disk(config: Config) -> CheckLine:
     state_dir, cap = config.gateway.state_dir, config.storage.max_megabytes * 1e6
     if not (nearest := _nearest(state_dir)).is_dir():
         return "FAIL", "disk", f"{nearest} is not a folder"
@@ -87,7 +87,7 @@ def _disk(config: Config) -> Finding:
     return "ok", "disk", text
 
 
-def _broker(config: Config) -> Finding:
+def _broker(config: Config) -> CheckLine:
     mqtt = config.mqtt
     address = "{}:{}".format(*mqtt.address)
     if mqtt.password_credential and "CREDENTIALS_DIRECTORY" not in os.environ:

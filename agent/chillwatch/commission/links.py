@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from chillwatch.commission.finding import Finding
+from chillwatch.commission.line import CheckLine
 from chillwatch.config import Config
 from chillwatch.publish.settings import MqttSettings, load_access
 from chillwatch.sources.bacnet.settings import BacnetDevice
@@ -60,7 +60,7 @@ def await_messages(feeds: Sequence[AnyFeed], sources: dict[str, Source], seconds
             time.sleep(_LOOK_AGAIN_SECONDS)
 
 
-def link_findings(config: Config) -> list[Finding]:
+def link_findings(config: Config) -> list[CheckLine]:
     """Only BACnet devices are read: a Modbus link may allow the daemon no company."""
     feeds = [feed for feed in config.feeds if not isinstance(feed, MqttFeed)]
     with opened(config, feeds) as sources, ThreadPoolExecutor(_STATIONS_AT_ONCE) as pool:
@@ -73,7 +73,7 @@ def link_findings(config: Config) -> list[Finding]:
     return found
 
 
-def _station(source: Source) -> Finding:
+def _station(source: Source) -> CheckLine:
     refused = [
         f"{feed.id} {signal}: {reason}"
         for feed in source.feeds

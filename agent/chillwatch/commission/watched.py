@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec import structs
 
 from chillwatch.commission.altitude import altitude_question
-from chillwatch.commission.finding import Finding
+from chillwatch.commission.line import CheckLine
 from chillwatch.config import Config
 from chillwatch.core.baseline.stored import Baseline
 from chillwatch.core.diagnosis.coverage import coverage
@@ -26,7 +26,7 @@ _NAMES_SHOWN = 3
 
 def sensor_findings(
     config: Config, model: Model, from_files: Mapping[str, bytes]
-) -> Iterator[Finding]:
+) -> Iterator[CheckLine]:
     """Chillers of which the same is to be said share a line."""
     baselines = dict(from_files)
     with suppress(InputError, OSError):  # no database yet, or one that is reported as the disk's
@@ -36,7 +36,7 @@ def sensor_findings(
         alike[structs.replace(chiller.machine, name=None), baselines.get(chiller.id)].append(
             chiller.id
         )
-    sharing: dict[Finding, list[str]] = defaultdict(list)
+    sharing: dict[CheckLine, list[str]] = defaultdict(list)
     for (machine, baseline), names in alike.items():
         for finding in _findings(machine, model, baseline):
             sharing[finding] += names
@@ -57,7 +57,7 @@ def _stored(config: Config, from_files: Mapping[str, bytes]) -> Iterator[tuple[s
             yield from ((chiller.id, each.content) for each in stored if each.is_intact)
 
 
-def _findings(machine: Machine, model: Model, baseline: bytes | None) -> Iterator[Finding]:
+def _findings(machine: Machine, model: Model, baseline: bytes | None) -> Iterator[CheckLine]:
     if machine.lacking:
         yield "note", "sensors", f"logged only; needs {', '.join(machine.lacking)}"
     else:
@@ -66,7 +66,7 @@ def _findings(machine: Machine, model: Model, baseline: bytes | None) -> Iterato
         yield "note", "altitude", question
 
 
-def _coverage(machine: Machine, model: Model, baseline: bytes | None) -> Iterator[Finding]:
+def _coverage(machine: Machine, model: Model, baseline: bytes | None) -> Iterator[CheckLine]:
     unlearned: tuple[str, ...] = ()
     caveat = "none yet, so no fault is watched for until it has learned one"
     if baseline:

@@ -21,6 +21,7 @@ from chillwatch.core.alarms.problems import ProblemMemory, Problems
 from chillwatch.core.alarms.service_log import ServiceLog
 from chillwatch.core.alarms.state import Saved
 from chillwatch.core.alarms.watch import STATUS, Statuses, Watch, WatchMemory, overall
+from chillwatch.core.audit.hours import Recorder
 from chillwatch.core.baseline.rezero import Rezero
 from chillwatch.core.baseline.slots import SLOT_SECONDS
 from chillwatch.core.baseline.stored import Baseline, with_part
@@ -46,6 +47,7 @@ from chillwatch.core.records import (
 )
 from chillwatch.core.rows import Rows, Sample
 from chillwatch.core.series import Acts
+from chillwatch.core.table import Table
 
 
 class Snapshot(NamedTuple):
@@ -64,6 +66,7 @@ class Judged(NamedTuple):
     learned: Baseline | None  # newly learned or grown; the caller stores it
     days: Sequence[Day]  # now and then; the last for a date stands
     snapshots: Sequence[Snapshot]
+    hours: Sequence[Table] = ()  # those that ended, for the audit
 
 
 class Response(NamedTuple):
@@ -96,6 +99,7 @@ class Monitor:
         self._alarms = Alarms(chiller, gateway, self._state.alarms)
         self._log = ServiceLog(chiller, self._state, self._alarms)
         self._snapshots: list[Snapshot] = []
+        self._hours: list[Table] = []
         self._unjudged: Status = "bad_data"  # its status, if it has too few sensors
         self._learned: Baseline | None = None  # that the caller has yet to be given
         self._build(baseline)
@@ -123,6 +127,7 @@ class Monitor:
         self._stages = Stages(machine, baseline, state.intake, gathered)
         state.gathered, examiners = {}, self._stages.examiners
         memories = [state.watches.setdefault(each.scope.name, WatchMemory()) for each in examiners]
+        self._recorder = Recorder(machine, [each.scope for each in examiners], state.hour)
         self._watches: list[Watch] = []
         self._accounts: Accounts | None = None
         if examiners:
@@ -155,6 +160,7 @@ class Monitor:
             self._saved = None
         learned, self._learned = self._learned, None
         taken_snapshots, self._snapshots = self._snapshots, []
+        hours, self._hours = self._hours, []
         return Judged(
             np.concatenate(statuses),
             np.vstack(codes),
@@ -162,6 +168,7 @@ class Monitor:
             learned,
             days,
             taken_snapshots,
+            hours,
         )
 
     def _next_cut(self, rows: Rows, start: int) -> int:
@@ -185,13 +192,16 @@ class Monitor:
         if state.offsets.settling:
             state.offsets.begin(float(rows.monotonic[0]))
         taken = self._stages.intake.take(rows, state.offsets.errors)
+        if hours := self._recorder.add(taken):
+            self._hours.append(hours.table)
         acts = [self._alarms.expire_shelves(rows.wall), self._alarms.expire_marks(rows.wall)]
         if state.maintenance_until is None:
             acts.append(self._watch_data(taken))
             found = self._stages.examine(taken, state.offsets)
             for watch, running, evidence in zip(watches, taken.scopes, found, strict=True):
                 watch.take(running, evidence)
-                acts += [self._adopt(taken, watch, evidence), watch.acts(taken, running, evidence)]
+                acts.append(self._adopt(taken, watch, evidence))
+                acts.append(watch.acts(taken, running, evidence, hours))
             acts.append(self._resume(taken))
         accounts, errors = self._accounts, state.offsets.errors
         days = accounts.count(taken, watches[0].judged, errors) if accounts else []
@@ -281,9 +291,9 @@ class Monitor:
         return assess(self.machine, *parts, self._unjudged, wall, row)
 
     def symptoms(self, row: int = 0) -> tuple[Symptom, ...]:
-        found = ((watch.finding(row), watch.examiner.follower.names) for watch in self._watches)
+        found = ((watch.opinion(row), watch.examiner.follower.names) for watch in self._watches)
         return tuple(
-            s for finding, own in found if finding for s in finding.symptoms() if s.name in own
+            s for opinion, own in found if opinion for s in opinion.symptoms() if s.name in own
         )
 
     def _drain(self) -> Response:
@@ -312,7 +322,7 @@ class Monitor:
     def _rebuild(self, baseline: Baseline | None) -> None:
         """With no evidence but what is in the state's `gathered`."""
         self._stages.intake.quality.save()
-        self._state.lately = {}
+        self._state.lately, self._state.hour = {}, self._recorder.save()
         self._learned = baseline if baseline is self._learned else None
         self._build(baseline)
 
@@ -378,6 +388,9 @@ class Monitor:
     def today(self) -> Day | None:
         return self._accounts.today() if self._accounts and self._state.ledger.today.date else None
 
+    def unfinished_hour(self) -> Table:
+        return self._recorder.unfinished()
+
     def learned_range(self) -> str | None:
         """The operating range covered so far, while learning."""
         followers = (watch.examiner.follower for watch in self._watches)
@@ -395,6 +408,7 @@ class Monitor:
             self._saved = replace(
                 self._state,
                 alarms=self._alarms.save(),
+                hour=self._recorder.save(),
                 gathered={each.scope.name: each.save() for each in self._stages.examiners},
                 lately=self._accounts.lately.save() if self._accounts else {},
             ).encode()

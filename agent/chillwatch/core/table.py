@@ -19,12 +19,14 @@ class Table(Struct, frozen=True):
             raise ValueError("a table is cut short")
 
     @classmethod
+    def whole(cls, columns: Sequence[str], rows: NDArray[Any]) -> Self:
+        return cls(tuple(columns), rows.astype("<f4").tobytes())
+
+    @classmethod
     def of(cls, columns: Sequence[str], rows: NDArray[Any]) -> Self:
         """Columns without any value are left out."""
         kept = np.flatnonzero(~np.isnan(rows).all(axis=0))
-        return cls(
-            tuple(columns[index] for index in kept.tolist()), rows[:, kept].astype("<f4").tobytes()
-        )
+        return cls.whole([columns[index] for index in kept.tolist()], rows[:, kept])
 
     def rows(self, columns: Sequence[str]) -> Floats:
         """With NaN in the columns that it does not have."""

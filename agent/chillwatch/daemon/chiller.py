@@ -226,6 +226,8 @@ class WatchedChiller:
             past = self._for_history(assessment, now, bool(events))
         for day in judged.days if judged else ():
             self._store.put_day(state.id, day)
+        for hours in judged.hours if judged else ():
+            self._store.add_hours(state.id, hours)
         if judged and judged.learned:
             self._keep_learned(judged.learned, rfc3339(wall), entries)
         if past:

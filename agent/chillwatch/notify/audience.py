@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from typing import get_args
 
 from chillwatch.core.errors import suggestion
-from chillwatch.views.notices import WORST_SEVERITY, Kind, Notice
+from chillwatch.notify.notices import WORST_SEVERITY, Kind, Notice
 
 _KINDS: tuple[str, ...] = get_args(Kind)
 _KEYS = ("chillers", "kinds", "min_severity", "units")

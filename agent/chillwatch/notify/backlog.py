@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
+from chillwatch.notify.notices import Notice, Story
 from chillwatch.store.schema import Database
-from chillwatch.views.notices import Notice, Story
 
 # A subject that has had this many notices within the time is flapping, and is told only that often.
 FLAPPING_NOTICES, FLAPPING_SECONDS = 3, 3600.0

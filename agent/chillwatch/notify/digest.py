@@ -3,17 +3,20 @@
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
 
+from chillwatch.core.audit.operation import Finding
 from chillwatch.core.records import Assessment, Day
-from chillwatch.views.energy import tell_rate
+from chillwatch.notify.notices import Notice, trouble
+from chillwatch.views.audits import worth_acting_on
+from chillwatch.views.energy import tell_rate, tell_wasted
 from chillwatch.views.episodes import raising
-from chillwatch.views.notices import Notice, trouble
 from chillwatch.views.standing import Seen, standing
 from chillwatch.views.statuses import LOOKS, rank
 from chillwatch.views.times import shown
-from chillwatch.views.wording import counted, kwh, plain, priced
+from chillwatch.views.wording import counted, kwh, plain
 
 HOUR_OF_DAY = 8
 STALE_SECONDS = 86_400.0
+_MOST_FINDINGS = 4
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
@@ -23,7 +26,10 @@ def latest_digest_date(weekday: str, now: float) -> date:
 
 
 def digest(
-    assessments: Mapping[str, Assessment], weeks: Mapping[str, Sequence[Day]], now: float
+    assessments: Mapping[str, Assessment],
+    weeks: Mapping[str, Sequence[Day]],
+    findings: Mapping[str, Sequence[Finding]],
+    now: float,
 ) -> list[Notice]:
     """A notice for each chiller, so that each reader gets their own."""
 
@@ -39,20 +45,36 @@ def digest(
     notices = [
         Notice(
             f"digest/{chiller}",
-            text="\n".join(_lines(chiller, assessments[chiller], weeks[chiller], now)),
+            text="\n".join(
+                [
+                    *_lines(chiller, assessments[chiller], weeks[chiller], now),
+                    *_found(findings.get(chiller, ())),
+                ]
+            ),
             good=all(alarm.shelved_until for alarm in assessments[chiller].alarms),
             kind="digest",
             chillers=(chiller,),
         )
         for chiller in sorted(assessments, key=worst_first)
     ]
+    if together := _found(findings.get("", ())):
+        text, chillers = "\n".join(["The plant", *together]), tuple(filter(None, findings))
+        notices.append(Notice("digest/", text=text, good=True, kind="digest", chillers=chillers))
     return notices or [Notice("digest", text="No chiller is heard from.", kind="digest")]
 
 
 def digest_title(notices: Sequence[Notice]) -> str:
-    chillers = [each for each in notices if each.chillers]
+    chillers = [each for each in notices if each.subject.count("/") > 1]
     alarmed = sum(not each.good for each in chillers)
     return f"Weekly digest: {alarmed} of {counted(len(chillers), 'chiller')} with alarms"
+
+
+def _found(findings: Sequence[Finding]) -> list[str]:
+    return [
+        f"- Finding: {each.title}. "
+        + (f"Could gain {tell_rate(each, in_full=True)}" if each.kwh_a_year else each.seen)
+        for each in worth_acting_on(findings)[:_MOST_FINDINGS]
+    ]
 
 
 def _lines(chiller: str, assessment: Assessment, week: Sequence[Day], now: float) -> list[str]:
@@ -64,7 +86,7 @@ def _lines(chiller: str, assessment: Assessment, week: Sequence[Day], now: float
         if not alarm.shelved_until:
             line = f"- {trouble(raising(alarm))}, since {shown(alarm.since)}"
             if waste := alarm.waste:
-                line += f": {priced(waste.kwh, waste.cost, waste.currency)} so far"
+                line += f": {tell_wasted(waste)} so far"
                 line += f", {tell_rate(waste, in_full=True)}"
             lines.append(line)
     now_used = assessment.energy

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from chillwatch.config import Config
 from chillwatch.core.errors import InputError
 from chillwatch.notify.audience import Audience, split_line
+from chillwatch.notify.notices import Notice
 from chillwatch.notify.services import Service, open_services
 from chillwatch.publish.settings import NotifySettings, read_secret
-from chillwatch.views.notices import Notice
 
 MOST_URLS = 20
 MOST_RECIPIENTS = 100

@@ -6,8 +6,8 @@ with a retained one that says "online" for ever. So only a live message shows th
 
 from collections.abc import Collection, Iterable
 
+from chillwatch.notify.notices import Notice
 from chillwatch.notify.spool import Known, Spool
-from chillwatch.views.notices import Notice
 from chillwatch.views.times import shown
 
 OFFLINE_SECONDS = 600.0  # so that a restart or a short outage is no news

@@ -9,8 +9,8 @@ import msgspec
 
 from chillwatch.notify.backlog import Owed
 from chillwatch.notify.digest import digest_title
+from chillwatch.notify.notices import Letter, Notice, Wording, urgency
 from chillwatch.notify.services import Failure, Message, Service
-from chillwatch.views.notices import Letter, Notice, Wording, urgency
 
 # So many alarms of one cause become a list. A fault is a job of its own, so it takes more of them.
 LISTED_FROM = 3

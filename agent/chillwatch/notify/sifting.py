@@ -12,10 +12,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chillwatch.core.records import ActiveAlarm, AlarmEvent, Assessment, rfc3339
+from chillwatch.notify.notices import WORST_SEVERITY, News, Notice, Story, Wording
 from chillwatch.notify.presence import Presence
 from chillwatch.notify.spool import Known, Spool
 from chillwatch.views.episodes import raising
-from chillwatch.views.notices import WORST_SEVERITY, News, Notice, Story, Wording
 from chillwatch.views.times import shown
 from chillwatch.views.wording import plain
 

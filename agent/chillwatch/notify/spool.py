@@ -10,9 +10,9 @@ from msgspec import Struct
 from chillwatch.core.errors import InputError
 from chillwatch.core.records import FAULTS, ActiveAlarm, AlarmKind, Day
 from chillwatch.notify.backlog import Backlog, Recipient, store_notice
+from chillwatch.notify.notices import WORST_SEVERITY, Notice
 from chillwatch.store.salvage import move_aside
 from chillwatch.store.schema import Database, connect, is_corruption, uri_of
-from chillwatch.views.notices import WORST_SEVERITY, Notice
 
 SPOOL_NAME, LOCK_NAME = "notify.db", "notify.lock"
 BUSY_SECONDS = 10.0  # `status` reads while `notify` writes

@@ -83,4 +83,10 @@ def _rewrite(database: "Database", table: str, column: str, change: Callable[[Js
             )
 
 
-MIGRATIONS: list[Callable[["Database"], None]] = [_create, _add_machines_days_and_log]
+def _add_hours(database: "Database") -> None:
+    """The audit's lines: a day's are one row, so that a year is read quickly."""
+    columns = {"chiller": str, "day": int, "columns": str, "cells": bytes}
+    database.table("hours").create(columns, pk=("chiller", "day", "columns"))
+
+
+MIGRATIONS: list[Callable[["Database"], None]] = [_create, _add_machines_days_and_log, _add_hours]

@@ -15,6 +15,8 @@ from msgspec import Struct, structs
 
 from chillwatch.core.errors import InputError
 from chillwatch.core.records import AlarmEvent, Day, Entry
+from chillwatch.core.series import DAY
+from chillwatch.core.table import Table
 from chillwatch.store.lock import daemon_pid
 from chillwatch.store.records import (
     ChillerState,
@@ -99,20 +101,33 @@ def read_baselines(place: Path, chiller: str, only: str | None = None) -> list[S
 
 def read_days(place: Path, chiller: str, first: str = "", last: str = "9999") -> list[Day]:
     """Oldest first, between two local dates such as 2027-03-01, both included."""
+    query = "SELECT * FROM days WHERE chiller = ? AND date BETWEEN ? AND ? ORDER BY date"
     with visit(place) as database:
-        rows = database.table("days").rows_where(
-            "chiller = ? AND date BETWEEN ? AND ?", (chiller, first, last), order_by="date"
-        )
-        return msgspec.convert(list(rows), list[Day])
+        return msgspec.convert(list(database.query(query, (chiller, first, last))), list[Day])
+
+
+def read_hours(place: Path, chiller: str, since: float, until: float) -> list[Table]:
+    """The audit's lines, of whole days. A garbled day is left out."""
+    query = (
+        "SELECT columns, cells FROM hours WHERE chiller = ? AND day >= ? AND day < ? "
+        "AND typeof(columns) = 'text' AND typeof(cells) = 'blob'"
+    )
+    with visit(place) as database:
+        rows = database.execute(query, (chiller, since / DAY - 0.5, until / DAY)).fetchall()
+    names = {text: tuple(text.split()) for text in {text for text, _ in rows}}
+    whole = ((names[text], cells) for text, cells in rows)
+    return [Table(own, cells) for own, cells in whole if own and len(cells) % (4 * len(own)) == 0]
 
 
 def read_log(place: Path, chiller: str | None = None) -> list[Entry]:
     """The service log, by the time that each entry is about."""
+    query = (
+        "SELECT payload FROM log WHERE chiller = coalesce(?, chiller) "
+        "ORDER BY julianday(time), number"
+    )
     with visit(place) as database:
-        rows = database.table("log").rows_where(
-            "chiller = coalesce(?, chiller)", (chiller,), order_by="julianday(time), number"
-        )
-        return [msgspec.json.decode(row["payload"], type=Entry) for row in rows]
+        rows = database.execute(query, (chiller,))
+        return [msgspec.json.decode(payload, type=Entry) for (payload,) in rows]
 
 
 def read_alarms(place: Path, chiller: str | None = None) -> list[AlarmEvent]:

@@ -16,6 +16,7 @@ _AT_ONCE = (
     "DELETE FROM monitors WHERE chiller IN (?1, ?2)",
     "UPDATE OR REPLACE baselines SET chiller = ?2 WHERE chiller = ?1",
     "UPDATE OR REPLACE days SET chiller = ?2 WHERE chiller = ?1",
+    "UPDATE OR REPLACE hours SET chiller = ?2 WHERE chiller = ?1",
     f"UPDATE OR IGNORE alarms SET chiller = ?2, {_WITH_PAYLOAD} WHERE chiller = ?1",
     f"UPDATE log SET chiller = ?2, {_WITH_PAYLOAD} WHERE chiller = ?1",
 )

@@ -29,12 +29,18 @@ DROP_OLD_GROWN = (
     "DELETE FROM baselines WHERE rowid IN (SELECT rowid FROM baselines WHERE chiller = ? "
     f"AND origin = 'grown' ORDER BY rowid DESC LIMIT -1 OFFSET {MOST_GROWN})"
 )
-BASELINES_SHARE = 0.25  # of a full database, beyond which extensions go before samples
+DROP_OLD_HOURS = (
+    "DELETE FROM hours WHERE rowid IN (SELECT rowid FROM hours WHERE chiller = ? "
+    "ORDER BY rowid DESC LIMIT -1 OFFSET 800)"  # days
+)
+# Of a full database. Beyond it, extensions of baselines go before samples, and so do old hours.
+SIDE_SHARE = 0.25
 _DROP_OLDEST_GROWN = (
     "DELETE FROM baselines WHERE rowid = (SELECT min(rowid) FROM baselines AS old "
     "WHERE origin = 'grown' AND id != (SELECT coalesce(json_extract(state, '$.baseline'), '') "
     "FROM chillers WHERE chillers.id = old.chiller AND json_valid(state)))"
 )
+_SIZE_OF_HOURS = "SELECT count(*), total(length(cells) + 2 * length(columns)) FROM hours"
 _DAY = 86_400.0
 
 
@@ -169,8 +175,12 @@ class Retention:
 
     def _shed(self, budget: float) -> bool:
         (in_baselines,) = self._sql("SELECT total(length(content)) FROM baselines").fetchone()
-        if in_baselines > BASELINES_SHARE * budget and self._sql(_DROP_OLDEST_GROWN).rowcount:
+        if in_baselines > SIDE_SHARE * budget and self._sql(_DROP_OLDEST_GROWN).rowcount:
             return True
+        days, in_hours = self._sql(_SIZE_OF_HOURS).fetchone()
+        if in_hours > SIDE_SHARE * budget:
+            oldest = f"SELECT rowid FROM hours ORDER BY rowid LIMIT {days // 50 + 1}"
+            return bool(self._sql(f"DELETE FROM hours WHERE rowid IN ({oldest})").rowcount)
         rows = dict(self._sql("SELECT thinned, sum(rows) FROM spans GROUP BY thinned").fetchall())
         # Half the room stays with recent samples at their full rate.
         if rows.get(0, 0) > rows.get(1, 0) and (span := self._oldest(thinned=False)):

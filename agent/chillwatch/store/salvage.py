@@ -16,7 +16,7 @@ from chillwatch.store.schema import SAMPLE_HEAD, Database, migrate, signal_colum
 
 BATCH_ROWS = 2000
 FEWEST_SAMPLES = 2000  # the latest carry each chiller's seq forward
-_STATE_TABLES = (*SMALL_TABLES, "monitors", "baselines", "alarms", "log", "days", "spans")
+_STATE_TABLES = (*SMALL_TABLES, "monitors", "baselines", "alarms", "log", "days", "hours", "spans")
 _SAMPLE_TABLES = ("samples", "assessments")  # both are keyed by the sample's number
 
 

@@ -24,6 +24,10 @@ UPSERTS = {
 INSERT_DAY = "INSERT OR REPLACE INTO days (chiller, {}) VALUES (?{})".format(
     ", ".join(Day.__struct_fields__), ", ?" * len(Day.__struct_fields__)
 )
+APPEND_HOURS = (
+    "INSERT INTO hours VALUES (?1, ?2, ?3, ?4) ON CONFLICT (chiller, day, columns) "
+    "DO UPDATE SET cells = CAST(cells || ?4 AS BLOB)"
+)
 
 
 def as_json(value: object) -> str:

@@ -18,6 +18,7 @@ import msgspec
 
 from chillwatch.core.errors import InputError
 from chillwatch.core.records import AlarmEvent, Day, Entry
+from chillwatch.core.table import Table as Cells
 from chillwatch.store.chillers import Chillers
 from chillwatch.store.database_file import DatabaseFile
 from chillwatch.store.reader import logged_signals, sample_from
@@ -35,10 +36,10 @@ from chillwatch.store.records import (
 from chillwatch.store.recovery import Recovery
 from chillwatch.store.renaming import carry_on_renaming
 from chillwatch.store.requests import Answer, Request
-from chillwatch.store.retention import Retention
+from chillwatch.store.retention import DROP_OLD_HOURS, Retention
 from chillwatch.store.salvage import count_losses, recount
 from chillwatch.store.schema import is_busy, is_corruption
-from chillwatch.store.staging import INSERT_DAY, UPSERTS, Staging, as_json
+from chillwatch.store.staging import APPEND_HOURS, INSERT_DAY, UPSERTS, Staging, as_json
 
 # Every commit is synced, except that faster ones without an alarm share the next one's sync.
 SYNC_SECONDS = 0.5
@@ -203,6 +204,13 @@ class Store:
     def put_day(self, chiller: str, day: Day) -> None:
         values = (chiller, *msgspec.structs.astuple(day))
         self._staged.writes["day", chiller, day.date] = INSERT_DAY, values
+
+    def add_hours(self, chiller: str, hours: Cells) -> None:
+        first, writes = int(hours.rows(["hour"])[0, 0]), self._staged.writes
+        values = chiller, first // 24, " ".join(hours.columns), hours.cells
+        writes["hours", chiller, first] = APPEND_HOURS, values
+        if first % 24 == 0:
+            writes["old hours", chiller] = DROP_OLD_HOURS, (chiller,)
 
     def put_snapshot(self, snapshot: Snapshot) -> None:
         self._staged.put("gateway", "snapshot", as_json(snapshot))

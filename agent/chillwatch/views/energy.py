@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from itertools import groupby
-from typing import Protocol
 
 from msgspec import Struct
 
 from chillwatch.core.energy.accounts import WASTEFUL_PERCENT
 from chillwatch.core.energy.days import total
 from chillwatch.core.energy.savings import services
-from chillwatch.core.energy.use import period_of
+from chillwatch.core.energy.use import tell_rate as tell_rate
+from chillwatch.core.energy.use import tell_worth
 from chillwatch.core.machine.description import Machine
 from chillwatch.core.records import Day, Entry, Saving, Tariff, Unstated, Waste
 from chillwatch.views.times import Calendar
-from chillwatch.views.wording import counted, kwh, money, number, priced, worth
+from chillwatch.views.wording import counted, kwh, money, number
 
 RECENT_DAYS = 30
 _LEAST_HOURS = 24.0
@@ -27,17 +27,6 @@ _UNSTATED: dict[Unstated, str] = {
     "baseline": "the baseline was replaced at about that time, which moves the excess by itself",
     "meter": "the power or the cooling may be misread; check the meter and the water sensors",
 }
-
-
-class Yearly(Protocol):
-    @property
-    def kwh_a_year(self) -> float | None: ...
-    @property
-    def cost_a_year(self) -> float | None: ...
-    @property
-    def currency(self) -> str | None: ...
-    @property
-    def year_basis(self) -> str | None: ...
 
 
 class Noted(Struct, frozen=True):
@@ -88,13 +77,10 @@ def noted(
     return found
 
 
-def cost(energy: float | None, tariff: Tariff | None) -> float | None:
-    return energy * tariff.price_per_kwh if energy is not None and tariff else None
-
-
 def tell_cost(energy: float | None, tariff: Tariff | None, *, signed: bool = False) -> str:
-    price = cost(energy, tariff)
-    return money(price, tariff.currency, signed=signed) if tariff and price is not None else ""
+    if energy is None or not tariff:
+        return ""
+    return money(energy * tariff.price_per_kwh, tariff.currency, signed=signed)
 
 
 def tell_percent(day: Day) -> str:
@@ -129,15 +115,7 @@ def tell_excess(day: Day, tariff: Tariff | None) -> str:
 
 
 def tell_wasted(waste: Waste) -> str:
-    return priced(waste.kwh, waste.cost, waste.currency)
-
-
-def tell_rate(rate: Yearly, *, in_full: bool = False) -> str:
-    """In money or else in kWh; `in_full`, in both."""
-    share, period = period_of(rate.year_basis)
-    cost = None if rate.cost_a_year is None else share * rate.cost_a_year
-    amount = (priced if in_full else worth)(share * (rate.kwh_a_year or 0), cost, rate.currency)
-    return f"{amount} {period}"
+    return tell_worth(waste.kwh, waste.cost, waste.currency, in_full=True)
 
 
 def tell_waste(waste: Waste) -> str:

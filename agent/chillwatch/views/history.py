@@ -13,6 +13,7 @@ from chillwatch.core.baseline.stored import Baseline
 from chillwatch.core.diagnosis.model import Model
 from chillwatch.core.machine.description import Machine
 from chillwatch.core.records import VERDICTS, Assessment, Day, Entry, Symptom, Tariff
+from chillwatch.views.audits import Audit
 from chillwatch.views.bins import Bins, Floats
 from chillwatch.views.episodes import Episode
 from chillwatch.views.times import Calendar
@@ -101,6 +102,7 @@ class History:
     days: Sequence[Day]  # also those outside the period, for savings
     log: Sequence[Entry]  # likewise
     entries: Sequence[Entry]  # in the period
+    audit: Audit
     notes: Sequence[str] = ()  # on the data
     why_unjudged: str | None = None
     silent_seconds: float = 0.0  # from the last news to the end of the period asked for
@@ -134,8 +136,8 @@ class History:
         return [day for day in self.days if first <= day.date <= last]
 
 
-def has_finding(assessment: Assessment) -> bool:
-    """Just after a restart, a standing alarm gives a verdict with no finding behind it."""
+def has_opinion(assessment: Assessment) -> bool:
+    """Just after a restart, a standing alarm gives a verdict with no opinion behind it."""
     return assessment.uncertainty is not None
 
 

@@ -9,6 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from chillwatch import __version__
+from chillwatch.core.audit.findings import plant_findings, tell_gain
+from chillwatch.core.energy.use import rate_in_parts
 from chillwatch.core.machine.signals import signal_named
 from chillwatch.core.records import VERDICTS, Entry
 from chillwatch.store.reader import unix_time
@@ -58,8 +60,11 @@ def _templates() -> Environment:
         "most_lines": MOST_LINES,
         "concern": concern,
         "energy": energy,
+        "rate_in_parts": rate_in_parts,
+        "tell_gain": tell_gain,
         "problems": problems,
         "totals": plant.totals,
+        "largest_findings": plant.largest_findings,
         "box": f"0 0 {charts.WIDTH} {charts.HEIGHT}",
     }
     return templates
@@ -71,7 +76,9 @@ def render(template: str, **values: Any) -> str:
 
 def report(sheets: Sequence[Sheet], units: Units) -> str:
     """Of several chillers, it opens with their list."""
-    return render("report.html", sheets=sheets, units=units)
+    named = ((each.line.standing, each.line.audit.duty) for each in sheets)
+    together = plant_findings({row.name or row.chiller: duty for row, duty in named})
+    return render("report.html", sheets=sheets, units=units, together=together)
 
 
 def unpolled(chiller: str) -> Sheet:
@@ -135,7 +142,7 @@ def _line(history: History, verdict: Card, anchor: str) -> Line:
     if history.silent_seconds > wording.DAY:
         row.worsen("stale")
     capacity = history.machine.capacity
-    return Line(row, f"#{anchor}", verdict.headline, capacity, history.period_days, history.tariff)
+    return Line(row, f"#{anchor}", verdict.headline, capacity, history.period_days, history.audit)
 
 
 def _latest_entries(history: History) -> Iterator[Entry]:

@@ -3,32 +3,34 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from chillwatch.core.audit.operation import Finding
 from chillwatch.core.energy.accounts import WASTEFUL_PERCENT
-from chillwatch.core.energy.use import period_of
-from chillwatch.core.records import Day, Tariff
+from chillwatch.core.energy.use import period_of, rough, tell_worth
+from chillwatch.core.records import Day
 from chillwatch.store.reader import Overview, read_days, unix_time
 from chillwatch.store.records import ChillerState
 from chillwatch.views import energy
+from chillwatch.views.audits import Audit, worth_acting_on
 from chillwatch.views.problems import Figure
 from chillwatch.views.standing import Link, Seen, Standing, standing
 from chillwatch.views.statuses import rank
-from chillwatch.views.wording import counted, kwh, listed, money, rough
+from chillwatch.views.wording import counted, listed
 
 _SPARK_PERCENT = 15.0  # the least that fills a spark line, so that a healthy one looks flat
 _SPARK_BARS = 45
+_MOST_FINDINGS = 8
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     standing: Standing
     link: str = ""  # to its own page
     headline: str = ""
     capacity: float | None = None
     days: Sequence[Day] = ()
-    tariff: Tariff | None = None
+    audit: Audit = Audit()
 
     @property
     def total(self) -> Day | None:
@@ -53,7 +55,12 @@ def ranked(lines: Sequence[Line]) -> list[Line]:
 
 
 def stored_line(
-    place: Path, overview: Overview, state: ChillerState, stale_seconds: float, link: str
+    place: Path,
+    overview: Overview,
+    state: ChillerState,
+    stale_seconds: float,
+    link: str,
+    audit: Audit,
 ) -> Line:
     seen = state.assessment
     age = time.time() - unix_time(seen.time) if seen else None
@@ -67,7 +74,17 @@ def stored_line(
     )
     row.name = state.machine.name
     days = read_days(place, state.id, energy.recent_from(seen.time)) if seen else []
-    return Line(row, link, "", state.machine.capacity, days, overview.snapshot.tariff)
+    return Line(row, link, "", state.machine.capacity, days, audit)
+
+
+def largest_findings(
+    lines: Sequence[Line], together: Sequence[Finding]
+) -> list[tuple[Line | None, Finding]]:
+    """The plant's own are all there, and the largest of the chillers'."""
+    own = [(line, each) for line in lines for each in worth_acting_on(line.audit.findings)]
+    own.sort(key=lambda pair: -(pair[1].kwh_a_year or 0))
+    chosen = [*((None, each) for each in together), *own[:_MOST_FINDINGS]]
+    return sorted(chosen, key=lambda pair: -(pair[1].kwh_a_year or 0))
 
 
 def totals(lines: Sequence[Line]) -> list[tuple[str, Figure]]:
@@ -86,11 +103,15 @@ def totals(lines: Sequence[Line]) -> list[tuple[str, Figure]]:
         ("healthy" * bool(healthy), Figure("Healthy", str(healthy), "assessed, and no alarm")),
     ]
     share, period = min((period_of(row.year_basis) for row in rows), default=(1, ""))
-    if wasted := rough(share * sum(row.kwh_a_year or 0 for row in rows)):
+    if wasted := share * sum(row.kwh_a_year or 0 for row in rows):
         costs = Counter[str | None]()
         for row in rows:
             costs[row.currency] += round(share * (row.cost_a_year or 0))
-        priced = listed([money(rough(cost), currency) for currency, cost in costs.items() if cost])
-        detail = f"{kwh(wasted)}, if not repaired" if priced else "if not repaired"
-        figures.append(("", Figure(f"Waste in {period}", priced or kwh(wasted), detail)))
+        priced = listed([f"{rough(cost)} {currency}" for currency, cost in costs.items() if cost])
+        detail = (
+            f"{tell_worth(wasted, None, None)}, if not repaired" if priced else "if not repaired"
+        )
+        figures.append(
+            ("", Figure(f"Waste in {period}", priced or tell_worth(wasted, None, None), detail))
+        )
     return figures

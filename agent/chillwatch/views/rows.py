@@ -12,6 +12,7 @@ from typing import NamedTuple
 import click
 from msgspec import structs
 
+from chillwatch.core.energy.use import cost_of
 from chillwatch.core.errors import InputError
 from chillwatch.core.machine.description import SATURATION
 from chillwatch.core.machine.refrigerants import curve
@@ -121,8 +122,8 @@ def day_rows(extract: Extract) -> Rows:
         for day in reader.read_days(extract.state_dir, chiller.id, first, last):
             cells = [chiller.id, chiller.machine.name, *structs.astuple(day)]
             if tariff:
-                costs = (energy.cost(each, tariff) for each in (day.kwh, day.excess_kwh))
-                cells += [*(cost and round(cost, 2) for cost in costs), tariff.currency]
+                costs = (each and cost_of(each, tariff) for each in (day.kwh, day.excess_kwh))
+                cells += [*costs, tariff.currency]
             yield [_inert(cell) for cell in cells]
 
 

@@ -15,6 +15,7 @@ from chillwatch.store.history import Past
 from chillwatch.store.reader import read_baselines, read_days, read_log, unix_time
 from chillwatch.store.records import ChillerState, Snapshot
 from chillwatch.store.schema import visit
+from chillwatch.views.audits import Audit, stored_audit
 from chillwatch.views.bins import Bins, Floats
 from chillwatch.views.episodes import fold
 from chillwatch.views.history import (
@@ -24,7 +25,7 @@ from chillwatch.views.history import (
     Judgement,
     Quality,
     Statuses,
-    has_finding,
+    has_opinion,
 )
 from chillwatch.views.times import Calendar
 
@@ -46,6 +47,7 @@ def stored_history(
     detail: Detail,
     *,
     stopped: bool = False,
+    audit: Audit | None = None,
 ) -> History | None:
     """None if nothing is stored of the period."""
     (since, until), calendar = period, Calendar()
@@ -68,7 +70,7 @@ def stored_history(
         samples = past.qualities(int(rows["sample"].min()), until, detail.samples)
         sample_times, quality = _quality(samples, since, until)
         events = past.events(until, detail.events)
-    if present and judgements and has_finding(present):
+    if present and judgements and has_opinion(present):
         judgements[-1] = Judgement(bins.end, present, judgements[-1].symptoms)
     first, last = calendar.date(bins.start), calendar.date(bins.end)
     log = read_log(place, state.id)
@@ -100,6 +102,7 @@ def stored_history(
         days=days,
         log=log,
         entries=entries,
+        audit=audit or stored_audit(place, state, snapshot.tariff, until),
         notes=[f"Only the latest {detail.events:,} alarm events were read."]
         * (len(events) == detail.events),
         silent_seconds=min(until, time.time()) - bins.end,
@@ -116,7 +119,7 @@ def _judgements(past: Past, rows: NDArray[np.void], times: Floats, apart: float)
     return [
         Judgement(max(unix_time(each.assessment.time), times[0]), each.assessment, each.symptoms)
         for each in found
-        if has_finding(each.assessment)
+        if has_opinion(each.assessment)
     ]
 
 

@@ -1,6 +1,7 @@
 """Figures in SI or US units. Electric power and energy stay in kW and kWh."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from chillwatch.core.energy.days import KW_PER_TON
@@ -17,6 +18,10 @@ _US: dict[str, Scale] = {
     "kPa": ("psi", *UNITS["pressure"]["psia"]),
 }
 _FROM_US = {"degF": "degC", "gpm": "L/s"}
+_AMOUNT = re.compile(
+    r"(?<![\w.])(?:(?P<low>-?\d+(?:\.\d+)?) to )?(?P<high>-?\d+(?:\.\d+)?) "
+    r"(?P<unit>degC|K|L/s|kPa)\b"
+)
 _HEAT = ("capacity", "heat_rejected")
 
 
@@ -45,6 +50,17 @@ class Units:
             for value in (symptom.measured, symptom.expected)
         )
         return measured, expected
+
+    def say(self, sentence: str) -> str:
+        """One that was written in SI units, such as a stored alarm's."""
+
+        def convert(found: re.Match[str]) -> str:
+            name, gain, offset = self.scale(found["unit"])
+            ends = filter(None, (found["low"], found["high"]))
+            told = (f"{(float(each) - offset) / gain:.1f}" if self.us else each for each in ends)
+            return f"{' to '.join(told)} {name}"
+
+        return _AMOUNT.sub(convert, sentence)
 
     def capacity(self, kw: float) -> str:
         return f"{kw / KW_PER_TON:,.0f} tons" if self.us else f"{kw:,.0f} kW"

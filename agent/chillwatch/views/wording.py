@@ -52,19 +52,5 @@ def money(value: float, currency: str | None, *, signed: bool = False) -> str:
     return f"{number(value, digits, signed=signed)} {plain(currency or '')}".rstrip()
 
 
-def rough(estimate: float) -> float:
-    """To three figures, so that it does not pass for a measurement."""
-    return float(f"{estimate:.3g}")
-
-
-def worth(energy: float, cost: float | None, currency: str | None) -> str:
-    """An estimate in money or, with no price, in kWh."""
-    return kwh(rough(energy)) if cost is None else money(rough(cost), currency)
-
-
-def priced(energy: float, cost: float | None, currency: str | None) -> str:
-    return worth(energy, cost, currency) + f" ({kwh(rough(energy))})" * (cost is not None)
-
-
 def in_circuit(text: str, circuit: str | None) -> str:
     return f"{text} in circuit {plain(circuit)}" if circuit else text

@@ -1,6 +1,7 @@
 """The plant's page and each chiller's, from the gateway's database."""
 
 import math
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,16 +10,18 @@ from functools import lru_cache
 from urllib.parse import quote, urlencode
 
 from chillwatch.config import Config
+from chillwatch.core.audit.operation import Finding
 from chillwatch.core.errors import InputError
 from chillwatch.model.bundle import load_bundle
-from chillwatch.store.reader import read_overview, unix_time
+from chillwatch.store.reader import Overview, read_overview, unix_time
 from chillwatch.views import page, plant
+from chillwatch.views.audits import Audit, gateway_audits
 from chillwatch.views.board import stale_after
 from chillwatch.views.history import PAGE_DETAIL
 from chillwatch.views.stored import stored_history
 from chillwatch.views.times import Calendar, duration, moment, period, shown
 from chillwatch.views.units import Units
-from chillwatch.views.wording import DAY
+from chillwatch.views.wording import DAY, HOUR
 from chillwatch.web.fleet import Fleet
 
 REFRESH_SECONDS = 60
@@ -60,7 +63,8 @@ class Pages:
         self._model = load_bundle(config.gateway.model)
         self._ids = {chiller.id for chiller in config.chillers}
         # One thread draws them, which bounds the memory, and once for all who ask for it.
-        self._drawing = ThreadPoolExecutor(1)
+        self._drawing, self._auditing = ThreadPoolExecutor(1), threading.Lock()
+        self._audited: tuple[object, tuple[dict[str, Audit], list[Finding]]] = None, ({}, [])
         self._drawn: Callable[..., str] = lru_cache(_KEPT_PAGES)(self._draw_chiller)
 
     def _render(self, template: str, choice: Choice, **values: object) -> str:
@@ -73,11 +77,25 @@ class Pages:
             **values,
         )
 
+    def _audits(self, overview: Overview) -> tuple[dict[str, Audit], list[Finding]]:
+        """Worked out anew once the clock or the gateway's has passed the hour."""
+        hours = overview.snapshot.status.time[:13], time.time() // HOUR
+        key = (
+            hours,
+            [(each.id, each.machine) for each in overview.chillers],
+            overview.snapshot.tariff,
+        )
+        with self._auditing:
+            if key != self._audited[0]:
+                self._audited = key, gateway_audits(self._settings.state_dir, overview)
+            return self._audited[1]
+
     def error(self, choice: Choice, heading: str, text: str) -> str:
         return self._render("web_error.html", choice, heading=heading, text=text)
 
     def plant(self, choice: Choice) -> str:
         settings, fleet, lines = self._settings, self._fleet, []
+        together: list[Finding] = []
         try:
             overview = read_overview(settings.state_dir)
         except InputError as error:
@@ -88,9 +106,14 @@ class Pages:
             if not overview.running:
                 troubles = [f"Gateway {settings.id} is not running, so nothing is being watched."]
             stale = stale_after(settings.poll_interval)
+            audits, together = self._audits(overview)
             for state in overview.chillers:
                 link = choice.link(f"/chiller/{state.id}")
-                lines.append(plant.stored_line(settings.state_dir, overview, state, stale, link))
+                lines.append(
+                    plant.stored_line(
+                        settings.state_dir, overview, state, stale, link, audits[state.id]
+                    )
+                )
         if fleet:
             lines += map(plant.Line, fleet.chillers())
         return self._render(
@@ -98,6 +121,7 @@ class Pages:
             choice,
             now=shown(time.time()),
             troubles=troubles,
+            together=together,
             lines=plant.ranked(lines),
             gateways=fleet and fleet.gateways(),
             broker_trouble=fleet and fleet.trouble,

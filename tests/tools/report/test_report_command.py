@@ -38,7 +38,17 @@ def log_of(folder, scenario, days=4, edit=None):
 def test_a_fault_is_told_first_with_the_alarms_of_replay(tmp_path):
     log = log_of(tmp_path, FAULTY)
     page = Page(tmp_path, *log)
-    order = ["verdict", "states", "energy", "alarms", "symptoms", "diagnosis", "reach", "quality"]
+    order = [
+        "verdict",
+        "states",
+        "findings",
+        "energy",
+        "alarms",
+        "symptoms",
+        "diagnosis",
+        "reach",
+        "quality",
+    ]
     assert re.findall(r'<section id="(\w+)"', page.html) == order
     assert page.tone == "fault"
     for words in ("point to non-condensables", "purge unit", "90% interval", "kWh a week"):

@@ -3,6 +3,7 @@
 The daemon itself writes the year, with a fault every other month. Times are the best of five.
 """
 
+import json
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 
+from chillwatch.store.schema import visit
 from chillwatch_tools.bench.figures import Figure, at_most, within
 from chillwatch_tools.bench.rig import GATEWAY, HOST, Broker, Rig, open_rig, wait_until
 from chillwatch_tools.bench.site import Site, troubled
@@ -18,7 +20,7 @@ from chillwatch_tools.simulate import Recording, Scenario, Server
 
 _ROUNDS = 5  # and as many further chillers, each with a data alarm to acknowledge
 _INTERVAL = 300.0  # what old samples are thinned to
-_PAGE_MEGABYTES = 100
+_PAGE_MEGABYTES, _PLANT = 100, 30
 _MEMORY = "Peak memory of `web`"
 
 
@@ -32,14 +34,34 @@ def _commands(rig: Rig, site: Site, chiller: str) -> Iterator[tuple[str, float]]
     site.daemon.stop()
 
 
+def _seconds_to_get(port: int, path: str) -> float:
+    opener, asked = build_opener(ProxyHandler({})), time.monotonic()
+    with opener.open(f"http://{HOST}:{port}{path}") as page:
+        page.read()
+    return time.monotonic() - asked
+
+
+def _plant_page(rig: Rig, site: Site) -> float:
+    """The first after a start, with the year's chiller copied until there are so many."""
+    names = [f"copy{number}" for number in range(_PLANT)]
+    with visit(site.state, writing=True) as database, database.atomic():
+        for table, key in (("hours", "chiller"), ("days", "chiller"), ("chillers", "id")):
+            rows = list(database.table(table).rows_where(f"{key} = 'ch1'"))
+            database.table(table).insert_all(row | {key: name} for name in names for row in rows)
+        database.execute("UPDATE chillers SET state = json_set(state, '$.id', id)")
+        change = "json_set(value, '$.chillers', json(?)) WHERE key = 'snapshot'"
+        database.execute(f"UPDATE gateway SET value = {change}", (json.dumps(names),))
+    port = rig.reserve_port()
+    web = rig.start(*GATEWAY, "web", "--config", site.config, "--port", port, "--no-broker")
+    wait_until(partial(web.listens_on, port))
+    return _seconds_to_get(port, "/")
+
+
 def _page(rig: Rig, site: Site) -> Iterator[tuple[str, float]]:
-    port, opener = rig.reserve_port(), build_opener(ProxyHandler({}))
+    port = rig.reserve_port()
 
     def seconds_to_get(period: str) -> float:
-        asked = time.monotonic()
-        with opener.open(f"http://{HOST}:{port}/chiller/ch1?period={period}") as page:
-            page.read()
-        return time.monotonic() - asked
+        return _seconds_to_get(port, f"/chiller/ch1?period={period}")
 
     started = time.monotonic()
     web = rig.start(*GATEWAY, "web", "--config", site.config, "--port", port, "--no-broker")
@@ -74,6 +96,7 @@ def run(quick: bool) -> list[Figure]:
                 for what, cost in (*_commands(rig, site, f"ch{number + 2}"), *_page(rig, site)):
                     taken[what][site].append(cost)
         size = full.database.stat().st_size / 1e6
+        plant = 1000 * _plant_page(rig, full)
     peak = max(taken.pop(_MEMORY)[full])
     return [
         Figure(f"A database of {days} days", f"{size:.0f} MB"),
@@ -82,4 +105,5 @@ def run(quick: bool) -> list[Figure]:
             for what, costs in taken.items()
         ),
         within(_MEMORY, peak, _PAGE_MEGABYTES, "MB"),
+        within(f"The page of {_PLANT} such chillers, with their findings", plant, 1000, "ms"),
     ]

@@ -4,6 +4,7 @@ import click
 
 from chillwatch_tools.commands import _options
 
+_SIMULATED = ("simulated", "findings", "prior", "left-out")
 _LABORATORY = ("protocol", "severe", "population", "paper")
 
 
@@ -33,7 +34,7 @@ _LABORATORY = ("protocol", "severe", "population", "paper")
 @click.option(
     "--only",
     multiple=True,
-    type=click.Choice(["field", "simulated", "prior", "left-out", *_LABORATORY]),
+    type=click.Choice(["field", *_SIMULATED, *_LABORATORY]),
     help="Run only this part. It can be given several times.",
 )
 @click.option("--seeds", type=click.IntRange(1, 20), help="To train with.  [default: 3]")
@@ -60,6 +61,7 @@ def evaluate(
     \b
     field       the model on buildings' logs, unedited and with faults added
     simulated   the model on simulated machines that training never draws
+    findings    the findings, on simulated plants and on buildings' logs
     prior       the power model's prior, against makers' curves from copper-bem
     left-out    simulated faults, each by a model that was trained without it
     protocol    RUNS, each by a model that was trained without its level
@@ -72,15 +74,15 @@ def evaluate(
     from chillwatch_tools.evaluate.outcome import model_in
     from chillwatch_tools.workers import Workers
 
-    parts = set(only or ("field", "simulated", "prior", "left-out", *(_LABORATORY if runs else ())))
+    parts = set(only or ("field", *_SIMULATED, *(_LABORATORY if runs else ())))
     if quick and not only:
-        parts -= {"prior", "left-out", *_LABORATORY[1:]}
+        parts -= {*_SIMULATED[1:], *_LABORATORY[1:]}
     elif "protocol" in parts and not quick:
         parts.add("severe")
     if not runs and parts & set(_LABORATORY):
         raise click.UsageError(f"--only {min(parts & set(_LABORATORY))} needs RUNS")
     folder = buildings or (runs.resolve().parent.with_name("field") if runs else None)
-    logs = read_buildings(folder if "field" in parts else None, field)
+    logs = read_buildings(folder if parts & {"field", "findings"} else None, field)
     if not logs and (buildings or "field" in only):
         raise click.UsageError("no building's log was found: check --buildings, or give --field")
     model_in(model)
@@ -94,7 +96,9 @@ def evaluate(
             sets = read_sets(
                 runs, columns or usual[: 3 if "protocol" in parts and not quick else 1], workers
             )
-        if logs:
+        if "findings" in parts:
+            evaluation.score_findings(logs, quick, sheets)
+        if logs and (field or "field" in parts):
             evaluation.score_buildings(logs, model, quick, workers, sheets)
         if "simulated" in parts:
             evaluation.score_simulated(model, quick, workers, sheets)

@@ -16,7 +16,7 @@ SUMMARY_SCHEMA = 1
 @_options.currency
 @_options.model
 @click.option(
-    "--summary", type=_options.OUT_FILE, help="Write each day's hours and energy as JSON."
+    "--summary", type=_options.OUT_FILE, help="Write each day's energy, and the findings."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print only alarm events, one a line.")
 def replay(
@@ -36,6 +36,7 @@ def replay(
     from chillwatch.cli import printable
     from chillwatch.core.records import AlarmEvent, Entry
     from chillwatch.model.bundle import load_bundle
+    from chillwatch.views.audits import audit
     from chillwatch_tools import judge
     from chillwatch_tools import replay_text as text
     from chillwatch_tools.service_log import read_actions
@@ -59,11 +60,14 @@ def replay(
                 click.echo(
                     msgspec.json.encode(each) if as_json else printable(text.tell_event(each))
                 )
+    found = audit(monitor.machine, tally.hours(monitor), opened.zone, opened.tariff)
     if summary:
         days = [tally.days[date] for date in sorted(tally.days)]
-        summary.write_bytes(msgspec.json.encode({"schema": SUMMARY_SCHEMA, "days": days}) + b"\n")
+        written = {"schema": SUMMARY_SCHEMA, "days": days, "findings": found.findings}
+        summary.write_bytes(msgspec.json.encode(written) + b"\n")
     tell(
         *text.tell_statuses(tally, monitor),
         *text.tell_energy(tally, opened, entries),
         *text.tell_coverage(tally, monitor, bundle),
+        *text.tell_findings(found),
     )

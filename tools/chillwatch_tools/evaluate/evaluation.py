@@ -10,6 +10,7 @@ from chillwatch_tools.evaluate import (
     excess,
     field,
     field_tables,
+    findings,
     grading,
     hard_cases,
     left_out,
@@ -77,6 +78,18 @@ def score_prior(sheets: Sheets) -> None:
         sheets.tell("The power model's prior, against makers' curves", power_prior.prior_table())
     except Unavailable as reason:
         click.echo(f"The power model's prior is skipped: {reason}", err=True)
+
+
+def score_findings(buildings: Sequence[Building], quick: bool, sheets: Sheets) -> None:
+    seeds = range(findings.FIRST_SEED, findings.FIRST_SEED + (24 if quick else 300))
+    sheets.tell("Findings on simulated plants", findings.habits_table(seeds))
+    for building in buildings:
+        sheets.tell(f"Findings on {building.run.name}", findings.of_building(building))
+    try:
+        sheets.tell("A kelvin's worth, from 14 simulated days", findings.kelvin_table(seeds))
+        sheets.tell("The table of like machines", findings.like_machines_table())
+    except Unavailable as reason:
+        click.echo(f"A kelvin's worth is skipped: {reason}", err=True)
 
 
 def score_trained(

@@ -102,6 +102,8 @@ class ColumnMap(msgspec.Struct, dict=True):
     capacity: machine.Capacity | None = None
     altitude: machine.Altitude | None = None
     running_hours_a_year: machine.HoursAYear | None = None
+    rated_cop: machine.Cop | None = None
+    design_delta_t: machine.DeltaT | None = None
     price_per_kwh: float | None = None
     currency: str | None = None
 

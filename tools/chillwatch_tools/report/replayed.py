@@ -11,6 +11,7 @@ from chillwatch.core.intake.intake import reasons_of
 from chillwatch.core.intake.quality import CODE
 from chillwatch.core.records import STATUSES, AlarmEvent, Entry
 from chillwatch.store.reader import unix_time
+from chillwatch.views.audits import audit
 from chillwatch.views.bins import Bins
 from chillwatch.views.episodes import fold
 from chillwatch.views.history import (
@@ -19,7 +20,7 @@ from chillwatch.views.history import (
     Judgement,
     Quality,
     Statuses,
-    has_finding,
+    has_opinion,
 )
 from chillwatch.views.times import Calendar
 from chillwatch.views.wording import DAY
@@ -62,7 +63,7 @@ def replayed_history(
         walls.append(block.wall[first:].copy())
         codes.append(judged.statuses[first:])
         seen += len(refused)
-        found = (each for each in judged.snapshots if has_finding(each.assessment))
+        found = (each for each in judged.snapshots if has_opinion(each.assessment))
         judgements += [Judgement(float(block.wall[row]), told, own) for row, told, own in found]
     times, statuses = np.concatenate(walls), np.array(STATUSES, "S16")[np.concatenate(codes)]
     entries.sort(key=lambda each: unix_time(each.time))
@@ -92,6 +93,7 @@ def replayed_history(
         days=[tally.days[date] for date in sorted(tally.days)],
         log=entries,
         entries=[each for each in entries if unix_time(each.time) >= since],
+        audit=audit(monitor.machine, tally.hours(monitor), log.zone, log.tariff, since),
         notes=[note.replace(str(path), file_name, 1) for note in log.notes[:_MOST_NOTES]],
         why_unjudged=tally.why_unjudged(monitor),
     )

@@ -36,10 +36,10 @@ def assess(
     elif (
         status in VERDICTS
         and status in own
-        and (finding := watches[own.index(status)].finding(row))
+        and (opinion := watches[own.index(status)].opinion(row))
     ):
-        candidates = finding.candidates() if status == "suspect" else ()
-        uncertainty = finding.uncertainty(candidates[0].fault if candidates else "healthy")
+        candidates = opinion.candidates() if status == "suspect" else ()
+        uncertainty = opinion.uncertainty(candidates[0].fault if candidates else "healthy")
     learners = [w.examiner.follower.learning for w in watches if not w.examiner.follower.part]
     muted = [end for watch in watches if (end := watch.problems.muted_until(wall))]
     counted = accounts if state.ledger.today.date else None

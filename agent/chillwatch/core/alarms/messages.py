@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from chillwatch.core.audit.checks import Complaint
 from chillwatch.core.baseline.stored import Part
 from chillwatch.core.diagnosis.coverage import SHOWN_BY
-from chillwatch.core.diagnosis.finding import LIKELY, Finding, likely
-from chillwatch.core.energy.use import period_of
+from chillwatch.core.diagnosis.opinion import LIKELY, Opinion, likely
+from chillwatch.core.energy.use import tell_rate, tell_worth
 from chillwatch.core.intake.features import FEATURES, INDEX
 from chillwatch.core.machine.scope import Scope
 from chillwatch.core.machine.signals import signal_named
@@ -98,17 +98,9 @@ def sentence(detail: Detail | AlarmEvent, waste: Waste | None) -> str:
     if detail.excess_kw:
         text += f" About {detail.excess_kw:.1f} kW of excess power."
     if waste:
-        share, period = period_of(waste.year_basis)
-        unit, so_far, a_year = "kWh", waste.kwh, waste.kwh_a_year
-        if waste.cost is not None and waste.cost_a_year is not None:
-            unit, so_far, a_year = waste.currency or "", waste.cost, waste.cost_a_year
-        text += f" It has wasted about {_rough(so_far)} {unit} so far, and wastes"
-        text += f" {_rough(share * a_year)} {unit} {period}."
+        so_far = tell_worth(waste.kwh, waste.cost, waste.currency)
+        text += f" It has wasted about {so_far} so far, and wastes {tell_rate(waste)}."
     return f"{text} Check first: {detail.advice}." if detail.advice else text
-
-
-def _rough(amount: float) -> str:
-    return f"{float(f'{amount:.3g}'):,.0f}"
 
 
 def _score(symptom: Symptom) -> float:
@@ -147,7 +139,7 @@ def _advice(fault: Fault, scope: Scope) -> str:
 
 
 def diagnosis(
-    finding: Finding,
+    opinion: Opinion,
     fault: Fault | None,
     known: Collection[str | None],
     taken: Collection[str],
@@ -157,22 +149,22 @@ def diagnosis(
 
     `known` has the causes of the scope's other problems, and `taken` those of their alarms.
     """
-    scope, candidates = finding.scope, finding.candidates([*known, fault])
+    scope, candidates = opinion.scope, opinion.candidates([*known, fault])
     told = moved(
-        finding.symptoms(recent=bool(known and not fault)), SHOWN_BY[fault] if fault else ()
+        opinion.symptoms(recent=bool(known and not fault)), SHOWN_BY[fault] if fault else ()
     )
-    witnesses = finding.witnesses(told[0].name)
+    witnesses = opinion.witnesses(told[0].name)
     shown = [
         name for each in told for name in scope.signals_of(FEATURES[INDEX[each.name]].signals[:1])
     ]
-    sensors = [] if fault else finding.sensors(known)
+    sensors = [] if fault else opinion.sensors(known)
     if witnesses and not fault:  # a change that another point shares is no sensor's
         sensors, shown = [], [*shown[1:2], *(each.name for each in witnesses[:1]), *shown]
     suspects = (*(name for name, _ in sensors[:2]), *shown)
     signals = tuple(dict.fromkeys(signal_named(name).name for name in suspects))
-    severity = fault and finding.severity(fault)
+    severity = fault and opinion.severity(fault)
     if fault and severity:
-        candidates = (finding.candidate(fault), *candidates)
+        candidates = (opinion.candidate(fault), *candidates)
         summary, advice = _graded(fault, severity), _advice(fault, scope)
     else:
         summary, advice = _unexplained(candidates, sensors, scope, () if witnesses else signals)
@@ -186,12 +178,12 @@ def diagnosis(
         signals=signals,
         fault=fault,
         candidates=candidates,
-        uncertainty=finding.uncertainty(candidates[0].fault) if candidates else 1.0,
+        uncertainty=opinion.uncertainty(candidates[0].fault) if candidates else 1.0,
         severity=severity,
         symptoms=tuple(told),
         witnesses=tuple(witnesses),
         excess_kw=excess_kw,
-        size=severity.mean if severity else 10 * finding.distance,
+        size=severity.mean if severity else 10 * opinion.distance,
     )
 
 

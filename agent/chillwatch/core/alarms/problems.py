@@ -19,8 +19,8 @@ from chillwatch.core.alarms.life_cycle import Alarms, Key, key_of
 from chillwatch.core.alarms.messages import Detail
 from chillwatch.core.diagnosis.beliefs import CONDITION, Beliefs, Carried
 from chillwatch.core.diagnosis.evidence import Evidence
-from chillwatch.core.diagnosis.finding import Finding
 from chillwatch.core.diagnosis.model import CAUSES, SENSOR, Model
+from chillwatch.core.diagnosis.opinion import Opinion
 from chillwatch.core.records import FAULTS, Fault, Waste
 from chillwatch.core.series import DAY, Acts, ticks
 
@@ -106,31 +106,31 @@ class Problems:
                 yield (row := int(evidence.rows[at]))
                 self._wall, self._row = wall(row), row
                 held = {name for name, index in CONDITION.items() if beliefs.held[at, index]}
-                finding = Finding(self._model, evidence, beliefs, at)
-                self._visit(finding, held, float(beliefs.healthy_hours[at]), bool(review[at]))
+                opinion = Opinion(self._model, evidence, beliefs, at)
+                self._visit(opinion, held, float(beliefs.healthy_hours[at]), bool(review[at]))
                 changed(row)
 
-    def _visit(self, finding: Finding, held: set[str], healthy_hours: float, review: bool) -> None:
+    def _visit(self, opinion: Opinion, held: set[str], healthy_hours: float, review: bool) -> None:
         before = list(self.all)
         for problem in before:
-            if problem.rests_on.issubset(finding.present):
-                self._end_if_over(problem, held, healthy_hours, finding)
+            if problem.rests_on.issubset(opinion.present):
+                self._end_if_over(problem, held, healthy_hours, opinion)
         ended = [each for each in before if each not in self.all]
         if any(each.fault for each in ended) or (ended and not any(e.fault for e in self.all)):
             self._costs.ended(self._row)
-        several = finding.probability("several") > _SEVERAL
+        several = opinion.probability("several") > _SEVERAL
         for cause in CAUSES:
             if f"named:{cause}" in held and all(each.cause != cause for each in self.all):
-                self._name(cause, finding, several)
+                self._name(cause, opinion, several)
         further = "several" in held and len(self.all) == 1 and not self.muted_until(self._wall)
         if further or ("changed" in held and not self.all):
-            self._tell(self._begin(), finding)
+            self._tell(self._begin(), opinion)
         for problem in self.all if review else ():
-            if problem in before and problem.rests_on.issubset(finding.present):
-                self._review(problem, finding)
+            if problem in before and problem.rests_on.issubset(opinion.present):
+                self._review(problem, opinion)
 
     def _end_if_over(
-        self, problem: Problem, held: set[str], healthy_hours: float, finding: Finding
+        self, problem: Problem, held: set[str], healthy_hours: float, opinion: Opinion
     ) -> None:
         others = [each for each in self.all if each is not problem]
         gone = f"gone:{problem.cause}" in held
@@ -149,13 +149,13 @@ class Problems:
         elif gone and "changed" in held:
             was, problem.cause = problem.fault, None
             if was and not problem.dismissed:
-                self._tell(problem, finding, "The symptoms no longer point to it: see")
+                self._tell(problem, opinion, "The symptoms no longer point to it: see")
 
-    def _name(self, cause: str, finding: Finding, several: bool) -> None:
+    def _name(self, cause: str, opinion: Opinion, several: bool) -> None:
         doubted = (
             each
             for each in self.all
-            if not each.cause or not (each.fault or finding.probability(each.cause) > _DOUBTED)
+            if not each.cause or not (each.fault or opinion.probability(each.cause) > _DOUBTED)
         )
         unnamed = next(doubted, None)
         if not self.all or (several and (len(self.all) == 1 or not unnamed)):
@@ -163,9 +163,9 @@ class Problems:
         if unnamed:  # otherwise it is a rival to the present name, which has to go first
             unnamed.cause = cause
             if unnamed.fault and not (unnamed.dismissed and cause in unnamed.told):
-                self._tell(unnamed, finding, "Now explained: see")
+                self._tell(unnamed, opinion, "Now explained: see")
             elif not unnamed.episode:
-                self._tell(unnamed, finding)
+                self._tell(unnamed, opinion)
 
     def _begin(self) -> Problem:
         self.all.append(Problem(("", None), relapses=self._relapses()))
@@ -180,66 +180,66 @@ class Problems:
         cleared = self.memory.cleared
         return cleared[1] + 1 if cleared and self._wall - cleared[0] < _RELAPSE_SECONDS else 0
 
-    def _review(self, problem: Problem, finding: Finding) -> None:
-        distance, told = finding.distance, self._alarms.detail(problem.key)
+    def _review(self, problem: Problem, opinion: Opinion) -> None:
+        distance, told = opinion.distance, self._alarms.detail(problem.key)
         problem.furthest = max(problem.furthest, distance)
         problem.distance = problem.distance or distance  # an earlier release did not keep it
         if told is None:
             outgrown = distance > _OUTGROWN * problem.distance and len(self.all) == 1
-            lapsed = problem.key not in self._alarms.marks and finding.probability("healthy") < 0.5
+            lapsed = problem.key not in self._alarms.marks and opinion.probability("healthy") < 0.5
             if outgrown or lapsed:
-                self._tell(problem, finding)
+                self._tell(problem, opinion)
             return
-        self._alarms.count_waste(problem.key, self._costs.waste(problem, self._row, finding.length))
+        self._alarms.count_waste(problem.key, self._costs.waste(problem, self._row, opinion.length))
         if problem.fault and told.severity:
-            change = finding.severity(problem.fault).mean - told.severity.mean
-            believed = finding.probability(problem.fault) > 0.5
+            change = opinion.severity(problem.fault).mean - told.severity.mean
+            believed = opinion.probability(problem.fault) > 0.5
             if not (believed and change <= -SEVERITY_STEP):
-                problem.milder_since = finding.hours
-            eased = finding.hours - (problem.milder_since or finding.hours) >= _EASING_HOURS
+                problem.milder_since = opinion.hours
+            eased = opinion.hours - (problem.milder_since or opinion.hours) >= _EASING_HOURS
             news = believed and (change >= SEVERITY_STEP or eased)
         else:
             news = distance > _WORSE * problem.distance
-            changed = finding.probability("healthy") < 1 - self._model.thresholds.notice
+            changed = opinion.probability("healthy") < 1 - self._model.thresholds.notice
             # Two without a name have the same symptoms to tell, and the later one tells them.
             changed &= all(each.fault for each in self.active[self.active.index(problem) + 1 :])
-            changed &= finding.hours - (problem.milder_since or 0.0) >= _RETELLING_HOURS
+            changed &= opinion.hours - (problem.milder_since or 0.0) >= _RETELLING_HOURS
             news = changed and (
-                news or not self._detail(problem, finding).headlines <= problem.told
+                news or not self._detail(problem, opinion).headlines <= problem.told
             )
         if news:
-            self._tell(problem, finding)
+            self._tell(problem, opinion)
 
-    def _detail(self, problem: Problem, finding: Finding) -> Detail:
+    def _detail(self, problem: Problem, opinion: Opinion) -> Detail:
         others = [each for each in self.all if each is not problem]
         detail = messages.diagnosis(
-            finding,
+            opinion,
             problem.fault,
             [each.cause for each in others] + [SENSOR + name for o in others for name in o.told],
             {each.key[0] for each in others},
-            self._costs.excess_kw(self._row, finding.length),
+            self._costs.excess_kw(self._row, opinion.length),
         )
         if problem.key[0].startswith("change") and not problem.fault:
             return replace(detail, cause=problem.key[0])
         return detail
 
-    def _tell(self, problem: Problem, finding: Finding, why: str = "") -> None:
-        detail = self._detail(problem, finding)
+    def _tell(self, problem: Problem, opinion: Opinion, why: str = "") -> None:
+        detail = self._detail(problem, opinion)
         if not (problem.episode or problem.fault) and self._is_distrusted(detail.signals[:1]):
             self.all.remove(problem)  # the averages still hold its last bad readings
             return
         if self.memory.changed_on is not None:
             detail = messages.dated(detail, self.memory.changed_on)
             self.memory.changed_on = None
-        waste = self._costs.waste(problem, self._row, finding.length)
+        waste = self._costs.waste(problem, self._row, opinion.length)
         if key_of(detail) != problem.key:
             self._alarms.end(self._wall, problem.key, f"{why} the {detail.cause} alarm.")
         name = self._alarms.report(self._wall, detail, problem.episode, waste)
         problem.key, problem.episode = key_of(detail), problem.episode or name
         problem.told |= detail.headlines
         problem.rests_on = messages.mainstays(detail.symptoms)
-        problem.distance, problem.milder_since = finding.distance, finding.hours
-        problem.furthest, problem.dismissed = max(problem.furthest, finding.distance), False
+        problem.distance, problem.milder_since = opinion.distance, opinion.hours
+        problem.furthest, problem.dismissed = max(problem.furthest, opinion.distance), False
 
     def _is_distrusted(self, signals: Iterable[str]) -> bool:
         lost = (each.signals for each in self._alarms.details() if each.cause.startswith(SENSOR))

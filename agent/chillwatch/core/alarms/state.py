@@ -12,6 +12,7 @@ from chillwatch.core.diagnosis.evidence import Gathered
 from chillwatch.core.energy.days import Ledger
 from chillwatch.core.intake.intake import IntakeMemory
 from chillwatch.core.machine.scope import Basis
+from chillwatch.core.table import Table
 
 FORMAT = 3
 
@@ -30,6 +31,7 @@ class Saved(Struct):
     data: DataWatch = field(default_factory=DataWatch)
     watches: dict[str, WatchMemory] = {}
     maintenance_until: float | None = None
+    hour: Table = Table()  # the audit's unfinished one
 
     def encode(self) -> bytes:
         # Copied, because it is kept, and the encoder leaves it in a buffer half as large again.

@@ -11,10 +11,11 @@ from chillwatch.core.alarms.life_cycle import Alarms
 from chillwatch.core.alarms.problems import ProblemMemory, Problems
 from chillwatch.core.alarms.unwatched import Unwatched
 from chillwatch.core.audit.checks import Checks
+from chillwatch.core.audit.hours import Closed
 from chillwatch.core.diagnosis.beliefs import Beliefs, believe
 from chillwatch.core.diagnosis.evidence import Evidence, Examiner
-from chillwatch.core.diagnosis.finding import Finding
 from chillwatch.core.diagnosis.model import Model
+from chillwatch.core.diagnosis.opinion import Opinion
 from chillwatch.core.intake.features import FEATURES
 from chillwatch.core.intake.intake import Taken
 from chillwatch.core.intake.running import Running
@@ -50,7 +51,7 @@ class Watch:
         self.statuses: Statuses = np.array([STATUS["off"]], np.uint8)  # of the latest block
         self.alarmed = np.zeros(1, np.uint8)  # "fault" or "uncertain" where it has such an alarm
         self.judged: tuple[Evidence, Beliefs] | None = None
-        self._finding: Finding | None = None
+        self._opinion: Opinion | None = None
         self._unalarmed = self.statuses
         self.restate(0)
 
@@ -82,12 +83,14 @@ class Watch:
             statuses = np.where(judged, code, statuses)
         self.statuses[row:], self.alarmed[row:] = statuses, code
 
-    def acts(self, taken: Taken, running: Running, evidence: Evidence) -> Acts:
+    def acts(
+        self, taken: Taken, running: Running, evidence: Evidence, hours: Closed | None
+    ) -> Acts:
         def wall(row: int) -> float:
             return float(taken.rows.wall[row])
 
         def checks() -> Acts:
-            for row in self.memory.checks.follow(self.scope, taken, running):
+            for row in self.memory.checks.follow(self.scope, hours) if hours else ():
                 yield row
                 self._review(wall(row))
 
@@ -109,17 +112,17 @@ class Watch:
                 checks.raised(cause)
                 alarms.report(wall, messages.check(cause, self.scope, complaints))
 
-    def finding(self, row: int) -> Finding | None:
+    def opinion(self, row: int) -> Opinion | None:
         """The latest up to a row of the block."""
         if self.judged and (at := int(np.searchsorted(self.judged[0].rows, row, "right"))):
             return (
-                Finding(self._model, *self.judged, at - 1) if self.judged[1].warm[at - 1] else None
+                Opinion(self._model, *self.judged, at - 1) if self.judged[1].warm[at - 1] else None
             )
-        return self._finding
+        return self._opinion
 
     def finish(self) -> None:
         """Let go of the block, but for its last row."""
-        self._finding, self.judged = self.finding(len(self.statuses)), None
+        self._opinion, self.judged = self.opinion(len(self.statuses)), None
         self._unalarmed, self.statuses, self.alarmed = (
             each[-1:].copy() for each in (self._unalarmed, self.statuses, self.alarmed)
         )

@@ -1,21 +1,21 @@
-"""What is wrong with a chiller whatever its baseline says."""
+"""What is wrong with a chiller whatever its baseline says: as alarms, and for findings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
+from chillwatch.core.audit.hours import DIFFERENCES, Closed
 from chillwatch.core.intake.features import FEATURES, INDEX
-from chillwatch.core.intake.intake import Taken
-from chillwatch.core.intake.running import Running
-from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER
+from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER, Machine
 from chillwatch.core.machine.scope import Scope
-from chillwatch.core.series import DAY, HOUR, Acts, ticks
+from chillwatch.core.machine.signals import in_circuit
+from chillwatch.core.series import DAY, HOUR, Acts, previous, ticks
 
 # After these, the baseline tells a change better than a fixed limit does.
 _FIRST_DAYS, _FIRST_STOPS = 2, 6
-_LEAST_STOPS, _STOP_SECONDS = 2, 4 * HOUR  # of standstill
+_LEAST_STOPS, STOP_SECONDS = 2, 4 * HOUR  # of standstill
 _OFFSET_K = 1.5
 _NEGATIVE_K = -0.3
 _HIGHEST_K = {"evaporator_approach": 9.0, "condenser_approach": 6.0, "condenser_split": 28.0}
@@ -23,15 +23,41 @@ _SETPOINT_K = 1.5
 _MOST_STARTS, _MOST_SCROLL_STARTS = 20, 60  # a day
 # One that is back within the first must stay away for the second, or it would come and go weekly.
 _RELAPSE_DAYS, _QUIET_DAYS = 30, 14
-_SIGNALS = {name: FEATURES[INDEX[name]].signals for name in _HIGHEST_K}
-_SIGNALS |= {"miss": (CHILLED[1], "chilled_water_setpoint"), "offset": CHILLED}
-_MEANS = tuple(_SIGNALS)
+_MEANS = (*DIFFERENCES, "offset")
+CYCLING_ADVICE = "the load, the water volume of the loop, and the dead band"
 
 
 class Complaint(NamedTuple):
     what: str
     advice: str
     signals: list[str]
+    of: str = ""  # the mean that shows it
+
+
+def differences_of(scope: Scope) -> list[str]:
+    """Those whose size means something. A gauge pressure's does not, without the altitude."""
+    return [
+        name
+        for name, signals in DIFFERENCES.items()
+        if scope.signal_for.keys() >= set(signals) and scope.unplaced.isdisjoint(signals)
+        if name != "condenser_split" or CONDENSER_WATER[1] not in scope.signal_for
+    ]
+
+
+def most_starts(machine: Machine) -> int:
+    return _MOST_SCROLL_STARTS if machine.compressor == "scroll" else _MOST_STARTS
+
+
+def impossible(scope: Scope, means: Mapping[str, float]) -> Iterator[Complaint]:
+    advice = "these sensors against a reference thermometer; changes are still watched"
+    if (offset := abs(means.get("offset", 0.0))) > _OFFSET_K:
+        what = f"entering and leaving chilled water read {offset:.1f} K apart at standstill"
+        yield Complaint(what, advice, scope.signals_of(CHILLED), "offset")
+    for name in _HIGHEST_K:
+        if (mean := means.get(name, 0.0)) < _NEGATIVE_K:
+            feature = FEATURES[INDEX[name]]
+            what = f"the {feature.label} reads {mean:.1f} K, and cannot be negative"
+            yield Complaint(what, advice, scope.signals_of(feature.signals), name)
 
 
 class Checks(Struct):
@@ -49,39 +75,34 @@ class Checks(Struct):
     told: set[str] = set()
     relapsed: set[str] = set()
     quiet_days: dict[str, int] = {}  # since each of those last showed
+    date: float = -1.0  # of the last hour, in days since 1970
 
-    def follow(self, scope: Scope, taken: Taken, running: Running) -> Acts:
+    def follow(self, scope: Scope, closed: Closed) -> Acts:
         """Yields each row at which there is something new for `review`."""
-        readings, steady, stood = running.readings, running.steady, running.standstill
-        pairs = _SIGNALS.values()
-        # The evaporator's approach has its signals the other way round.
-        values = np.column_stack([readings[a] - readings[b] for a, b in pairs]) * [-1, 1, 1, 1, 1]
-        values[:, 2] *= np.nan if CONDENSER_WATER[1] in scope.signal_for else 1
-        counted = np.column_stack([*[steady] * 4, stood & scope.has_water]) & ~np.isnan(values)
-        seconds = counted * taken.seconds[:, None]
-        amounts = np.stack([seconds, np.where(counted, values, 0) * seconds], axis=2)
-        run_clock = self.seconds + np.cumsum(taken.seconds * steady)
-        stop_clock = self.stood + np.cumsum(seconds[:, -1])
-        day, stop = (
-            ticks(run_clock, self.seconds, DAY),
-            ticks(stop_clock, self.stood, _STOP_SECONDS),
-        )
-        midnight = ticks(taken.clock, taken.clock[0] - taken.elapsed[0], DAY)
+        own = [in_circuit(scope.name, name) for name in (*_MEANS, "steady")]
+        lines = closed.table.rows([*own, "stood", "starts", "hour"])
+        values, (steady, stood, starts, hour) = lines[:, :-4], lines[:, -4:].T
+        seconds = np.column_stack([*[steady] * len(DIFFERENCES), stood]) * ~np.isnan(values)
+        amounts = np.stack([seconds, np.nan_to_num(values) * seconds], axis=2)
+        run_clock = self.seconds + np.cumsum(steady)
+        stop_clock, date = self.stood + np.cumsum(seconds[:, -1]), (hour + 1) // 24
+        day, stop = ticks(run_clock, self.seconds, DAY), ticks(stop_clock, self.stood, STOP_SECONDS)
+        midnight, self.date = date != previous(date, self.date), float(date[-1])
         self.seconds, self.stood, start = float(run_clock[-1]), float(stop_clock[-1]), 0
-        for row in (*np.flatnonzero(day | stop | midnight).tolist(), None):
-            rows = slice(start, None if row is None else row + 1)
-            for name, (held, total) in zip(_MEANS, amounts[rows].sum(axis=0).tolist(), strict=True):
+        for at in (*np.flatnonzero(day | stop | midnight).tolist(), None):
+            hours = slice(start, None if at is None else at + 1)
+            for name, (held, total) in zip(_MEANS, amounts[hours].sum(0).tolist(), strict=True):
                 before = self.sums.get(name, (0.0, 0.0))
                 self.sums[name] = before[0] + held, before[1] + total
-            self.starts += int(running.started[rows].sum())
-            if row is not None:
-                self._close(bool(day[row]), bool(stop[row]), bool(midnight[row]))
-                yield row
-                start = row + 1
+            self.starts += int(starts[hours].sum())
+            if at is not None:
+                self._close(bool(day[at]), bool(stop[at]), bool(midnight[at]))
+                yield int(closed.rows[at])
+                start = at + 1
 
     def _close(self, day: bool, stop: bool, midnight: bool) -> None:
         if day:
-            sums = {name: self.sums.pop(name) for name in _MEANS[:-1]}
+            sums = {name: self.sums.pop(name) for name in DIFFERENCES}
             self.means |= {n: total / held for n, (held, total) in sums.items() if held > DAY / 2}
             self.days += 1
         if stop:
@@ -95,12 +116,12 @@ class Checks(Struct):
 
     def review(self, scope: Scope) -> Iterator[tuple[str, list[Complaint]]]:
         """Each check that is news or is over: its cause, and what it finds."""
-        early = self.days <= _FIRST_DAYS
-        for name, signals in _SIGNALS.items():  # what is not known for good is not held against it
-            if not scope.signal_for.keys() >= set(signals) or scope.unplaced & set(signals):
-                self.means.pop(name, None)
+        early, known = self.days <= _FIRST_DAYS, differences_of(scope)
+        self.means = {name: mean for name, mean in self.means.items() if name in known}
+        offset = min(self.offsets, key=abs) if len(self.offsets) >= _LEAST_STOPS else 0.0
+        misread = impossible(scope, self.means | {"offset": offset})
         for name, may_raise, complaints in (
-            ("offset", early or 0 < self.stops <= _FIRST_STOPS, self._offsets(scope)),
+            ("offset", early or 0 < self.stops <= _FIRST_STOPS, misread),
             ("approach", early, self._high_approaches(scope)),
             ("cycling", True, self._cycling(scope)),
             ("setpoint", True, self._setpoint(scope)),
@@ -116,18 +137,6 @@ class Checks(Struct):
     def raised(self, cause: str) -> None:
         (self.relapsed if cause in self.told else self.told).add(cause)
 
-    def _offsets(self, scope: Scope) -> Iterator[Complaint]:
-        advice = "these sensors against a reference thermometer; changes are still watched"
-        least = min(self.offsets, key=abs, default=0.0)
-        if len(self.offsets) >= _LEAST_STOPS and abs(least) > _OFFSET_K:
-            what = f"entering and leaving chilled water read {abs(least):.1f} K apart at standstill"
-            yield Complaint(what, advice, scope.signals_of(CHILLED))
-        for name in _HIGHEST_K:
-            if (mean := self.means.get(name, 0.0)) < _NEGATIVE_K:
-                feature = FEATURES[INDEX[name]]
-                what = f"the {feature.label} reads {mean:.1f} K, and cannot be negative"
-                yield Complaint(what, advice, scope.signals_of(feature.signals))
-
     def _high_approaches(self, scope: Scope) -> Iterator[Complaint]:
         for name, highest in _HIGHEST_K.items():
             if (mean := self.means.get(name, 0.0)) > highest:
@@ -140,10 +149,9 @@ class Checks(Struct):
                 )
 
     def _cycling(self, scope: Scope) -> Iterator[Complaint]:
-        most = _MOST_SCROLL_STARTS if scope.machine.compressor == "scroll" else _MOST_STARTS
-        if scope.has_water and self.daily_starts > most:
-            advice = "the load, the water volume of the loop, and the dead band"
-            yield Complaint(f"it is short cycling: {self.daily_starts} starts in a day", advice, [])
+        if scope.has_water and self.daily_starts > most_starts(scope.machine):
+            what = f"it is short cycling: {self.daily_starts} starts in a day"
+            yield Complaint(what, CYCLING_ADVICE, [])
 
     def _setpoint(self, scope: Scope) -> Iterator[Complaint]:
         if scope.has_water and abs(miss := self.means.get("miss", 0.0)) > _SETPOINT_K:

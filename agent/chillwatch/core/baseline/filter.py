@@ -65,15 +65,20 @@ def point_of(columns: Columns, cooling: str | None) -> Floats:
     return np.column_stack([load, sink, leaving, columns["sharing"]])
 
 
-def terms_at(place: Floats) -> Floats:
+def polynomial_at(place: Floats, width: int = POLYNOMIAL) -> Floats:
     """`place` is an operating point, centred and scaled."""
     load, sink, leaving, sharing = place.T
-    terms = np.empty((len(place), TERMS))
+    terms = np.empty((len(place), width))
     terms[:, 0], terms[:, 1:5] = 1, place
     for column, product in enumerate(
         (load**2, sink**2, load * sink, load * leaving, load * sharing, sharing**2), 5
     ):
         terms[:, column] = product
+    return terms
+
+
+def terms_at(place: Floats) -> Floats:
+    terms = polynomial_at(place, TERMS)
     waves = np.cos((place @ _WAVES + _PHASES).astype(np.float32))
     terms[:, POLYNOMIAL : HEALTHY.stop] = np.sqrt(2 / BUMPS) * waves
     terms[:, CHANGE] = terms[:, :2]

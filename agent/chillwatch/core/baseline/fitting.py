@@ -19,14 +19,14 @@ LEAST_HOURS, LEAST_SLOTS = 5.0, 20
 LEAST_STANDSTILL_HOURS = 8.0
 
 # Steps along the axes that matter about equally. Air swings further than a tower's water.
-_SCALES = {False: (0.35, 3.0, 1.5, 0.3), True: (0.35, 4.5, 1.5, 0.3)}
+SCALES = {False: (0.35, 3.0, 1.5, 0.3), True: (0.35, 4.5, 1.5, 0.3)}
 # Percent of power, with its standard deviation: for a kelvin of lift, and of leaving water alone.
 POWER_PER_KELVIN, LEAVING_BY_ITSELF = (2.8, 1.2), (0.0, 0.4)
 # Standard deviations of the terms before any data: of the features in the filter's unit, and of
 # power in percent.
 _FEATURE_PRIOR = (50, 20, 6, 4, 8, 5, 0.8, 2, 1.5, 3, 3, *[4.0] * BUMPS, 0, 0)
-_BY_TEMPERATURES = np.multiply((POWER_PER_KELVIN[1], LEAVING_BY_ITSELF[1]), _SCALES[False][1:3])
-_POWER_PRIOR = (50, 12, *_BY_TEMPERATURES, 8, 4, 0.4, 1.2, 0.2, 3, 3, *[3.0] * BUMPS, 0, 0)
+_BY_TEMPERATURES = np.multiply((POWER_PER_KELVIN[1], LEAVING_BY_ITSELF[1]), SCALES[False][1:3])
+POWER_PRIOR = (50, 12, *_BY_TEMPERATURES, 8, 4, 0.4, 1.2, 0.2, 3, 3, *[3.0] * BUMPS, 0, 0)
 _COOLING = ("evaporator_delta", "capacity", "condenser_delta", "heat_rejected")
 # A few days with another pump must not be put down to those days' temperatures.
 _FLOWS, _EXTRA_PUMP = ("chilled_flow", "condenser_flow"), 10.0  # percent above the usual flow
@@ -115,7 +115,7 @@ class _Fit:
     def __init__(self, slots: Readings, names: list[str], basis: Basis, cooling: str | None):
         self._slots, self._names, self._cooling = slots, names, cooling
         point = point_of(slots, cooling)
-        self._scales = scales = _SCALES[basis.sink == "outdoor_air_temp"]
+        self._scales = scales = SCALES[basis.sink == "outdoor_air_temp"]
         self._centre = np.array([_median(axis) for axis in point.T]).round(3)
         self._terms = terms_at(np.nan_to_num((point - self._centre) / scales))[:, HEALTHY]
         values = np.column_stack([slots[name] for name in names]) + 0 * point[:, :1]
@@ -143,7 +143,7 @@ class _Fit:
         self._hours = np.minimum(slots["hours"], 1)
 
     def _prior(self, unit: Floats) -> Floats:
-        return np.array(_POWER_PRIOR) / unit[0] if self._cooling else np.array(_FEATURE_PRIOR)
+        return np.array(POWER_PRIOR) / unit[0] if self._cooling else np.array(_FEATURE_PRIOR)
 
     def _regress(self, cut: int) -> _Regression:
         """With a step at this slot."""

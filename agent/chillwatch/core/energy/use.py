@@ -1,6 +1,6 @@
 """How much a chiller uses in a year, as far as that is known, and what a share of that costs."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from chillwatch.core.records import Rate, Tariff, YearBasis
 
@@ -14,6 +14,17 @@ class Recent(NamedTuple):
     kwh: float
     days: float
     running_hours: float
+
+
+class Yearly(Protocol):
+    @property
+    def kwh_a_year(self) -> float | None: ...
+    @property
+    def cost_a_year(self) -> float | None: ...
+    @property
+    def currency(self) -> str | None: ...
+    @property
+    def year_basis(self) -> str | None: ...
 
 
 class Use(NamedTuple):
@@ -43,3 +54,29 @@ def period_of(basis: str | None) -> tuple[float, str]:
     if basis == "recent_rate":
         return WEEK_DAYS / YEAR_DAYS, "a week at the recent rate"
     return 1.0, "a year"
+
+
+def rough(estimate: float) -> str:
+    """To three figures, so that it does not pass for a measurement."""
+    return f"{float(f'{estimate:.3g}') + 0.0:,.{2 if 0 < abs(estimate) < 10 else 0}f}"
+
+
+def tell_worth(
+    kwh: float, cost: float | None, currency: str | None, *, in_full: bool = False
+) -> str:
+    """In money or else in kWh; `in_full`, in both."""
+    energy = f"{rough(round(kwh)).removesuffix('.00')} kWh"
+    if cost is None:
+        return energy
+    return f"{rough(cost)} {currency or ''}".rstrip() + f" ({energy})" * in_full
+
+
+def rate_in_parts(rate: Yearly, *, in_full: bool = False) -> tuple[str, str]:
+    """The amount, and the period that it is for."""
+    share, period = period_of(rate.year_basis)
+    cost = None if rate.cost_a_year is None else share * rate.cost_a_year
+    return tell_worth(share * (rate.kwh_a_year or 0), cost, rate.currency, in_full=in_full), period
+
+
+def tell_rate(rate: Yearly, *, in_full: bool = False) -> str:
+    return " ".join(rate_in_parts(rate, in_full=in_full))

@@ -15,7 +15,7 @@ from chillwatch.core.rows import Rows, Sample
 from chillwatch.core.series import HOUR, Flags, Floats, fading, previous
 
 OLDEST_SECONDS = 300.0  # an older reading may be of another operating point
-_SLOW_SIGNALS = ("outdoor_air_temp", "chilled_water_setpoint", "running")
+_SLOW_SIGNALS = ("outdoor_air_temp", "wet_bulb_temp", "chilled_water_setpoint", "running")
 _SHORTEST_GAP_SECONDS, _GAP_INTERVALS, _USUAL_OF = 600.0, 2.5, 4
 _DOUBT_SECONDS, _DOUBTED_SHARE = 2 * HOUR, 0.6  # of recent running
 

@@ -44,7 +44,12 @@ _STILL_HABITS, _STILL_SAMPLES, _STILL_SIGNALS = 4, 3, 3
 _SUSPICIOUSLY_STILL_SECONDS = HOUR / 2
 # An absent input reads 0 degF, which no chiller's water or oil is.
 _ZERO_FAHRENHEIT = conversion("discharge_temp", "degF")[1]
-_CAN_BE_THAT_COLD = ("outdoor_air_temp", "evaporator_saturation_temp", "suction_temp")
+_CAN_BE_THAT_COLD = (
+    "outdoor_air_temp",
+    "wet_bulb_temp",
+    "evaporator_saturation_temp",
+    "suction_temp",
+)
 
 
 class Holds(Struct):

@@ -15,9 +15,11 @@ Name = Annotated[str, Meta(max_length=200)]
 Capacity = Annotated[float, Meta(gt=0, le=100_000)]  # kW of cooling
 Altitude = Annotated[float, Meta(ge=-500, le=6000)]  # m
 HoursAYear = Annotated[float, Meta(gt=0, le=8784)]
+Cop = Annotated[float, Meta(ge=1, le=20)]
+DeltaT = Annotated[float, Meta(ge=1, le=30)]  # K
 DESCRIPTION_KEYS = (
     "refrigerant", "name", "condenser", "compressor", "expansion", "capacity", "altitude",
-    "running_hours_a_year",
+    "running_hours_a_year", "rated_cop", "design_delta_t",
 )  # fmt: skip
 
 CHILLED = ("chilled_water_entering_temp", "chilled_water_leaving_temp")
@@ -47,6 +49,8 @@ class Machine(Struct, frozen=True):
     altitude: Altitude | None = None
     units: tuple[tuple[str, str], ...] = ()  # each signal's, as it arrives, where that is known
     running_hours_a_year: HoursAYear | None = None
+    rated_cop: Cop | None = None
+    design_delta_t: DeltaT | None = None
 
     @classmethod
     def of(cls, description: object, units: Mapping[str, str | None]) -> Self:

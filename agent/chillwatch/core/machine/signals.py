@@ -100,6 +100,7 @@ SIGNALS: dict[str, Signal] = {
         Signal("compressor_load", "share", -5, 150, None),
         Signal("compressor_speed", "share", -5, 150, None),
         Signal("fan_speed", "share", -5, 150, None),
+        Signal("wet_bulb_temp", "temperature", -50, 40, None),
     )
 }
 

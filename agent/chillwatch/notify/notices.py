@@ -180,8 +180,8 @@ class Wording:
     def letter(self, stories: Sequence[Story], digest_title: str = "") -> Letter:
         """Several stories make a list."""
         if stories[0].latest.kind == "digest":
-            lines = "\n\n".join(story.latest.text for story in stories).splitlines()
-            return Letter(digest_title, lines, self._ending())
+            text = self.units.say("\n\n".join(story.latest.text for story in stories))
+            return Letter(digest_title, text.splitlines(), self._ending())
         return self._list(stories) if stories[1:] else self._order(stories[0])
 
     def _ending(self, *lines: str, chiller: str = "") -> list[str]:
@@ -216,6 +216,7 @@ class Wording:
     def _readings(self, event: AlarmEvent) -> list[str]:
         # A fault's summary only repeats its name and severity.
         gist = "" if event.fault and event.summary else plain(problems.gist(event), _MOST_TEXT)
+        gist = self.units.say(gist)
         lines = list(map(self._reading, event.symptoms[:_MOST_SYMPTOMS]))
         if witnesses := event.witnesses[:_MOST_SYMPTOMS]:
             lines += ["Moved at the same time:", *map(self._reading, witnesses)]

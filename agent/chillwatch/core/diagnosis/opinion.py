@@ -27,7 +27,7 @@ _WITNESS_SPREADS, _MOST_WITNESSES = 3.0, 5
 _SAME_TIME = 0.25  # how far the long averages' shares of two changes may differ
 
 
-class Finding:
+class Opinion:
     def __init__(self, model: Model, evidence: Evidence, beliefs: Beliefs, row: int) -> None:
         self._model, self._examiner, found = model, evidence.scope, evidence.found
         self.scope, self.hours = evidence.scope.scope, float(evidence.clock[row])

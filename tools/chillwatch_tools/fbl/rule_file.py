@@ -1,4 +1,4 @@
-"""Read a rule file. docs/fbl.md describes the language."""
+"""Read a rule file. docs/contributing/fbl.md describes the language."""
 
 from collections.abc import Callable
 from copy import deepcopy

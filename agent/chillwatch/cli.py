@@ -19,9 +19,10 @@ def printable(text: str) -> str:
 class CommandPackage(click.Group):
     """Each module of a package is a command, imported only when it is asked for."""
 
-    def __init__(self, package: ModuleType, summary: str) -> None:
+    def __init__(self, package: ModuleType, summary: str, tasks: dict[str, str]) -> None:
+        """`tasks` has the headings of the help, each with its commands."""
         super().__init__(help=summary, context_settings={"help_option_names": ["-h", "--help"]})
-        self.package = package
+        self.package, self.tasks = package, tasks
         click.version_option(__version__)(self)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -36,6 +37,12 @@ class CommandPackage(click.Group):
         command.short_help = command.get_short_help_str(200)  # wrapped in the list, not cut off
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for task, names in self.tasks.items():
+            found = ((name, self.get_command(ctx, name)) for name in names.split())
+            with formatter.section(task):
+                formatter.write_dl([(f"{n:<11}", c.short_help or "") for n, c in found if c])
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -49,4 +56,14 @@ class CommandPackage(click.Group):
         raise click.exceptions.Exit(2)
 
 
-main = CommandPackage(commands, "Watch chillers from a gateway: poll, diagnose, publish, log.")
+main = CommandPackage(
+    commands,
+    "Watch chillers from a gateway: poll, diagnose, publish, log.",
+    {
+        "Set up a gateway": "install discover probe check run",
+        "See how things stand": "status web watch notify export",
+        "Handle an alarm": "ack shelve unshelve mark",
+        "Record work on a chiller": "note maintenance accept baseline",
+        "Gather cases for training": "episodes",
+    },
+)

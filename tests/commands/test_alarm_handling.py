@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 
 import pytest
 
+from chillwatch import typed_times
 from chillwatch.core.errors import InputError
 from chillwatch.core.records import ActiveAlarm
 from chillwatch.naming import alarms_named
 from chillwatch.store.reader import unix_time
 from chillwatch.store.records import ChillerState
-from chillwatch.views import times
 from tests.support.gateway import moments, stop
 from tests.support.operated import command
 
@@ -116,12 +116,14 @@ def test_times_are_local_and_a_last_day_is_whole(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
         time.tzset()
-        start, end = times.period("2027-03-28", "2027/03/28")
-        zoned = times.moment("2027-03-27t23:00z", "--from")
+        start, end = typed_times.period("2027-03-28", "2027/03/28")
+        zoned = typed_times.moment("2027-03-27t23:00z", "--from")
     time.tzset()
     assert start == zoned == datetime(2027, 3, 27, 23, tzinfo=UTC).timestamp()
     assert end - start == 23 * 3600
-    morning = times.moment("Tomorrow 07:00", "--until") - times.moment("07:00", "--until")
+    morning = typed_times.moment("Tomorrow 07:00", "--until") - typed_times.moment(
+        "07:00", "--until"
+    )
     assert morning == pytest.approx(86_400, abs=3600)
-    assert times.duration("1h30m") == times.duration("90 Mins") == 5400
-    assert times.period("2w ago", None)[0] == pytest.approx(time.time() - 14 * 86_400, abs=30)
+    assert typed_times.duration("1h30m") == typed_times.duration("90 Mins") == 5400
+    assert typed_times.period("2w ago", None)[0] == pytest.approx(time.time() - 14 * 86_400, abs=30)

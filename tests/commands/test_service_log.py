@@ -114,9 +114,9 @@ def test_accepting_a_new_sensor_keeps_the_baseline_and_can_be_undone(logged):
 def test_a_mark_of_false_shows_in_the_status_and_is_taken_back_by_name(logged):
     command(logged, "baseline", "refit", "--from", at(0))
     play(logged, 72, 84)
-    command(logged, "mark", "fault", "false")
+    command(logged, "mark", "fault", "false", "--by", "Ann")
     play(logged, 84, 86)
-    assert "marked as false, so not raised until" in " ".join(command(logged, "status").split())
+    assert "marked as false by Ann, so not raised" in " ".join(command(logged, "status").split())
     command(logged, "mark", "ch1", "fault", "confirmed")
     play(logged, 86, 88)
     (alarm,) = reader.read_overview(logged.state).chillers[0].alarms

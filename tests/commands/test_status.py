@@ -44,7 +44,7 @@ def test_forty_chillers_in_alarm_fit_one_screen(site, monkeypatch):
 
 def test_a_mistake_elsewhere_in_the_config_does_not_hide_the_status(logged):
     logged.configure(mqtt="hots = 1")
-    assert "ch1: learning" in command(logged, "status")
+    assert "Learning  21%" in command(logged, "status")
     logged.config.write_text("[gateway")
     assert "not valid TOML" in command(logged, "status", code=2)
 
@@ -58,7 +58,7 @@ def test_the_config_is_the_installed_one_unless_another_is_named(logged):
     (option,) = (p for p in main.get_command(None, "status").params if p.name == "config_path")
     assert option.default == _options.INSTALLED_CONFIG
     result = CliRunner().invoke(main, ["status"], env={"CHILLWATCH_CONFIG": str(logged.config)})
-    assert "ch1: learning" in result.output
+    assert "Learning  21%" in result.output
 
 
 def test_help_imports_nothing_heavy():
@@ -73,15 +73,15 @@ def test_energy_money_savings_and_whatever_silences_a_chiller(site):
     write_plant(site.state, mixed_plant(), step=DAY // 2)
     brief = " ".join(command(site, "status").split())
     assert brief.index("8,000 EUR a year") < brief.index("1,000 EUR a year")
-    for words in ("UNWATCHED blind", "sensor:power shelved until", "hungry +10.0%, 17,500"):
+    for words in ("UNWATCHED hungry", "No usable power reading: shelved", "hungry: 17,500 EUR"):
         assert words in brief
     full = " ".join(command(site, "status", "--all").split())
     for words in (
         "Kälte Nord; 1,055 kW",
-        "100 EUR (500 kWh) so far",
+        "about 100 EUR so far",
         "79,200 kWh, 15,840 EUR, COP 5.45 (0.65 kW/ton) excess +10.0%, +7,200 kWh, +1,440 EUR (90%",
         "in maintenance until",
-        "not watched: oil_sump_temp",
+        "not watched: oil sump temperature",
         "Saved 7.",
     ):
         assert words in full
@@ -94,8 +94,8 @@ def test_every_silence_is_shown_with_its_end(site):
     chiller = Chiller(marks=marks, accepted=("power",), needs_altitude=True)
     write_plant(site.state, {"ch1": chiller}, days=1)
     screen = " ".join(command(site, "status").split())
-    assert "excess_oil marked as false, so not raised until 2026-08-30" in screen
-    assert "power, until undone or a new baseline" in screen and "set altitude" in screen
+    assert "Excess oil: marked as false, so not raised until 30 Aug 2026" in screen
+    assert "power, until undone or a new baseline" in screen and "Set altitude" in screen
 
 
 def test_names_and_notes_cannot_steer_the_terminal(site):

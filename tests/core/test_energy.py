@@ -235,12 +235,21 @@ def test_one_standing_change_has_one_cost():
 def test_a_standing_alarm_keeps_its_cost_through_good_and_bad_weeks_but_follows_a_leap():
     site = Site(3600, scripted=True)
     site.run(30 * 24)
+    site.run(48, scaled(power=1.25), says=sure("excess_power"))
     hungry_waste(site, 14 * 24)
     costs = []
-    for power in (1.09, 1.21, 1.09, 1.21, 1.6):
+    for power in (1.1, 1.2, 1.1, 1.2, 1.6):
         site.run(7 * 24, scaled(power=power), says=sure("excess_power"))
         costs.append(site.monitor.active()[0].waste.kwh_a_year)
     assert max(costs[:-1]) < 1.25 * min(costs[:-1]) and costs[-1] > 2 * costs[0]
+
+
+def test_a_growing_fault_costs_what_it_does_now():
+    site = Site(3600, scripted=True)
+    site.run(30 * 24)
+    for day in range(60):
+        site.run(24, scaled(power=1 + day / 500), says=sure("excess_power"))
+    assert site.assessment.energy.present_percent > 9
 
 
 @pytest.mark.parametrize(("noted", "hours"), [(True, 1), (False, 24)])

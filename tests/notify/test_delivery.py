@@ -107,14 +107,13 @@ def test_a_fault_arrives_as_a_work_order_in_local_time_and_each_reader_s_units(
     )
     assert mail.get_content().splitlines() == [
         "What to do: Check the condenser tubes for scale.",
-        "How sure: 81% (probability as of 15 Jan 2027, ± 12 points)."
-        " It could also be non-condensables (15%)",
+        "How sure: Very likely (as of 15 Jan 2027). It could also be non-condensables (possible)",
         "Since: 2027-01-15 03:00 EST",
         "What it costs: 6,150 EUR a year (120 EUR (800 kWh) so far)",
         "Readings:",
         "- Condenser approach: 7.2 °F, if healthy 2.7 °F",
         "- Discharge temperature: 140 °F, if healthy 122 °F",
-        "How bad: 52 of 100 (severity, 90% interval 43 to 61)",
+        "How bad: 52 of 100 (severity, probably 43 to 61)",
         "Alarm fault-ch1",
         "https://p.test/chiller/ch1?units=us",
     ]

@@ -221,8 +221,8 @@ def test_the_digest_ranks_by_cost_and_comes_once_a_week(stack, tmp_path):
     assert whole["title"] == "Weekly digest: 2 of 3 chillers with alarms"
     assert "8,000 EUR (100 kWh) a year\n- 900 kWh in 1 day, +40 kWh" in dear
     assert "Finding: Hunting. By 2.0 K." in dear
-    assert (cheap.count("Excess oil"), "1 shelved alarm" in cheap) == (1, True)
-    assert ("No news since" in absent, own["message"]) == (True, absent)
+    assert (cheap.count("Excess oil"), cheap.count("(shelved)")) == (2, 1)
+    assert ("No news" in absent, own["message"]) == (True, absent)
     dates = [latest_digest_date("monday", START + hour * HOUR) for hour in range(21 * 24 + 1)]
     assert [date.weekday() for date in dates if desk.spool.claim_digest(str(date))] == [0, 0, 0]
 

@@ -51,10 +51,10 @@ def test_the_worst_chiller_comes_first(board):
         ("down", "offline"),
         ("g", "online"),
     ]
-    assert re.search(r"down/w +OFFLINE .* was healthy", text(board))
-    assert re.search(r"g/v +STALE +10 min .* was healthy", text(board))
+    assert re.search(r"down/w +Gateway offline .* last state: healthy", text(board))
+    assert re.search(r"g/v +No news +10 min .* last state: healthy", text(board))
     assert "1 healthy" in text(board)
-    assert re.search(r"g/r +UNKNOWN", text(board, "lost"))
+    assert re.search(r"g/r +No news", text(board, "lost"))
 
 
 def test_of_two_faults_the_costlier_comes_first(board):
@@ -76,22 +76,54 @@ def test_whatever_keeps_an_alarm_from_being_raised_is_shown(board):
     tell(board, "g/a", assessment("maintenance") | hidden)
     tell(board, "g/b", assessment("off", alarm("data") | {"cause": "unwatched"}))
     blind, serviced = text(board).splitlines()[4:6]
-    assert re.match("g/b +UNWATCHED", blind)
+    assert re.match("g/b +Not checked", blind)
     assert re.search(
-        "Kälte Nord .* in maintenance until .* sensor:power in circuit B shelved until "
-        ".* not watched: oil_sump_temp$",
+        "Kälte Nord .* in maintenance until .* power reading in circuit B: shelved, so not raised "
+        ".* not watched: oil sump temperature$",
         serviced,
     )
-    assert "excess_oil" not in serviced
+    assert "excess oil" not in serviced
 
 
-def test_an_old_alarms_probability_is_not_shown(board):
-    candidates = {"candidates": [{"fault": "excess_oil", "probability": 0.88}]}
-    newer = alarm("uncertainty") | {"since": rfc3339(NOW)}
-    for name, days in (("g/new", 1), ("g/old", 30)):
-        since = {"since": rfc3339(NOW - days * 86_400)}
-        tell(board, name, assessment("fault", alarm("fault") | since, newer) | candidates)
-    assert [row.note for row in board.chillers()] == ["excess_oil 88%", ""]
+def test_reasons_are_words_with_their_time_and_who_acted(board):
+    since = {"since": rfc3339(NOW - 30 * 86_400)}
+    fault = alarm("fault") | since | {"acknowledged": True, "by": "Ann"}
+    others = [alarm("data") | {"cause": cause} for cause in ("link", "unwatched:leaving")]
+    others.append(alarm("uncertainty") | {"cause": "change:condenser_delta"})
+    candidates = {"candidates": [{"fault": "excess_oil", "probability": 0.999}]}
+    tell(board, "g/a", assessment("fault", fault, *others) | candidates)
+    assert board.chillers()[0].alarms == (
+        "Excess oil since 16 Dec 2026, 08:00: almost certain (acknowledged by Ann)",
+        "A change of condenser water delta-T",
+        "Not checked: its leaving chilled water is outside the baseline's range",
+        "Not answering",
+    )
+
+
+def test_the_costliest_comes_first_with_or_without_a_name_for_it(board):
+    def wasting(kwh):
+        return {"energy": {"wasteful": True, "waste": {"kwh_a_year": kwh}}}
+
+    tell(board, "g/named", assessment("fault", alarm("fault"), severity=90) | wasting(5500))
+    tell(board, "g/unnamed", assessment("uncertain", alarm("uncertainty")) | wasting(209_000))
+    tell(board, "g/unalarmed", assessment("healthy") | wasting(9000))
+    assert [row.chiller for row in board.chillers()] == ["unnamed", "unalarmed", "named"]
+    assert re.search("g/unalarmed +Excess power", text(board))
+
+
+@pytest.mark.parametrize(("interval", "link"), [(10, "stale"), (300, "online")])
+def test_each_gateway_is_judged_by_its_own_poll_interval(board, interval, link):
+    tell(board, "g", status() | {"poll_interval": interval})
+    tell(board, "g/a", assessment("healthy", time=NOW - 290), retained=True)
+    assert board.chillers()[0].link == link
+
+
+def test_a_stopped_learner_is_learning_and_says_when_verdicts_begin(board):
+    tell(board, "g/a", assessment("off") | {"learning": 0.5})
+    (row,) = board.chillers()
+    assert (
+        row.group == "learning" and "must run to learn. Verdicts begin in about 7 days" in row.note
+    )
 
 
 def test_topics_may_have_a_prefix():

@@ -19,24 +19,24 @@ from tests.support.plant import DAY, END, Chiller, event
 
 
 @given(st.lists(st.tuples(st.floats(0, 2e9), st.integers(-99, 99)), min_size=1))
-def test_bins_are_few_and_lose_no_extreme(points):
+def test_bins_are_few_and_hold_means(points):
     times, values = zip(*sorted(points), strict=True)
-    series = Bins(times[0], times[-1], 20).series(times, values)
-    assert len(series.times) <= 22
-    assert (series.least.min(), series.most.max()) == (min(values), max(values))
+    _, means = Bins(times[0], times[-1], 20).means(times, values)
+    assert len(means) <= 22
+    assert min(values) <= means.min() <= np.mean(values) + 1e-9 <= means.max() + 2e-9
 
 
 def test_a_status_does_not_stand_across_a_gap():
     times = np.array([0, 900, 1800, 2700, 10 * DAY, 10 * DAY + 900], float)
     statuses = Statuses(times, ["off", "off", "healthy", "healthy", "off", "off"], times[-1])
     assert statuses.seconds() == {"off": 2700, "healthy": 1800}
-    shares = statuses.shares("healthy", Bins(0, times[-1], 11))
-    assert shares.tolist() == pytest.approx([1800 / DAY] + [0] * 10)
+    seconds = statuses.between("healthy", Bins(0, times[-1], 11).edges)
+    assert seconds.tolist() == pytest.approx([1800] + [0] * 10)
 
 
 @pytest.mark.parametrize("days", [0, 0.1, 1, 9, 30, 90, 101, 365, 1100, 20_000])
 def test_any_period_has_a_few_time_ticks(days):
-    ticks = Plotter(Bins(END - days * DAY, END, 400), Calendar(UTC)).time_ticks()
+    ticks = Plotter(Bins(END - days * DAY, END, 400), Calendar(UTC), max).time_ticks()
     assert 2 <= len(ticks) <= 8
 
 

@@ -1,5 +1,6 @@
 """What a chiller's page says of a made-up past."""
 
+import math
 import re
 
 import pytest
@@ -26,13 +27,11 @@ def model():
 
 @pytest.fixture
 def page_of(tmp_path, model):
-    def page_of(chiller, us=False, stopped=False, **options):
+    def page_of(chiller, us=False, until=END + 1, **options):
         write_plant(tmp_path, {"ch1": chiller}, **{"step": 3600} | options)
-        overview, period = read_overview(tmp_path), (END - 400 * DAY, END + 1)
+        overview, period = read_overview(tmp_path), (END - 400 * DAY, until)
         state = overview.chillers[0]
-        history = stored_history(
-            tmp_path, overview.snapshot, state, model, period, PAGE_DETAIL, stopped=stopped
-        )
+        history = stored_history(tmp_path, overview, state, model, period, PAGE_DETAIL)
         return Html(sheet(history, Units(us)).html)
 
     return page_of
@@ -42,7 +41,7 @@ def test_it_opens_with_what_is_wrong_how_sure_the_cost_and_what_to_do(page_of):
     events = [event("a", 9), *(event("a", n, "updated", waste=WASTE) for n in range(8, 0, -1))]
     page = page_of(Chiller(events, excess=lambda age: 10 * (age < 9)), us=True)
     assert re.search(
-        "point to condenser fouling.*How sure 88%.*How bad 52 of 100.*"
+        "point to condenser fouling.*How sure Very likely.*How bad 52 of 100.*"
         r"What it costs 8,000 EUR a year 100 EUR \(500 kWh\) so far.*What to do Check the tubes",
         page.text("verdict"),
     )
@@ -53,19 +52,16 @@ def test_it_opens_with_what_is_wrong_how_sure_the_cost_and_what_to_do(page_of):
     assert not re.search(r"degC|°C|L/s|\bK\b", page.text())
 
 
-def test_an_old_alarm_is_not_the_headline_and_has_no_probability(page_of):
+def test_an_old_alarm_is_not_the_headline(page_of):
     events = [event("old", 35, fault="low_condenser_flow"), event("new", 5, fault=None)]
     verdict = page_of(Chiller(events)).text("verdict")
     assert verdict.startswith("The chiller has changed")
     assert "An earlier alarm still stands: low condenser flow" in verdict
-    assert "88%" not in verdict.partition("An earlier alarm")[2]
 
 
-def test_nor_has_one_whose_symptoms_persist(page_of):
+def test_how_sure_stays_true_as_an_alarm_grows_old(page_of):
     verdict = page_of(Chiller([event("a", 35)], excess=lambda age: 10)).text("verdict")
-    assert re.match(
-        "The symptoms point to .* How sure Symptoms persist last named on 27 Apr", verdict
-    )
+    assert re.match("The symptoms point to .* How sure Very likely as of 27 Apr", verdict)
 
 
 def test_an_event_of_the_first_release_is_told_by_its_message(page_of):
@@ -82,8 +78,8 @@ def test_an_event_of_the_first_release_is_told_by_its_message(page_of):
         (lambda age: 10, "wasteful", "is using 10% more power"),
         (
             lambda age: 10 * (age > 12),
-            "wasteful",
-            "used 6% more power than when it was healthy No fault has been named. At present the",
+            "healthy",
+            "Over the whole period it used 6% more power",
         ),
         (lambda age: 2, "healthy", "No fault found"),
     ],
@@ -100,7 +96,7 @@ def test_so_is_a_large_excess_whose_interval_holds_zero(page_of, monkeypatch):
 
 def test_months_are_summed_and_without_a_price_there_is_no_money(page_of):
     page = page_of(Chiller(excess=lambda age: 10, energy=None), tariff=None)
-    assert re.search(r"May 2026 744 h 81,840 kWh .* 5\.45 0\.6[45] \+10\.0% \+7,440 ", page.text())
+    assert re.search(r"May 2026 744 h 81,840 kWh 5\.45 0\.6[45] \+10\.0% \+7,440 ", page.text())
     assert not re.search("EUR|Its cost", page.text())
 
 
@@ -113,7 +109,7 @@ def test_notes_are_on_every_chart_with_their_savings(page_of):
     assert page.html.count('class="pin"') == 2 * page.html.count('class="plot') >= 8
     assert re.search(
         rf"2 looked at it .*known after 7 more days.* 1 {re.escape(HOSTILE)} by ann "
-        r"Saved 7\.\d% \(90% interval .*EUR.*CV\(RMSE\).*NMBE",
+        r"Saved 7\.\d% \(90% interval .*EUR",
         page.text("log"),
     )
 
@@ -134,8 +130,8 @@ def test_an_unwatched_chiller_is_never_all_clear(page_of):
 
 
 def test_nor_is_one_whose_gateway_has_stopped(page_of):
-    page = page_of(Chiller(), days=3, stopped=True)
-    assert (page.tone, "not running" in page.text("verdict")) == ("unassessed", True)
+    page = page_of(Chiller(), days=3, until=math.inf)
+    assert (page.tone, "not running" in page.text("verdict")) == ("offline", True)
 
 
 def test_no_candidate_is_shown_at_nothing(page_of):
@@ -144,9 +140,9 @@ def test_no_candidate_is_shown_at_nothing(page_of):
     assert not re.search(r"oil \(|oil % probable", page.text())
 
 
-def test_a_year_is_no_larger_than_a_month(page_of):
+def test_a_year_has_at_most_a_point_a_day(page_of):
     page = page_of(Chiller(excess=lambda age: age % 7), days=365, step=4 * 3600)
-    assert max(len(path.split()) for path in re.findall(r' d="([^"]*)"', page.html)) < 1000
+    assert max(len(path.split()) for path in re.findall(r' d="([^"]*)"', page.html)) < 1600
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,7 @@ def test_the_live_view_follows_changes_and_outlives_its_broker(site):
 
     see(b"No gateway")
     retain(site, {"g/c/assessment": assessment("\x1b]0;x\x07", alarm("fault"), time=time.time())})
-    see(b"excess_oil")
+    see(b"Excess")
     site.broker.stop()
     see(b"CONNECTION")
     site.broker.start()

@@ -1,15 +1,12 @@
 """`chillwatch web` as a process, asked over loopback."""
 
 import base64
-import http.client
 import json
 import re
 import socket
 import ssl
-import subprocess
-import sys
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 import pytest
 
@@ -25,31 +22,8 @@ from tests.support.gateway import Site, moments
 from tests.support.modbus import wait_for
 from tests.support.operated import command
 from tests.support.plant import HOSTILE, mixed_plant, write_plant
-from tests.support.report import Html, evaluate
-
-
-class Web:
-    def __init__(self, site, *options, tls=None):
-        words = ["web", "--config", site.config, "--port", 0, *options]
-        program = [sys.executable, "-m", "chillwatch", *map(str, words)]
-        self.process = subprocess.Popen(program, stderr=subprocess.PIPE, text=True)
-        site.stack.enter_context(self.process)
-        site.stack.callback(self.process.kill)
-        said = self.process.stderr.readline()
-        assert "://127.0.0.1:" in said, said + self.process.stderr.read()
-        self.site, self.port, self._tls = site, int(said.rpartition(":")[2].strip("/\n")), tls
-
-    def ask(self, path="/", method="GET", **headers):
-        if self._tls:
-            connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self._tls)
-        else:
-            connection = http.client.HTTPConnection("127.0.0.1", self.port)
-        with closing(connection):
-            connection.request(method, path, headers=headers)
-            response = connection.getresponse()
-            page = Html(response.read().decode())
-        page.status, page.headers = response.status, response.headers
-        return page
+from tests.support.report import evaluate
+from tests.support.web import Web
 
 
 @pytest.fixture(scope="module")
@@ -62,10 +36,10 @@ def web(tmp_path_factory):
 
 def test_a_stopped_gateway_is_ranked_by_cost_and_all_unwatched(web):
     page = web.ask()
-    assert page.ranking[:2] == ["Kälte Nord", "cheap"]
-    for words in ("is not running", "Unwatched 6", "Healthy 0", "Waste in a year 26,500 EUR"):
+    assert page.ranking[:3] == ["hungry", "Kälte Nord", "cheap"]
+    for words in ("watched since 1 Jun 2026, 12:00", "As of 1 Jun", "Not watched 4", "26,500 EUR"):
         assert words in page.text()
-    for words in ("In maintenance until", "Sensor:power shelved until", "oil sump temp", HOSTILE):
+    for words in ("in maintenance until", "power reading: shelved", "oil sump temp", HOSTILE):
         assert words in page.text()
     assert '<meta http-equiv="refresh"' in page.html
     assert "default-src 'none'" in page.headers["Content-Security-Policy"]
@@ -73,11 +47,11 @@ def test_a_stopped_gateway_is_ranked_by_cost_and_all_unwatched(web):
 
 def test_a_choice_of_period_and_units_is_carried_by_every_link(web):
     page = web.ask("/chiller/costly?units=us&period=7d")
-    assert re.search(r"300 tons 26 May 2026.*point to condenser fouling.*°F", page.text())
+    assert re.search(r"300 tons .*26 May 2026.*point to condenser fouling.*°F", page.text())
     assert set(re.findall(r'href="/\?([^"]*)', page.html)) == {"units=us&amp;period=7d"}
     assert 'href="/chiller/costly?units=us&amp;period=7d"' in web.ask("/?units=us&period=7d").html
     earlier = web.ask("/chiller/costly?from=2026-05-01&until=2026-05-10")
-    assert (earlier.tone, "1,055 kW 1 May 2026" in earlier.text()) == ("healthy", True)
+    assert (earlier.tone, "Healthy 1 May 2026" in earlier.text()) == ("healthy", True)
     assert "Nothing is stored" in web.ask("/chiller/costly?until=2020-01-01").text()
 
 
@@ -141,7 +115,7 @@ def test_a_password_over_https(site):
         )
 
     assert web.ask().status == ask("secret").status == 401
-    assert re.search("no database yet.*ch1", ask("sécret").text())
+    assert re.search("has never run.*ch1", ask("sécret").text())
     web.process.terminate()
     assert web.process.wait(20) == 0
 
@@ -191,8 +165,8 @@ def test_other_gateways_are_listed_for_as_long_as_the_broker_is_heard(site):
     wait_for(lambda: web.ask().ranking == ["a1", "ch1", "a2"], 20)
     assert "Healthy 1" in web.ask().text()
     site.broker.stop()
-    wait_for(lambda: "Other gateways cannot be seen" in web.ask().text(), 20)
-    assert "Healthy 0" in web.ask().text()
+    wait_for(lambda: "The broker cannot be reached" in web.ask().text(), 20)
+    assert not re.search("Healthy 1|a2 annex [^.]*not running", web.ask().text())
 
 
 LOOK = """window => {

@@ -22,4 +22,12 @@ class _Tools(CommandPackage):
             ) from None
 
 
-main = _Tools(commands, "Workstation tools: judge logs, train models, simulate and report.")
+main = _Tools(
+    commands,
+    "Workstation tools: judge logs, train models, simulate and report.",
+    {
+        "Judge a trend log": "columns replay report baseline",
+        "Try it without a chiller": "demo simulate",
+        "Models and benchmarks": "train convert fbl evaluate bench",
+    },
+)

@@ -13,7 +13,7 @@ from chillwatch.core.alarms import actions
 from chillwatch.core.errors import InputError, suggestion
 from chillwatch.core.records import FAULTS
 from chillwatch.point_names import fold
-from chillwatch.views.times import duration, moment
+from chillwatch.typed_times import duration, moment
 from chillwatch_tools.judge import Dated
 from chillwatch_tools.logs import Log
 from chillwatch_tools.logs.column_map import TimeColumn

@@ -56,7 +56,7 @@ def baseline(
     """
     from chillwatch.service.baselines import Baselines
     from chillwatch.site import Site
-    from chillwatch.views.times import period
+    from chillwatch.typed_times import period
 
     action, rest = _action(words)
     given = {"--from": since, "--until": until, "--force": force, "--out": out, "--all": everyone}

@@ -37,10 +37,10 @@ def export(
     config_path: Path,
 ) -> None:
     """Write chillers' samples as CSV, for a spreadsheet or `chillwatch-tools replay`."""
+    from chillwatch.service import export as rows
     from chillwatch.site import Site
     from chillwatch.store.reader import read_chillers
-    from chillwatch.views import rows
-    from chillwatch.views.times import period
+    from chillwatch.typed_times import period
 
     if alarms + days + service_log > 1:
         raise InputError("give one of --alarms, --days and --service-log")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from chillwatch import typed_times
 from chillwatch.commands import _options
 from chillwatch.core.alarms.actions import Note
 from chillwatch.core.errors import InputError
@@ -40,7 +41,7 @@ def note(
         click.echo("\n".join((f"{state.id}:" + " nothing noted yet" * (not rows), *aligned(rows))))
         return
     text, now = _options.one_line(" ".join(rest), "a note"), time.time()
-    when = now if date is None else times.moment(date, "--date")
+    when = now if date is None else typed_times.moment(date, "--date")
     if not 0 <= when <= time.time():
         raise InputError(f"--date: {date!r} is in the future, or before 1970")
     done = f"{state.id}: noted for {times.shown(when)}"

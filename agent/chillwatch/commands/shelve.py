@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from chillwatch import typed_times
 from chillwatch.commands import _options
 from chillwatch.core.alarms.actions import Shelve
 from chillwatch.core.errors import InputError
@@ -47,7 +48,7 @@ def shelve(
         alarms = alarms_named(named + words, chillers, several=several)
     except InputError:
         # `shelve ch1 8h`. Tried second, because "12d" may also begin an id.
-        if length or until or not words or times.duration(words[-1]) is None:
+        if length or until or not words or typed_times.duration(words[-1]) is None:
             raise
         expiry = expiry_of(words[-1], None)
         alarms = alarms_named(named + words[:-1], chillers, several=several)

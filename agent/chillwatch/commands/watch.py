@@ -28,7 +28,7 @@ _FILE = click.Path(exists=True, dir_okay=False)
     "stale",
     type=click.IntRange(min=1),
     metavar="SECONDS",
-    help="Older news is marked stale.  [default: 180]",
+    help="Older news is marked stale.  [default: 180, or three of a gateway's polls]",
 )
 @click.option("--once", is_flag=True, help="Print the board and exit, as when output is piped.")
 @click.option("--json", "as_json", is_flag=True, help="Print the board once, as JSON.")
@@ -39,16 +39,14 @@ def watch(config: str | None, stale: int | None, once: bool, as_json: bool, **op
     from chillwatch.core.errors import InputError
     from chillwatch.publish.listener import Listener
     from chillwatch.publish.settings import MqttSettings, load_access
-    from chillwatch.views.board import STALE_SECONDS, Board, stale_after
+    from chillwatch.views.board import Board
     from chillwatch.views.board_screen import joined, sections, show_live
 
-    settings, stale_seconds = MqttSettings(), STALE_SECONDS
+    settings = MqttSettings()
     if config:
         from chillwatch.config import load_config
 
-        loaded = load_config(Path(config))
-        settings = loaded.mqtt
-        stale_seconds = stale_after(loaded.gateway.poll_interval)
+        settings = load_config(Path(config)).mqtt
     given = {key: value for key, value in options.items() if value}
     if "password_file" in given:  # a systemd credential is for the daemon alone
         given["password_credential"] = None
@@ -57,7 +55,7 @@ def watch(config: str | None, stale: int | None, once: bool, as_json: bool, **op
     except msgspec.ValidationError as error:
         raise InputError(f"{error}\n(Each such key is also an option: see --help.)") from None
 
-    board = Board(settings.topic_prefix, stale or stale_seconds)
+    board = Board(settings.topic_prefix, stale)
     with closing(Listener(load_access(settings), board.topics, board.take)) as listener:
         listener.start()
         if as_json:

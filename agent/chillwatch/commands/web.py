@@ -37,7 +37,6 @@ def web(
     """Serve a page of all chillers, ranked by what needs attention. It only reads."""
     from chillwatch.config import load_config
     from chillwatch.publish.settings import read_secret
-    from chillwatch.views.board import stale_after
     from chillwatch.web.access import Access, is_loopback
     from chillwatch.web.fleet import Fleet
 
@@ -55,9 +54,6 @@ def web(
         raise InputError(f"the page needs {error.name}: {advice}") from None
 
     config = load_config(config_path)
-    gateway = config.gateway
-    fleet = (
-        None if no_broker else Fleet(config.mqtt, gateway.id, stale_after(gateway.poll_interval))
-    )
+    fleet = None if no_broker else Fleet(config.mqtt)
     app = make_app(Pages(config, fleet), Access.of(host, names, password))
     serve(app, host, port, cert_file, key_file)

@@ -224,6 +224,7 @@ class ActiveAlarm(Struct, frozen=True):
     cause: str = ""
     waste: Waste | None = None
     mark: Mark | None = None
+    by: str | None = None  # who acknowledged or shelved it
 
 
 class Shelf(Struct, frozen=True):
@@ -232,6 +233,7 @@ class Shelf(Struct, frozen=True):
     cause: str
     circuit: str | None
     until: str
+    by: str | None = None
 
 
 class Entry(Struct, frozen=True, kw_only=True):
@@ -262,5 +264,6 @@ class Assessment(Struct, frozen=True, kw_only=True):
     accepted: tuple[str, ...] = ()  # signals that were re-zeroed
     energy: Energy | None = None
     marks: tuple[Shelf, ...] = ()  # causes that were marked as false, and are not raised
+    maintenance_by: str | None = None
     muted_until: str | None = None  # a second change raises an alarm only once it has a name
     needs_altitude: bool = False  # gauge pressures give changes only

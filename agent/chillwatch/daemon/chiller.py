@@ -160,7 +160,7 @@ class WatchedChiller:
         """Between polls. The assessment keeps the time and the status of the last sample."""
         state, fresh = self.state, self._monitor.assessment(wall)
         if last := state.assessment:
-            keys = ("alarms", "shelves", "marks", "maintenance_until", "accepted")
+            keys = ("alarms", "shelves", "marks", "maintenance_until", "maintenance_by", "accepted")
             state.assessment = structs.replace(last, **{key: getattr(fresh, key) for key in keys})
         state.revision += 1
         self.persist()

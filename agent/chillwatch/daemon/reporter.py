@@ -86,6 +86,7 @@ class Reporter:
             counters=progress.counters,
             disk=self._store.disk(),
             problems=tuple(problem[:500] for problem in problems[:MOST_PROBLEMS]),
+            poll_interval=config.gateway.poll_interval,
         )
         self._store.put_snapshot(
             Snapshot(

@@ -4,15 +4,12 @@ from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
 
 from chillwatch.core.audit.operation import Finding
+from chillwatch.core.energy.use import tell_rate
 from chillwatch.core.records import Assessment, Day
-from chillwatch.notify.notices import Notice, trouble
+from chillwatch.notify.notices import Notice
 from chillwatch.views.audits import worth_acting_on
-from chillwatch.views.energy import tell_rate, tell_wasted
-from chillwatch.views.episodes import raising
-from chillwatch.views.standing import Seen, standing
-from chillwatch.views.statuses import LOOKS, rank
-from chillwatch.views.times import shown
-from chillwatch.views.wording import counted, kwh, plain
+from chillwatch.views.standing import Standing, standing_now
+from chillwatch.views.wording import counted, kwh
 
 HOUR_OF_DAY = 8
 STALE_SECONDS = 86_400.0
@@ -33,29 +30,19 @@ def digest(
 ) -> list[Notice]:
     """A notice for each chiller, so that each reader gets their own."""
 
-    def worst_first(chiller: str) -> tuple[float, float, float, int]:
-        row = standing("", chiller, Seen.of(assessments[chiller]))
-        return (
-            -(row.cost_a_year or 0),
-            -(row.kwh_a_year or 0),
-            -sum(day.excess_kwh or 0 for day in weeks[chiller] if (day.excess_low or 0) > 0),
-            rank(assessments[chiller].status),
-        )
-
+    rows = {
+        name: standing_now("", name, each, True, STALE_SECONDS / 3, now)
+        for name, each in assessments.items()
+    }
     notices = [
         Notice(
-            f"digest/{chiller}",
-            text="\n".join(
-                [
-                    *_lines(chiller, assessments[chiller], weeks[chiller], now),
-                    *_found(findings.get(chiller, ())),
-                ]
-            ),
-            good=all(alarm.shelved_until for alarm in assessments[chiller].alarms),
+            f"digest/{name}",
+            text="\n".join([*_lines(rows[name], weeks[name]), *_found(findings.get(name, ()))]),
+            good=all(alarm.shelved_until for alarm in assessments[name].alarms),
             kind="digest",
-            chillers=(chiller,),
+            chillers=(name,),
         )
-        for chiller in sorted(assessments, key=worst_first)
+        for name in sorted(rows, key=lambda name: rows[name].place)
     ]
     if together := _found(findings.get("", ())):
         text, chillers = "\n".join(["The plant", *together]), tuple(filter(None, findings))
@@ -77,23 +64,11 @@ def _found(findings: Sequence[Finding]) -> list[str]:
     ]
 
 
-def _lines(chiller: str, assessment: Assessment, week: Sequence[Day], now: float) -> list[str]:
-    name = f"{chiller} ({plain(assessment.name)})" if assessment.name else chiller
-    stale = now - datetime.fromisoformat(assessment.time).timestamp() > STALE_SECONDS
-    state = f"No news since {shown(assessment.time)}" if stale else LOOKS[assessment.status].label
-    lines = [f"{name}: {state}"]
-    for alarm in assessment.alarms:
-        if not alarm.shelved_until:
-            line = f"- {trouble(raising(alarm))}, since {shown(alarm.since)}"
-            if waste := alarm.waste:
-                line += f": {tell_wasted(waste)} so far"
-                line += f", {tell_rate(waste, in_full=True)}"
-            lines.append(line)
-    now_used = assessment.energy
-    if now_used and now_used.waste and not any(alarm.waste for alarm in assessment.alarms):
-        lines.append(f"- Excess power with no alarm: {tell_rate(now_used.waste, in_full=True)}")
-    if shelved := sum(bool(alarm.shelved_until) for alarm in assessment.alarms):
-        lines.append(f"- {counted(shelved, 'shelved alarm')}")
+def _lines(row: Standing, week: Sequence[Day]) -> list[str]:
+    name = f"{row.chiller} ({row.name})" if row.name else row.chiller
+    lines = [f"{name}: {row.state}", *(f"- {each}" for each in (*row.news, *row.remarks))]
+    if row.kwh_a_year:
+        lines.append(f"- It wastes {tell_rate(row, in_full=True)}")
     if used := [day.kwh for day in week if day.kwh is not None]:
         line = f"- {kwh(sum(used))} in {counted(len(used), 'day')}"
         if excess := [day.excess_kwh for day in week if day.excess_kwh is not None]:

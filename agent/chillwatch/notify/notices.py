@@ -7,11 +7,11 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from chillwatch.core.machine.signals import signal_named
 from chillwatch.core.records import AlarmEvent, AlarmKind, Symptom
 from chillwatch.views import problems
 from chillwatch.views.problems import Figure
-from chillwatch.views.statuses import LOOKS, concern, rank
+from chillwatch.views.standing import by
+from chillwatch.views.statuses import LOOKS, concern, rank, signal_label
 from chillwatch.views.times import Calendar, shown
 from chillwatch.views.units import Units
 from chillwatch.views.wording import capital, counted, in_circuit, listed, plain
@@ -88,15 +88,8 @@ class Letter(NamedTuple):
 def urgency(event: AlarmEvent) -> str:
     if severity := event.severity:
         return next((words for least, words in _URGENCY if severity.mean >= least), "")
-    blind = event.cause == "link" or LOOKS[concern(event.kind, event.cause)].blind
+    blind = event.cause == "link" or LOOKS[concern(event.kind, event.cause)].group == "unwatched"
     return "act soon" if blind else "plan a visit"
-
-
-def _signal_label(name: str) -> str:
-    try:
-        return signal_named(name).label
-    except ValueError:  # a later gateway may know more signals
-        return name
 
 
 def trouble(event: AlarmEvent) -> str:
@@ -105,16 +98,12 @@ def trouble(event: AlarmEvent) -> str:
     elif event.cause == "frozen":
         what = "Frozen readings"
     elif event.cause.startswith("sensor:") and event.signals:
-        labels = [_signal_label(name) for name in event.signals[:_MOST_SIGNALS_NAMED]]
+        labels = [signal_label(name) for name in event.signals[:_MOST_SIGNALS_NAMED]]
         more = len(event.signals) - len(labels)
         what = f"Cannot trust {listed(labels + [f'{more} more'] * bool(more))}"
     else:
         return problems.title(event)
     return in_circuit(plain(what), event.circuit)
-
-
-def _by(event: AlarmEvent) -> str:
-    return f" by {plain(event.by, _MOST_NAME)}" if event.by else ""
 
 
 def _headline(story: Story) -> str:
@@ -123,7 +112,7 @@ def _headline(story: Story) -> str:
         return notice.title
     what = trouble(event)
     if notice.news == "false":
-        return f"{what} was marked a false alarm{_by(event)}"
+        return f"{what} was marked a false alarm{by(event.by)}"
     if notice.good:
         return f"{what}, {'raised and ' * bool(story.missed)}cleared"
     return f"{what}{_CHANGE.get(notice.news, '')}, {urgency(event)}"
@@ -151,7 +140,7 @@ def _how_sure(event: AlarmEvent) -> str:
 
 def _closing(notice: Notice, event: AlarmEvent) -> list[str]:
     if notice.news == "false":
-        lines = [f"Nothing to do: marked a false alarm{_by(event)} at {shown(event.time)}."]
+        lines = [f"Nothing to do: marked a false alarm{by(event.by)} at {shown(event.time)}."]
     else:
         lines = [f"Cleared at {shown(event.time)}: {plain(problems.gist(event), _MOST_TEXT)}"]
     return lines + [f"Note: {plain(event.note or '', _MOST_TEXT)}"] * bool(event.note)

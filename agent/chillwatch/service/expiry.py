@@ -2,8 +2,8 @@
 
 import time
 
+from chillwatch import typed_times
 from chillwatch.core.errors import InputError
-from chillwatch.views import times
 
 MOST_DAYS = 90
 ONE_SHIFT = "8h"
@@ -14,8 +14,8 @@ def expiry_of(length: str | None, until: str | None) -> float:
     if until is not None and length is not None:
         raise InputError("give --for or --until, not both")
     if until is not None:
-        seconds = times.moment(until, "--until", whole_day=True) - now
-    elif (given := times.duration(ONE_SHIFT if length is None else length)) is not None:
+        seconds = typed_times.moment(until, "--until", whole_day=True) - now
+    elif (given := typed_times.duration(ONE_SHIFT if length is None else length)) is not None:
         seconds = given
     else:
         raise InputError(f"--for: {length!r} is not a duration; write it like 30m, 8h or 7d")

@@ -178,6 +178,26 @@ def read_samples(
                     yield sample_from(row, signals)
 
 
+def read_columns(
+    place: Path, chiller: str, signals: Sequence[str], since: float, until: float
+) -> Iterator[tuple[Sequence[str], Sequence[str | None], list[Sequence[Any]]]]:
+    """Like `read_samples`, in batches: their times, their reasons as JSON, and each signal."""
+    with visit(place) as database:
+        stored = database.execute("SELECT * FROM samples LIMIT 0").description[len(SAMPLE_HEAD) :]
+        columns = {signal_of(each[0]): f'"{each[0]}"' for each in stored}
+        query = (
+            f"SELECT time, quality, {', '.join(columns.get(name, 'NULL') for name in signals)} "
+            "FROM samples WHERE number BETWEEN ? AND ? AND chiller = ?"
+        )
+        for span in _spans(database, since, until):
+            rows = database.execute(query, (*span, chiller)).fetchall()
+            if since > -math.inf or until < math.inf:
+                rows = [row for row in rows if since <= unix_time(row[0]) < until]
+            if rows:
+                times, qualities, *values = zip(*rows, strict=True)
+                yield times, qualities, [*values]
+
+
 def read_statuses(place: Path, chiller: str) -> list[tuple[float, str]]:
     """The Unix time and status of every stored assessment, by time."""
     query = "SELECT time, status FROM assessments WHERE chiller = ? ORDER BY time"

@@ -216,6 +216,7 @@ class GatewayStatus(Struct, frozen=True, kw_only=True):
     counters: Counters
     disk: Disk
     problems: tuple[str, ...]
+    poll_interval: float | None = None  # seconds
 
 
 class Snapshot(Struct, frozen=True, kw_only=True):

@@ -1,25 +1,15 @@
 """A period cut into a bounded number of bins: the longer it is, the wider they are."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
+from chillwatch.core.series import Floats
 
 # Each divides a day, so that a daily cycle makes no beat pattern. Then they are whole days.
 _WIDTHS = (60, 300, 900, 1800, 3600, 7200, 14_400, 21_600, 43_200, 86_400)
 _SHORTEST = 600.0
-
-
-class Series(NamedTuple):
-    """One element for each bin that holds a value."""
-
-    times: Floats
-    mean: Floats
-    least: Floats
-    most: Floats
 
 
 class Bins:
@@ -35,20 +25,8 @@ class Bins:
         inner = np.arange(first, last, dtype=float) * self.width
         return np.concatenate([[self.start], inner, [self.end]])
 
-    def series(self, times: ArrayLike, values: ArrayLike) -> Series:
-        """`times` are in order."""
-        times, values = np.asarray(times, float), np.asarray(values, float)
-        _, firsts, counts = np.unique(times // self.width, return_index=True, return_counts=True)
-        return Series(
-            np.add.reduceat(times, firsts) / counts,
-            np.add.reduceat(values, firsts) / counts,
-            np.minimum.reduceat(values, firsts),
-            np.maximum.reduceat(values, firsts),
-        )
-
-    def shares(self, starts: Floats, seconds: Floats) -> Floats:
-        """How much of each bin these stretches fill. They are in order, and do not overlap."""
-        passed, edges = np.cumsum(seconds), self.edges
-        corners = np.column_stack([starts, starts + seconds]).ravel()
-        filled = np.interp(edges, corners, np.column_stack([passed - seconds, passed]).ravel())
-        return np.diff(filled) / np.maximum(np.diff(edges), 1)
+    def means(self, times: ArrayLike, *columns: ArrayLike) -> Floats:
+        """Of the times, which are in order, and of each column: for each bin that holds any."""
+        table = np.array([times, *columns], float)
+        _, firsts, counts = np.unique(table[0] // self.width, return_index=True, return_counts=True)
+        return np.asarray(np.add.reduceat(table, firsts, axis=1) / counts)

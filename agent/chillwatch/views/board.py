@@ -12,18 +12,12 @@ from typing import Annotated, Generic, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from chillwatch.views.standing import Link, Payload, Seen, Standing, Time, standing
-from chillwatch.views.statuses import rank
+from chillwatch.views.standing import Link, Payload, Seen, Standing, Time, stale_after, standing
 from chillwatch.views.wording import plain
 
-STALE_SECONDS = 180.0  # three missed heartbeats
 MOST_PAYLOAD_BYTES = 32_000
 MOST_TOPICS = 20_000
 RECENT_EVENTS = 5
-
-
-def stale_after(poll_interval: float) -> float:
-    return max(STALE_SECONDS, 3 * poll_interval)
 
 
 class _Status(Payload, kw_only=True):
@@ -31,6 +25,7 @@ class _Status(Payload, kw_only=True):
     version: str = ""
     backlog: Annotated[int, Meta(ge=0, le=10**15)] | None = None
     problems: tuple[str, ...] = ()
+    poll_interval: Annotated[float, Meta(gt=0, le=86_400)] | None = None
 
 
 class _Event(Payload, kw_only=True):
@@ -67,7 +62,7 @@ class Board:
     def __init__(
         self,
         prefix: str = "chillwatch",
-        stale_seconds: float = STALE_SECONDS,
+        stale_seconds: float | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
         self.prefix = prefix
@@ -128,7 +123,7 @@ class Board:
             new.severity = new.severity or (old.severity if same_fault else None)
         table[key] = _Heard(new, at)
 
-    def _link(self, heard: _Heard[P] | None) -> tuple[Link, float | None]:
+    def _link(self, gateway: str, heard: _Heard[P] | None) -> tuple[Link, float | None]:
         if heard is None:
             return "stale", None
         age = None if heard.at is None else round(self._clock() - heard.at, 1)
@@ -137,26 +132,30 @@ class Board:
         if isinstance(heard.payload, _Status) and not heard.payload.online:
             return "offline", age
         # A time far in the future vouches for nothing either.
-        return "stale" if abs(age or 0) > self._stale_seconds else "online", age
+        status = own.payload if (own := self._statuses.get(gateway)) else None
+        longest = self._stale_seconds or stale_after(status.poll_interval if status else None)
+        return "stale" if abs(age or 0) > longest else "online", age
 
-    def gateways(self) -> list[GatewayRow]:
+    def gateways(self, *, deaf: bool = False) -> list[GatewayRow]:
         """Those in trouble first."""
         rows = []
         for name in {*self._statuses, *(gateway for gateway, _ in self._assessments.copy())}:
             heard = self._statuses.get(name)
             status = (heard and heard.payload) or _Status(schema=1, online=False)
             problems = tuple(plain(problem, 500) for problem in status.problems[:10])
-            link, age = self._link(heard)
+            link, age = self._link(name, heard)
+            link = "stale" if deaf else link
             version = plain(status.version, 16)
             rows.append(GatewayRow(plain(name, 64), link, age, version, status.backlog, problems))
-        return sorted(rows, key=lambda r: (rank(r.link), not r.problems, r.gateway))
+        return sorted(rows, key=lambda r: (r.link == "online", r.link, not r.problems, r.gateway))
 
-    def chillers(self) -> list[Standing]:
-        """Worst first."""
+    def chillers(self, *, deaf: bool = False) -> list[Standing]:
+        """Worst first. It is `deaf` while the broker cannot be reached."""
         rows = []
         for (gateway, chiller), heard in self._assessments.copy().items():
-            link, age = self._link(heard)
-            if self._link(self._statuses.get(gateway))[0] == "offline":
+            link, age = self._link(gateway, heard)
+            if self._link(gateway, self._statuses.get(gateway))[0] == "offline":
                 link = "offline"
+            link = "stale" if deaf else link
             rows.append(standing(gateway, chiller, heard.payload, link, age))
         return sorted(rows, key=lambda row: row.place)

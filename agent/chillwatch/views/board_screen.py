@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from chillwatch.core.energy.use import tell_rate
 from chillwatch.core.errors import InputError
 from chillwatch.publish.listener import Listener
 from chillwatch.views.board import Board, GatewayRow
-from chillwatch.views.energy import tell_rate
 from chillwatch.views.standing import Standing
 from chillwatch.views.statuses import LOOKS
-from chillwatch.views.wording import plain
+from chillwatch.views.wording import lasting, plain
 
 REDRAW_SECONDS = 1.0
 _KEY_SECONDS = 0.1
@@ -26,55 +26,42 @@ class Line(NamedTuple):
 
 
 def _age(seconds: float | None) -> str:
-    if seconds is None:
-        return "?"
-    if seconds < -5:
-        return "future"
-    for unit, size in (("d", 86_400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds // size:.0f} {unit}"
-    return f"{max(seconds, 0):.0f} s"
+    if seconds is None or seconds < -5:
+        return "?" if seconds is None else "future"
+    return lasting(seconds) if seconds >= 120 else f"{max(seconds, 0):.0f} s"
 
 
 def _table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
     """Without its empty columns."""
     columns = [each for each in zip(heading, *rows, strict=True) if any(each[1:]) or not rows]
     # One long name must not push every other row off the screen.
-    widths = [min(max(map(len, column)), 28) for column in columns]
+    widths = [min(max(map(len, column)), 36) for column in columns]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True)]
 
 
-def _chiller_cells(row: Standing, blind: bool) -> Sequence[str]:
-    state, told = row.status, [*row.news, *row.remarks]
-    if blind:
-        state, told = "UNKNOWN", [*row.alarms, f"was {row.status}"]
-    elif row.link != "online":
-        state = row.link.upper()
-    elif row.unwatched:
-        state, told = "UNWATCHED", [*told, row.status]
-    else:
-        state = "WASTEFUL" if row.worst == "wasteful" else state
-        told += (f"circuit {name} {status}" for name, status in row.circuits.items())
+def _chiller_cells(row: Standing) -> Sequence[str]:
+    told = [*row.news, *row.remarks]
+    told += (f"circuit {name} {status}" for name, status in row.circuits.items())
     severity = "{} ({}-{})".format(*row.severity) if row.severity else ""
-    waste = tell_rate(row).removesuffix(" at the recent rate") if row.kwh_a_year else ""
+    waste = tell_rate(row) if row.kwh_a_year else ""
     place = f"{row.gateway}/{row.chiller}"
-    return place, row.name or "", state, _age(row.age), severity, waste, "; ".join(told)
+    return place, row.name or "", row.state, _age(row.age), severity, waste, "; ".join(told)
 
 
-def _chiller_lines(rows: Sequence[Standing], blind: bool) -> list[Line]:
-    names = ("CHILLER", "NAME", "STATE", "AGE", "SEVERITY", "WASTE", "ALARMS; CANDIDATES")
-    heading, *texts = _table(names, [_chiller_cells(row, blind) for row in rows])
+def _chiller_lines(rows: Sequence[Standing]) -> list[Line]:
+    names = ("CHILLER", "NAME", "STATE", "AGE", "SEVERITY", "WASTE", "WHY")
+    heading, *texts = _table(names, list(map(_chiller_cells, rows)))
     return [Line(heading, bold=True)] + [
-        Line(text, "magenta" if blind else LOOKS[row.worst].colour, row.unattended)
+        Line(text, LOOKS[row.worst].colour, row.unattended)
         for text, row in zip(texts, rows, strict=True)
     ]
 
 
-def _gateway_lines(rows: Sequence[GatewayRow], blind: bool) -> list[Line]:
+def _gateway_lines(rows: Sequence[GatewayRow]) -> list[Line]:
     cells = [
         (
             row.gateway,
-            "UNKNOWN" if blind else row.link if row.link == "online" else row.link.upper(),
+            row.link if row.link == "online" else row.link.upper(),
             _age(row.age),
             "" if row.backlog is None else f"{row.backlog:,}",
             row.version,
@@ -91,12 +78,12 @@ def _gateway_lines(rows: Sequence[GatewayRow], blind: bool) -> list[Line]:
 
 def sections(board: Board, broker: str, trouble: str | None = None) -> list[list[Line]]:
     """A summary, then chillers, gateways and any recent alarm events, each under its heading."""
-    chillers, gateways = board.chillers(), board.gateways()
+    chillers, gateways = board.chillers(deaf=bool(trouble)), board.gateways(deaf=bool(trouble))
     online = sum(row.link == "online" for row in gateways)
-    counts = Counter(row.worst for row in chillers)
+    counts = Counter(row.state.lower() for row in chillers)
     summary = [
         Line(f"{broker}: {online} of {len(gateways)} gateways online", bold=True),
-        Line("Chillers: " + (", ".join(f"{n} {name}" for name, n in counts.items()) or "none")),
+        Line("Chillers: " + ("; ".join(f"{n} {name}" for name, n in counts.items()) or "none")),
     ]
     if trouble:
         summary = [Line(f"NO CONNECTION to {broker}: {plain(trouble, 200)}", "red", True)]
@@ -105,8 +92,7 @@ def sections(board: Board, broker: str, trouble: str | None = None) -> list[list
     if not gateways:
         nothing = f"No gateway has published here, or we may not read {board.prefix}/#."
         return [[*summary, Line(nothing)]]
-    parts = [summary, _chiller_lines(chillers, bool(trouble))]
-    parts.append(_gateway_lines(gateways, bool(trouble)))
+    parts = [summary, _chiller_lines(chillers), _gateway_lines(gateways)]
     if board.events:
         parts.append([Line("RECENT ALARM EVENTS (UTC)", bold=True), *map(Line, board.events)])
     return parts

@@ -1,14 +1,17 @@
 """Series as SVG paths, x from 0 to WIDTH and y from 0 to HEIGHT. The page stretches both."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
 import numpy as np
+from markupsafe import Markup, escape
+from numpy.typing import ArrayLike
 
-from chillwatch.views.bins import Bins, Floats
+from chillwatch.core.series import Floats
+from chillwatch.views.bins import Bins
 from chillwatch.views.times import Calendar
 from chillwatch.views.wording import DAY, HOUR
 
@@ -16,17 +19,17 @@ WIDTH, HEIGHT = 2000, 200
 Tick = tuple[float, str]  # percent along the axis, and the label
 Pair = tuple[Floats, Floats]  # lower and upper
 
-_LEAST_MARK = 4  # so that an hour in a year still shows
+_MOST_HOURS, _MOST_DAYS = 50, 1500  # with a title each; beyond them it is a day, or a week
 _MOST_TICKS = 7
 _BRIDGED = 1 / 30  # of the period: a month's lines run on through its nightly stops
 _HEIGHTS = [f" {height}" for height in range(HEIGHT + 1)]
 _CLOCK_STEPS = (300, 900, 1800, *(n * HOUR for n in (1, 2, 3, 6, 12, 24, 48, 96, 168, 336)))
 
 
-@dataclass(frozen=True)
-class Chart:
+class Chart(NamedTuple):
     ticks: list[Tick]
     paths: dict[str, str]  # by style, the lowest layer first
+    titles: Markup = Markup()  # a box over each day or hour, whose title has its values
 
 
 def levels(low: float, high: float, most: int) -> list[float]:
@@ -38,8 +41,33 @@ def levels(low: float, high: float, most: int) -> list[float]:
 
 
 class Plotter:
-    def __init__(self, bins: Bins, calendar: Calendar) -> None:
+    def __init__(self, bins: Bins, calendar: Calendar, link: Callable[[str, str], str]) -> None:
+        """`link` gives the address of a period, from its first and last dates."""
         self._bins, self._calendar = bins, calendar
+        hourly = bins.span <= _MOST_HOURS * HOUR
+        face = calendar.moment(bins.start).replace(minute=0, second=0, microsecond=0)
+        face, length = face if hourly else face.replace(hour=0), 1 / 24 if hourly else 1
+        length *= 7 if bins.span > _MOST_DAYS * DAY else 1
+        faces = [face + timedelta(n * length) for n in range(int(bins.span / DAY / length) + 3)]
+        self.edges = np.array([calendar.wall(each) for each in faces])
+        x, self._boxes = self._x(self.edges), []
+        for face, edge, left, right in zip(faces, self.edges.tolist(), x, x[1:], strict=False):
+            last = face + timedelta(max(length - 1, 0))
+            href = escape(link(face.date().isoformat(), last.date().isoformat()))
+            self._boxes.append(
+                f'<a href="{href}"><rect x="{left}" width="{right - left}" height="{HEIGHT}">'
+                f"<title>{calendar.when(edge, clock=hourly)}: "
+            )
+
+    def titles(self, times: ArrayLike, columns: ArrayLike, tell: Callable[..., str]) -> Markup:
+        """`tell` words a day's or an hour's mean of each column, and returns safe text."""
+        box = (np.searchsorted(self.edges, times, "right") - 1).clip(0, len(self._boxes) - 1)
+        used, places, counts = np.unique(box, return_inverse=True, return_counts=True)
+        means = np.array([np.bincount(places, each) / counts for each in np.asarray(columns)])
+        pairs = zip(used.tolist(), means.T.tolist(), strict=True)
+        return Markup(
+            "".join(f"{self._boxes[n]}{tell(*row)}</title></rect></a>" for n, row in pairs)
+        )
 
     def percent(self, time: float) -> float:
         return round((time - self._bins.start) / self._bins.span * 100, 2)
@@ -78,8 +106,8 @@ class Plotter:
         lines: Mapping[str, Floats],
         areas: Mapping[str, Pair],
         reach: tuple[float, float],
+        titles: Markup,
         *,
-        signed: bool = False,
         joined: bool = False,
     ) -> Chart:
         """A line breaks at NaN and, unless `joined`, where there was nothing to draw."""
@@ -107,28 +135,22 @@ class Plotter:
             drawn = points(values)
             pieces = (each for a, b in runs for shown, each in groupby(drawn[a:b], bool) if shown)
             paths[style] = "".join(f"M{' '.join(piece)}h.1" for piece in pieces)
+        marks = next(each for most in (3, 4, 5, 10) if len(each := levels(low, high, most)) > 1)
         ticks = [
-            (round((high - level) / (high - low) * 100, 1), _level(level, signed))
-            for level in levels(low, high, 4)
+            (round((high - level) / (high - low) * 100, 1), _level(level, low < 0 < high))
+            for level in marks
         ]
-        return Chart(ticks, {style: path for style, path in paths.items() if path})
+        return Chart(ticks, {style: path for style, path in paths.items() if path}, titles)
 
-    def stack(self, shares: Mapping[str, Floats]) -> dict[str, str]:
+    def stack(self, shares: Mapping[str, Floats], titles: Markup) -> Chart:
         """Each one's share of each bin, stacked from the bottom."""
         x = self._x(self._bins.edges)
         paths, below = {}, [HEIGHT] * (len(x) - 1)
         for name, filled in zip(shares, np.cumsum(list(shares.values()), axis=0), strict=True):
             above = list(map(round, (HEIGHT * (1 - filled.clip(0, 1))).tolist()))
-            paths[name], below = _boxes(zip(x[:-1], x[1:], below, above, strict=True)), above
-        return paths
-
-    def spans(self, spans: Iterable[tuple[float, float]]) -> str:
-        boxes = []
-        for span in sorted(spans):
-            left, right = self._x(np.array(span))
-            left = min(left, WIDTH - _LEAST_MARK)
-            boxes.append((left, max(right, left + _LEAST_MARK), HEIGHT, 0))
-        return _boxes(boxes)
+            paths[f"state {name}"] = _boxes(zip(x[:-1], x[1:], below, above, strict=True))
+            below = above
+        return Chart([(0, "100"), (100, "0")], paths, titles)
 
 
 def around(*values: Floats | list[float]) -> tuple[float, float]:

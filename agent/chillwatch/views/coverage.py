@@ -1,6 +1,6 @@
 """What a verdict rests on: what the sensors can name or only notice, and the baseline."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from msgspec import structs
 
@@ -9,10 +9,7 @@ from chillwatch.core.diagnosis.coverage import coverage as coverage_of
 from chillwatch.core.machine.signals import in_circuit, signal_named
 from chillwatch.views.history import History
 from chillwatch.views.statuses import concern
-from chillwatch.views.units import Units
-from chillwatch.views.wording import capital, listed
-
-_AXES = {"leaving": "leaving chilled water", "sink": "a condenser inlet"}
+from chillwatch.views.wording import capital, few, listed
 
 
 def reach(history: History) -> dict[str, str]:
@@ -32,25 +29,16 @@ def reach(history: History) -> dict[str, str]:
         "Can only notice": _faults(coverage.noticed),
         "Cannot see": _faults(coverage.invisible),
         "May not tell apart": "; ".join(_faults(group) for group in coverage.alike),
-        "Not watched now": listed([signal_named(name).label for name in sorted(absent)]),
+        "Not watched now": few([signal_named(name).label for name in sorted(absent)]),
         "The sensor that would add most": signal_named(best).label if best else "",
     }
     return {heading: f"{capital(text)}." for heading, text in told.items() if text}
 
 
-def foundation(history: History, units: Units) -> Iterator[str]:
+def foundation(history: History) -> list[str]:
     """Sentences on the baseline. Each circuit's part covers much the same as the first."""
-    if history.baseline is None:
-        return
-    part = next(iter(history.baseline.parts.values()))
-    yield from (f"{history.baseline_origin}.", *part.describe()[:-2])
-    unit, gain, offset = units.scale("degC")
-    ranges = []
-    for axis, label in _AXES.items():
-        if ends := part.spans.get(axis):
-            low, high = ((end - offset) / gain for end in ends)
-            ranges.append(f"{label} of {low:.1f} to {high:.1f} {unit}")
-    yield f"It covers {listed(ranges)}."
+    parts = list(history.baseline.parts.values()) if history.baseline else []
+    return [f"{history.baseline_origin}.", *parts[0].describe()[:-1]] if parts else []
 
 
 def _faults(faults: Iterable[str]) -> str:

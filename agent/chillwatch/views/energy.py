@@ -1,16 +1,15 @@
 """Energy, money and savings in words. No price, no money."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, timedelta
 from itertools import groupby
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from chillwatch.core.energy.accounts import WASTEFUL_PERCENT
-from chillwatch.core.energy.days import total
+from chillwatch.core.energy.days import percent_over, total
 from chillwatch.core.energy.savings import services
-from chillwatch.core.energy.use import tell_rate as tell_rate
-from chillwatch.core.energy.use import tell_worth
+from chillwatch.core.energy.use import tell_rate, tell_worth
 from chillwatch.core.machine.description import Machine
 from chillwatch.core.records import Day, Entry, Saving, Tariff, Unstated, Waste
 from chillwatch.views.times import Calendar
@@ -19,6 +18,7 @@ from chillwatch.views.wording import counted, kwh, money, number
 RECENT_DAYS = 30
 _LEAST_HOURS = 24.0
 _MOST_OF_IT = 0.9  # of a period's energy; an excess that was measured on less says so
+_ADDITIVE = [n for n in Day.__struct_fields__ if n.endswith(("hours", "kwh", "low", "high"))]
 _UNSTATED: dict[Unstated, str] = {
     "before": "it had under a week of assessed running before this",
     "after": "it will be known after {} of assessed running",
@@ -46,20 +46,34 @@ def summed(days: Sequence[Day]) -> Day | None:
     return total(days) if days else None
 
 
-def by_month(days: Iterable[Day]) -> dict[date, Day]:
-    months = groupby(days, lambda day: date.fromisoformat(day.date).replace(day=1))
-    return {month: total(list(within)) for month, within in months}
+def table(days: Iterable[Day], *, monthly: bool) -> Iterator[tuple[str, str, str, Day]]:
+    """Each month or day: its name, its first and last dates, and its totals."""
+    for _, group in groupby(days, lambda day: day.date[: 7 if monthly else 10]):
+        own = list(group)
+        first = date.fromisoformat(own[0].date)
+        name = f"{first:%b %Y}" if monthly else f"{first:%a} {first.day} {first:%b %Y}"
+        yield name, own[0].date, own[-1].date, total(own) if monthly else own[0]
 
 
-def is_high(day: Day | None, percent: float = WASTEFUL_PERCENT) -> bool:
-    if day is None or day.assessed_hours < _LEAST_HOURS:
-        return False
-    return (day.excess_percent or 0) >= percent
+def less(day: Day, before: Day) -> Day:
+    """The rest of a day, after the part that had passed."""
+    rest = {
+        name: value - (getattr(before, name) or 0)
+        for name in _ADDITIVE
+        if (value := getattr(day, name)) is not None
+    }
+    day = structs.replace(day, **rest)
+    if day.excess_kwh is None or not day.assessed_kwh:
+        return day
+    return structs.replace(
+        day, excess_percent=percent_over(min(day.excess_kwh / day.assessed_kwh, 0.9))
+    )
 
 
-def is_wasteful(day: Day | None) -> bool:
-    """High, and by more than its own interval."""
-    return day is not None and is_high(day) and (day.excess_low is None or day.excess_low > 0)
+def is_wasteful(day: Day) -> bool:
+    """High for a day or more, and by more than its own interval."""
+    high = day.assessed_hours >= _LEAST_HOURS and (day.excess_percent or 0) >= WASTEFUL_PERCENT
+    return high and (day.excess_low is None or day.excess_low > 0)
 
 
 def noted(
@@ -87,12 +101,6 @@ def tell_percent(day: Day) -> str:
     return "" if day.excess_percent is None else f"{number(day.excess_percent, 1, signed=True)}%"
 
 
-def tell_interval(day: Day) -> str:
-    if day.excess_low is None or day.excess_high is None:
-        return ""
-    return f"{number(day.excess_low, signed=True)} to {kwh(day.excess_high, signed=True)}"
-
-
 def tell_use(day: Day, tariff: Tariff | None) -> str:
     parts = [f"{day.running_hours:,.1f} h running"]
     if day.kwh is not None:
@@ -107,8 +115,9 @@ def tell_excess(day: Day, tariff: Tariff | None) -> str:
         return tell_percent(day)
     amounts = kwh(day.excess_kwh, signed=True), tell_cost(day.excess_kwh, tariff, signed=True)
     told = ", ".join(filter(None, (tell_percent(day), *amounts)))
-    if interval := tell_interval(day):
-        told += f" (90% interval {interval})"
+    if day.excess_low is not None and day.excess_high is not None:
+        low, high = number(day.excess_low, signed=True), kwh(day.excess_high, signed=True)
+        told += f" (90% interval {low} to {high})"
     if day.assessed_kwh is not None and day.assessed_kwh < _MOST_OF_IT * (day.kwh or 0):
         told += f", on the {kwh(day.assessed_kwh)} that could be judged"
     return told
@@ -116,16 +125,6 @@ def tell_excess(day: Day, tariff: Tariff | None) -> str:
 
 def tell_wasted(waste: Waste) -> str:
     return tell_worth(waste.kwh, waste.cost, waste.currency, in_full=True)
-
-
-def tell_waste(waste: Waste) -> str:
-    return f"{tell_wasted(waste)} so far; {tell_rate(waste, in_full=True)}"
-
-
-def tell_fit(cv_rmse: float | None, nmbe: float | None) -> str:
-    if cv_rmse is None or nmbe is None:
-        return ""
-    return f"The power model has CV(RMSE) {cv_rmse:.1f}% and NMBE {number(nmbe, 1, signed=True)}%."
 
 
 def tell_saving(saving: Saving) -> str:
@@ -145,4 +144,4 @@ def tell_saving(saving: Saving) -> str:
         told = f"No clear saving: {share} at like conditions"
     if saving.kwh_a_year is not None and not saving.low <= 0 <= saving.high:
         told += f", or {tell_rate(saving, in_full=True)}"
-    return f"{told}, from {hours}. {tell_fit(saving.cv_rmse, saving.nmbe)}".rstrip()
+    return f"{told}, from {hours}."

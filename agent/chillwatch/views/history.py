@@ -1,7 +1,7 @@
 """What happened to one chiller over a period, whether a log or a database tells it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -12,12 +12,15 @@ from numpy.typing import ArrayLike
 from chillwatch.core.baseline.stored import Baseline
 from chillwatch.core.diagnosis.model import Model
 from chillwatch.core.machine.description import Machine
-from chillwatch.core.records import VERDICTS, Assessment, Day, Entry, Symptom, Tariff
+from chillwatch.core.records import VERDICTS, Assessment, Day, Symptom, Tariff
+from chillwatch.core.series import Floats
 from chillwatch.views.audits import Audit
-from chillwatch.views.bins import Bins, Floats
+from chillwatch.views.bins import Bins
+from chillwatch.views.energy import Noted
 from chillwatch.views.episodes import Episode
+from chillwatch.views.standing import Standing
 from chillwatch.views.times import Calendar
-from chillwatch.views.wording import HOUR
+from chillwatch.views.wording import HOUR, percent
 
 BAND_SPREADS = 3
 NEVER_A_GAP = 1000.0  # a gateway stores an assessment every quarter of an hour
@@ -60,30 +63,34 @@ class Statuses:
         totals = np.bincount(self._coded[first:], self._seconds[first:], len(self._codes))
         return Counter({name: round(totals[code]) for name, code in self._codes.items()})
 
-    def shares(self, name: str, bins: Bins) -> Floats:
+    def between(self, name: str, edges: Floats) -> Floats:
+        """The seconds of that status from each edge to the next."""
         chosen = self._coded == self._codes[name]
-        return bins.shares(self._times[chosen], self._seconds[chosen])
+        starts, seconds = self._times[chosen], self._seconds[chosen]
+        corners, passed = np.column_stack([starts, starts + seconds]).ravel(), np.cumsum(seconds)
+        filled: Floats = np.interp(edges, corners, np.c_[passed - seconds, passed].ravel())
+        return np.diff(filled)
 
 
-class Quality:
+class Quality(NamedTuple):
     """The readings that were left out."""
 
-    def __init__(self) -> None:
-        self.reasons: defaultdict[str, Counter[str]] = defaultdict(Counter)  # by signal
-        self.refused: dict[int, int] = {}  # how many, by the index of their sample
+    samples: int  # that were looked at
+    reasons: Counter[tuple[str, str]]  # by signal and reason
 
-    def add(self, index: int, reasons: Mapping[str, str]) -> None:
-        self.refused[index] = len(reasons)
-        for name, reason in reasons.items():
-            self.reasons[name][reason] += 1
+    def by_reason(self) -> dict[tuple[str, str], list[str]]:
+        """The signals that share a reason and a share of the samples, the largest first."""
+        groups = defaultdict(list)
+        for (signal, reason), count in self.reasons.most_common():
+            groups[reason.replace("_", " "), percent(count / self.samples)].append(signal)
+        return groups
 
 
 @dataclass(frozen=True, kw_only=True)
 class History:
     """It holds names only, never folders: a page is made to be passed on."""
 
-    gateway: str
-    chiller: str
+    standing: Standing  # at the period's end
     source: str
     machine: Machine
     model: Model
@@ -94,23 +101,15 @@ class History:
     calendar: Calendar
     bins: Bins
     statuses: Statuses
-    sample_times: Floats  # of those whose quality was looked at
     quality: Quality
     judgements: Sequence[Judgement]  # spread over the period, and ending with its last
     latest: Assessment | None
     episodes: Sequence[Episode]
-    days: Sequence[Day]  # also those outside the period, for savings
-    log: Sequence[Entry]  # likewise
-    entries: Sequence[Entry]  # in the period
+    period_days: Sequence[Day]
+    log: Sequence[Noted]  # in the period
     audit: Audit
     notes: Sequence[str] = ()  # on the data
     why_unjudged: str | None = None
-    silent_seconds: float = 0.0  # from the last news to the end of the period asked for
-    stopped: bool = False  # the gateway is known not to run
-
-    @property
-    def title(self) -> str:
-        return self.machine.name or self.chiller
 
     @property
     def judged(self) -> Judgement | None:
@@ -129,11 +128,6 @@ class History:
         """Of the time when the chiller was not known to be stopped."""
         assessed = sum(self.seconds[verdict] for verdict in VERDICTS)
         return min(assessed / max(self.duration - self.seconds["off"], 1), 1)
-
-    @cached_property
-    def period_days(self) -> list[Day]:
-        first, last = self.calendar.date(self.bins.start), self.calendar.date(self.bins.end)
-        return [day for day in self.days if first <= day.date <= last]
 
 
 def has_opinion(assessment: Assessment) -> bool:

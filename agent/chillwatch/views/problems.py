@@ -5,17 +5,18 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from chillwatch.core.alarms.messages import CHECK_FIRST, fault_label, moved
+from chillwatch.core.energy.use import tell_rate
 from chillwatch.core.records import AlarmEvent, Candidate, Severity, Symptom, Waste
 from chillwatch.store.reader import unix_time
 from chillwatch.views import energy
 from chillwatch.views.episodes import Episode
 from chillwatch.views.history import History, distance
-from chillwatch.views.standing import FRESH_SECONDS
-from chillwatch.views.statuses import LOOKS, concern, rank
-from chillwatch.views.wording import capital, counted, in_circuit, listed, number, percent
+from chillwatch.views.standing import WORTH_NAMING, by
+from chillwatch.views.statuses import LOOKS, cause_label, concern, rank, signal_label, sureness
+from chillwatch.views.wording import DAY, capital, few, in_circuit, listed, number
 
 COST = "What it costs"
-_WORTH_NAMING = 0.1  # a probability
+_FRESH_SECONDS = 7 * DAY
 _STILL_THERE = 0.5  # of the way to the edge of a symptom's healthy band
 
 
@@ -37,19 +38,25 @@ class Card:
 
 
 def title(event: AlarmEvent) -> str:
-    tone = concern(event.kind, event.cause)
-    what = capital(fault_label(event.fault)) if event.fault else LOOKS[tone].label
-    return in_circuit(what, event.circuit)
+    if event.kind == "uncertainty":
+        return in_circuit(LOOKS["uncertain"].label, event.circuit)
+    if event.cause.startswith("sensor:") and len(event.signals) > 1:
+        return in_circuit(f"{len(event.signals)} readings not usable", event.circuit)
+    return cause_label(
+        event.fault or event.cause.partition("unwatched:")[1] or event.cause, event.circuit
+    )
 
 
 def gist(event: AlarmEvent) -> str:
     """An event of the first release has only its message."""
+    if event.cause.startswith("sensor:") and event.state != "cleared" and event.signals[3:]:
+        return f"Cannot trust {few([signal_label(name) for name in event.signals])}."
     return f"{(event.summary or event.message).removesuffix('.')}."
 
 
 def guesses(candidates: Sequence[Candidate], but: str | None = None) -> str:
-    worthy = (each for each in candidates if each.probability > _WORTH_NAMING and each.fault != but)
-    return listed([f"{fault_label(e.fault)} ({percent(e.probability)})" for e in worthy], "or")
+    worthy = (each for each in candidates if each.probability > WORTH_NAMING and each.fault != but)
+    return listed([f"{fault_label(e.fault)} ({sureness(e.probability)})" for e in worthy], "or")
 
 
 def advice(event: AlarmEvent) -> str:
@@ -62,10 +69,9 @@ def advice(event: AlarmEvent) -> str:
 
 def how_sure(event: AlarmEvent, day: str) -> Figure | None:
     own = next((each for each in event.candidates if each.fault == event.fault), None)
-    if own is None or own.probability <= _WORTH_NAMING:
+    if own is None or own.probability <= WORTH_NAMING:
         return None
-    spread = f"probability as of {day}, ± {counted(round(own.std * 100), 'point')}"
-    return Figure("How sure", percent(own.probability), spread)
+    return Figure("How sure", capital(sureness(own.probability)), f"as of {day}")
 
 
 def cause_unclear(causes: str) -> Figure:
@@ -74,7 +80,7 @@ def cause_unclear(causes: str) -> Figure:
 
 
 def how_bad(severity: Severity) -> Figure:
-    interval = f"severity, 90% interval {severity.low} to {severity.high}"
+    interval = f"severity, probably {severity.low} to {severity.high}"
     if later := severity.in_a_month:
         interval += f"; about {later.mean} in a month ({later.low} to {later.high})"
     return Figure("How bad", f"{severity.mean} of 100", interval)
@@ -82,7 +88,7 @@ def how_bad(severity: Severity) -> Figure:
 
 def cost(waste: Waste | None, excess_kw: float | None) -> Figure | None:
     if waste and waste.kwh_a_year > 0:
-        return Figure(COST, energy.tell_rate(waste), f"{energy.tell_wasted(waste)} so far")
+        return Figure(COST, tell_rate(waste), f"{energy.tell_wasted(waste)} so far")
     return Figure(COST, f"{excess_kw:.1f} kW", "of excess power") if excess_kw else None
 
 
@@ -92,19 +98,11 @@ def problems(history: History) -> list[Card]:
     def urgency(episode: Episode) -> tuple[float, ...]:
         told, waste = episode.told, episode.active and episode.active.waste
         order = rank(concern(told.kind, told.cause)), -waste.kwh_a_year if waste else 0
-        age = 0 if told.kind == "data" or _is_fresh(told, history) else _age(told, history)
-        return told.kind == "data", age, *order, -episode.start
+        old = history.bins.end - unix_time(told.time) > _FRESH_SECONDS
+        return told.kind == "data", old and told.kind != "data", *order, -episode.start
 
     standing = sorted((each for each in history.episodes if each.standing), key=urgency)
     return [_card(episode, history) for episode in standing]
-
-
-def _age(told: AlarmEvent, history: History) -> float:
-    return history.bins.end - unix_time(told.time)
-
-
-def _is_fresh(told: AlarmEvent, history: History) -> bool:
-    return _age(told, history) <= FRESH_SECONDS
 
 
 def _symptoms_now(told: AlarmEvent, history: History) -> Sequence[Symptom]:
@@ -139,9 +137,11 @@ def _card(episode: Episode, history: History) -> Card:
         card.figures.append(_cost(episode, history))
     if active := episode.active:
         if active.shelved_until:
-            card.sentences.append(f"It is shelved until {when(active.shelved_until)}.")
+            card.sentences.append(
+                f"It was shelved{by(active.by)} until {when(active.shelved_until)}."
+            )
         elif active.acknowledged:
-            card.sentences.append("It has been acknowledged.")
+            card.sentences.append(f"It was acknowledged{by(active.by)}.")
         if active.mark:
             card.sentences.append(f"It was marked as {active.mark}.")
     return card
@@ -152,15 +152,12 @@ def _name_fault(card: Card, told: AlarmEvent, history: History) -> None:
     name = in_circuit(fault_label(told.fault), told.circuit)
     day = history.calendar.when(told.time, clock=False)
     card.headline = f"The symptoms point to {name}"
-    if _is_fresh(told, history) and (figure := how_sure(told, day)):
+    if figure := how_sure(told, day):
         card.figures.append(figure)
-        if rivals := guesses(told.candidates, but=told.fault):
-            card.sentences.append(f"It could also be {rivals}.")
-    elif any(distance(each) >= _STILL_THERE for each in card.seen):
-        card.figures.append(Figure("How sure", "Symptoms persist", f"last named on {day}"))
-    else:
+    if rivals := guesses(told.candidates, but=told.fault):
+        card.sentences.append(f"It could also be {rivals}.")
+    if card.seen and all(distance(each) < _STILL_THERE for each in card.seen):
         card.headline = f"An earlier alarm still stands: {name}"
-        card.figures.append(Figure("How sure", "Unconfirmed", f"last named on {day}"))
         card.sentences.append("The latest readings do not bear it out, and have not cleared it.")
     if told.severity:
         card.figures.append(how_bad(told.severity))
@@ -169,7 +166,7 @@ def _name_fault(card: Card, told: AlarmEvent, history: History) -> None:
 def _leave_open(card: Card, told: AlarmEvent, history: History) -> None:
     changed = f"Circuit {told.circuit}" if told.circuit else "The chiller"
     card.headline = f"{changed} has changed, and the cause is not clear"
-    causes = guesses(told.candidates) if _is_fresh(told, history) else ""
+    causes = guesses(told.candidates)
     card.sentences.insert(0, gist(told) if told.summary else "It has left its healthy baseline.")
     card.figures.append(cause_unclear(causes))
 

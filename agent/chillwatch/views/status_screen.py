@@ -8,15 +8,16 @@ from collections.abc import Iterator, Sequence
 
 from click import style
 
-from chillwatch.core.records import VERDICTS, Day, Energy, Tariff
+from chillwatch.core.energy.use import tell_rate
+from chillwatch.core.records import Day, Tariff
 from chillwatch.store.reader import unix_time
 from chillwatch.views import energy
-from chillwatch.views.standing import LEAST_PROBABILITY, Seen, Standing, standing
-from chillwatch.views.statuses import LOOKS, concern
+from chillwatch.views.standing import Standing, by, standing_now
+from chillwatch.views.statuses import LOOKS, concern, rank
 from chillwatch.views.summary import AlarmSummary, ChillerSummary, Summary
 from chillwatch.views.table import aligned
 from chillwatch.views.times import shown
-from chillwatch.views.wording import in_circuit, plain
+from chillwatch.views.wording import few, in_circuit, plain
 
 _MOST_IN_FULL = 4
 _MOST_ALARM_LINES = 8
@@ -30,7 +31,8 @@ _LOSSES = ("missed_polls", "dropped_samples", "dropped_alarms", "never_delivered
 
 def screen(summary: Summary, *, in_full: bool) -> Iterator[str]:
     yield from _gateway(summary, in_full)
-    chillers = sorted(((_standing(each), each) for each in summary.chillers), key=_place)
+    pairs = ((_standing(summary, each), each) for each in summary.chillers)
+    chillers = sorted(pairs, key=lambda pair: pair[0].place)
     if in_full or len(chillers) <= _MOST_IN_FULL:
         for row, chiller in chillers:
             yield ""
@@ -40,18 +42,15 @@ def screen(summary: Summary, *, in_full: bool) -> Iterator[str]:
         yield from _in_brief(chillers, summary.tariff)
 
 
-def _standing(chiller: ChillerSummary) -> Standing:
-    return standing("", chiller.id, Seen.of(chiller) if chiller.time else None)
-
-
-def _place(pair: tuple[Standing, ChillerSummary]) -> tuple[object, ...]:
-    return pair[0].place[:-2]  # otherwise in the order of the config
+def _standing(summary: Summary, chiller: ChillerSummary) -> Standing:
+    seen = chiller if chiller.time else None
+    return standing_now("", chiller.id, seen, summary.online, summary.poll_interval)
 
 
 def _wrapped(head: str, text: str, colour: str | None = None) -> Iterator[str]:
     width = min(max(shutil.get_terminal_size((100, 24)).columns, 60), 120)
     text = "\xa0".join(plain(part, _MOST_TEXT) for part in text.split("\xa0"))
-    lines = textwrap.wrap(text, max(width - len(head), 40), break_on_hyphens=False)
+    lines = textwrap.wrap(text, max(width - len(head), 20), break_on_hyphens=False)
     for line in lines:
         yield style(head, fg=colour) + line.replace("\xa0", " ")
         head = " " * len(head)
@@ -77,7 +76,7 @@ def _gateway(summary: Summary, in_full: bool) -> Iterator[str]:
     links = summary.links
     yield f"Links    {sum(link['connected'] for link in links.values())} of {len(links)} answering"
     troubles = [
-        f"{name}: no answer from {_few(link['silent'], in_full)}; "
+        f"{name}: no answer from {few(link['silent'], len(link['silent']) if in_full else 3)}; "
         f"the link's last error: {link['last_error']}"
         for name, link in links.items()
         if link["silent"]
@@ -99,14 +98,10 @@ def _capped(head: str, texts: Sequence[str], most: int, colour: str) -> Iterator
         yield f"         and {len(texts) - most} more; --all lists them"
 
 
-def _few(names: Sequence[str], in_full: bool) -> str:
-    return ", ".join(names) if in_full or len(names) < 4 else f"{len(names)} chillers"
-
-
 def _handling(alarm: AlarmSummary) -> str:
     if alarm.shelved_until:
-        return f"shelved until {shown(alarm.shelved_until)}"
-    return "acknowledged" if alarm.acknowledged else "unacknowledged"
+        return f"shelved{by(alarm.by)} until {shown(alarm.shelved_until)}"
+    return f"acknowledged{by(alarm.by)}" if alarm.acknowledged else "unacknowledged"
 
 
 def _what(alarm: AlarmSummary) -> str:
@@ -115,10 +110,9 @@ def _what(alarm: AlarmSummary) -> str:
 
 
 def _in_full(row: Standing, chiller: ChillerSummary, tariff: Tariff | None) -> Iterator[str]:
-    look = LOOKS[chiller.status]
-    meaning = look.meaning if chiller.status in VERDICTS else f"not assessed: {look.meaning}"
-    state = f"{chiller.status}, UNWATCHED" if row.unwatched else chiller.status
-    yield from _wrapped(f"{chiller.id}: {state} ", f"({meaning})", LOOKS[row.worst].colour)
+    why = ". ".join(each for each in row.news if each not in row.alarms)
+    head = f"{chiller.id}: {row.state}{', UNWATCHED' * bool(row.unwatched)} "
+    yield from _wrapped(head, f"({why or LOOKS[row.worst].meaning})", LOOKS[row.worst].colour)
     capacity = f"{chiller.capacity:,.0f} kW of cooling" if chiller.capacity else None
     yield from _wrapped("  Machine   ", "; ".join(filter(None, (chiller.name, capacity))))
     yield from _wrapped("  Circuits  ", ", ".join(map(" ".join, chiller.circuits.items())))
@@ -128,12 +122,8 @@ def _in_full(row: Standing, chiller: ChillerSummary, tariff: Tariff | None) -> I
         colour = LOOKS[concern(alarm.kind, alarm.cause)].colour
         yield from _wrapped("  Alarm     ", text + mark, colour)
         yield from _wrapped(" " * 12, alarm.message or "")
-        if alarm.waste and alarm.waste.kwh > 0:
-            yield from _wrapped("  Waste     ", energy.tell_waste(alarm.waste))
-    if chiller.status != "healthy" and row.note:
-        likely = (each for each in chiller.candidates if each.probability > LEAST_PROBABILITY)
-        told = (f"{c.fault} {c.probability:.2f} +/- {c.std:.2f}" for c in likely)
-        yield from _wrapped("  Likeliest ", ", ".join(told))
+    if row.kwh_a_year:
+        yield from _wrapped("  Waste     ", tell_rate(row, in_full=True), "yellow")
     for remark in row.remarks:
         yield from _wrapped("  Notice    ", remark, "cyan")
     yield from _energy(chiller, tariff)
@@ -150,8 +140,6 @@ def _energy(chiller: ChillerSummary, tariff: Tariff | None) -> Iterator[str]:
     if now and now.kw and now.expected_kw:
         told = f"{now.kw:,.0f} kW against {now.expected_kw:,.0f} kW expected"
         yield from _wrapped("  Power     ", f"{told}; {now.assumed}" if now.assumed else told)
-    if now and now.wasteful and not any(alarm.waste for alarm in chiller.alarms):
-        yield from _wrapped("  Waste     ", _wasting(now), "yellow")
     days = {"  Today     ": now and now.today, f"  {energy.RECENT_DAYS} days   ": recent}
     for head, day in days.items():
         if day and day.running_hours:
@@ -159,11 +147,6 @@ def _energy(chiller: ChillerSummary, tariff: Tariff | None) -> Iterator[str]:
     if note := chiller.last_note:
         yield from _wrapped("  Last note ", f"{shown(note.entry.time)}: {note.entry.text}")
         yield from _wrapped(" " * 12, energy.tell_saving(note.saving) if note.saving else "")
-
-
-def _wasting(now: Energy) -> str:
-    cost = f", {energy.tell_rate(now.waste)}" if now.waste else ""
-    return f"{now.present_percent:+.1f}%{cost}"
 
 
 def _period(head: str, day: Day, tariff: Tariff | None) -> Iterator[str]:
@@ -179,24 +162,25 @@ def _in_brief(
     yield from _alarm_lines(chillers)
     yield ""
     groups = defaultdict(list)
-    for chiller in chillers:
+    for row, chiller in pairs:
         progress = "" if chiller.learning is None else f"\xa0{chiller.learning:.0%}"
-        groups[chiller.status].append(chiller.id + progress)
-    heads = {status: f"{len(groups[status]):>3} {status}" for status in LOOKS if groups[status]}
-    width = max(map(len, heads.values())) + 2
-    for status, head in heads.items():
-        yield from _wrapped(head.ljust(width), ", ".join(groups[status]), LOOKS[status].colour)
+        was = f" (was {LOOKS[chiller.status].label.lower()})" * (row.worst == row.link)
+        groups[row.state + was, row.worst].append(chiller.id + progress)
+    width = max(len(label) for label, _ in groups)
+    for (label, worst), names in sorted(groups.items(), key=lambda group: rank(group[0][1])):
+        head = f"{len(names):>3} {label:{width}}  "
+        yield from _wrapped(head, ", ".join(names), LOOKS[worst].colour)
     yield ""
     unwatched = [row.chiller for row, _ in pairs if row.unwatched]
     if unwatched:
-        yield from _wrapped("UNWATCHED ", _few(unwatched, len(unwatched) <= _MOST_NAMES), "magenta")
+        yield from _wrapped("UNWATCHED ", few(unwatched, _MOST_NAMES), "magenta")
     remarks = [f"{row.chiller}: {remark}" for row, _ in pairs for remark in row.remarks]
     yield from _capped("Notice   ", remarks, _MOST_ALARM_LINES, "cyan")
     recent = energy.summed([each.recent for each in chillers if each.recent])
     if recent and recent.kwh is not None:
         yield from _period(f"{energy.RECENT_DAYS} days  ", recent, tariff)
-    wasteful = (f"{c.id}\xa0{_wasting(c.energy)}" for c in chillers if c.wasteful and c.energy)
-    yield from _wrapped("Wasteful ", "; ".join(wasteful), "yellow")
+    wastes = [f"{row.chiller}: {tell_rate(row)}" for row, _ in pairs if row.kwh_a_year]
+    yield from _capped("Waste    ", wastes, _MOST_ALARM_LINES, "yellow")
     yield "`chillwatch status CHILLER` tells more."
 
 
@@ -216,8 +200,6 @@ def _alarm_lines(chillers: Sequence[ChillerSummary]) -> Iterator[str]:
         what = _what(alarm) + (f", severity {alarm.severity.mean}" if alarm.severity else "")
         if later := alarm.severity and alarm.severity.in_a_month:
             what += f" ({later.mean} in a month)"
-        if (waste := alarm.waste) and waste.kwh_a_year > 0:
-            what += f", {energy.tell_rate(waste)}"
         name = plain(f"{chiller.id} {chiller.name or ''}", _MOST_NAME)
         rows.append((name, alarm.alarm, what, _handling(alarm)))
     yield from aligned(rows)

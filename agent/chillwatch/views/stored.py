@@ -1,6 +1,7 @@
 """A chiller's history from its gateway's database. Nothing is judged again."""
 
 import time
+from collections import Counter
 from pathlib import Path
 
 import msgspec
@@ -11,12 +12,14 @@ from chillwatch.core.baseline.stored import Baseline
 from chillwatch.core.diagnosis.model import Model
 from chillwatch.core.migrations.opening import open_baseline
 from chillwatch.core.records import VERDICTS
+from chillwatch.core.series import Floats
 from chillwatch.store.history import Past
-from chillwatch.store.reader import read_baselines, read_days, read_log, unix_time
-from chillwatch.store.records import ChillerState, Snapshot
+from chillwatch.store.reader import Overview, read_baselines, read_days, read_log, unix_time
+from chillwatch.store.records import ChillerState
 from chillwatch.store.schema import visit
 from chillwatch.views.audits import Audit, stored_audit
-from chillwatch.views.bins import Bins, Floats
+from chillwatch.views.bins import Bins
+from chillwatch.views.energy import less, noted
 from chillwatch.views.episodes import fold
 from chillwatch.views.history import (
     NEVER_A_GAP,
@@ -27,7 +30,9 @@ from chillwatch.views.history import (
     Statuses,
     has_opinion,
 )
-from chillwatch.views.times import Calendar
+from chillwatch.views.standing import Seen, Standing, standing, standing_now
+from chillwatch.views.times import LOCAL, Calendar
+from chillwatch.views.wording import DAY
 
 _ORIGINS = {
     "file": "Loaded from a file",
@@ -38,19 +43,24 @@ _ORIGINS = {
 }
 
 
+def own_standing(overview: Overview, state: ChillerState) -> Standing:
+    gateway, interval = overview.snapshot.gateway, overview.snapshot.status.poll_interval
+    row = standing_now(gateway, state.id, state.assessment, overview.running, interval)
+    row.name = state.machine.name
+    return row
+
+
 def stored_history(
     place: Path,
-    snapshot: Snapshot,
+    overview: Overview,
     state: ChillerState,
     model: Model,
     period: tuple[float, float],
     detail: Detail,
-    *,
-    stopped: bool = False,
     audit: Audit | None = None,
 ) -> History | None:
     """None if nothing is stored of the period."""
-    (since, until), calendar = period, Calendar()
+    (since, until), calendar, snapshot = period, Calendar(), overview.snapshot
     present = state.assessment
     if present and not since <= unix_time(present.time) < until:
         present = None
@@ -65,25 +75,33 @@ def stored_history(
         if state.assessment and unix_time(state.assessment.time) >= until:
             end = min(until - 1, end + NEVER_A_GAP)
         bins = Bins(float(times[0]), float(max(end, times[-1])), detail.bins)
-        judgements = _judgements(past, rows, times, bins.width / detail.verdicts_a_bin)
-        latest = present or past.assessments(rows["sample"][-1:].tolist())[0].assessment
+        judgements = _judgements(past, rows, times, min(bins.width / detail.verdicts_a_bin, DAY))
+        opening, closing = past.assessments(rows["sample"][[0, -1]].tolist())
         samples = past.qualities(int(rows["sample"].min()), until, detail.samples)
-        sample_times, quality = _quality(samples, since, until)
         events = past.events(until, detail.events)
+    latest = present or closing.assessment
     if present and judgements and has_opinion(present):
         judgements[-1] = Judgement(bins.end, present, judgements[-1].symptoms)
+    row = standing(snapshot.gateway, state.id, Seen.of(latest))
+    row.name = state.machine.name
     first, last = calendar.date(bins.start), calendar.date(bins.end)
-    log = read_log(place, state.id)
-    entries = [each for each in log if since <= unix_time(each.time) < until]
-    noted = any(each.kind == "note" for each in entries)
-    days = read_days(place, state.id, *(() if noted else (first, last)))
+    days = read_days(place, state.id, first, last)
     if latest.energy and not present:  # its last day as far as it had come by then
-        today = latest.energy.today
-        days = [today if day.date == today.date else day for day in days]
+        days = [
+            latest.energy.today if day.date == latest.energy.today.date else day for day in days
+        ]
+    if days and (begun := opening.assessment.energy) and begun.today.date == days[0].date:
+        mid_day = since > 0 and calendar.date(since - 1) == days[0].date
+        days[0] = less(days[0], begun.today) if mid_day else days[0]
+    log = read_log(place, state.id)
+    noted_in = any(e.kind == "note" and since <= unix_time(e.time) < until for e in log)
+    every = read_days(place, state.id) if noted_in else []
+    lines = noted(log, every, state.machine, snapshot.tariff, calendar).values()
     baseline, origin = _baseline(place, state)
     return History(
-        gateway=snapshot.gateway,
-        chiller=state.id,
+        standing=own_standing(overview, state)
+        if present and until > max(time.time(), end + 1)
+        else row,
         source=f"the database of gateway {snapshot.gateway}",
         machine=state.machine,
         model=model,
@@ -94,19 +112,15 @@ def stored_history(
         calendar=calendar,
         bins=bins,
         statuses=Statuses(times, rows["status"], bins.end),
-        sample_times=sample_times,
-        quality=quality,
+        quality=_quality([why for at, why in samples if since <= unix_time(at) < until]),
         judgements=judgements,
         latest=latest,
         episodes=fold(events, latest, since),
-        days=days,
-        log=log,
-        entries=entries,
+        period_days=days,
+        log=[each for each in lines if since <= unix_time(each.entry.time) < until],
         audit=audit or stored_audit(place, state, snapshot.tariff, until),
         notes=[f"Only the latest {detail.events:,} alarm events were read."]
         * (len(events) == detail.events),
-        silent_seconds=min(until, time.time()) - bins.end,
-        stopped=stopped,
     )
 
 
@@ -123,19 +137,13 @@ def _judgements(past: Past, rows: NDArray[np.void], times: Floats, apart: float)
     ]
 
 
-def _quality(
-    samples: list[tuple[str, str | None]], since: float, until: float
-) -> tuple[Floats, Quality]:
-    timed = ((unix_time(text), reasons or "") for text, reasons in samples)
-    within, quality = sorted(each for each in timed if since <= each[0] < until), Quality()
-    for index, (_, reasons) in enumerate(within):
-        if reasons:
-            quality.add(index, msgspec.json.decode(reasons, type=dict[str, str]))
-    return np.array([wall for wall, _ in within]), quality
+def _quality(samples: list[str | None]) -> Quality:
+    reasons = (msgspec.json.decode(each, type=dict[str, str]) for each in samples if each)
+    return Quality(len(samples), Counter(pair for each in reasons for pair in each.items()))
 
 
 def _baseline(place: Path, state: ChillerState) -> tuple[Baseline | None, str]:
     for stored in read_baselines(place, state.id, state.baseline) if state.baseline else ():
-        origin = f"{_ORIGINS[stored.origin]} on {stored.created[:10]}, and the one in use now"
-        return open_baseline(stored.content), origin
+        origin = f"{_ORIGINS[stored.origin]} on {LOCAL.when(stored.created, clock=False)}"
+        return open_baseline(stored.content), f"{origin}, and the one in use now"
     return None, ""

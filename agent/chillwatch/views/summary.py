@@ -6,16 +6,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from chillwatch.core.alarms.messages import sentence
-from chillwatch.core.records import (
-    ActiveAlarm,
-    AlarmEvent,
-    Candidate,
-    Day,
-    Energy,
-    Severity,
-    Shelf,
-    Tariff,
-)
+from chillwatch.core.records import ActiveAlarm, AlarmEvent, Assessment, Day, Severity, Tariff
 from chillwatch.site import Site
 from chillwatch.store.history import Past
 from chillwatch.store.reader import read_days, read_log
@@ -32,33 +23,20 @@ class AlarmSummary(ActiveAlarm, frozen=True):
     severity: Severity | None = None
 
 
-class ChillerSummary(Struct, frozen=True, kw_only=True):
-    schema: int = 1
-    id: str
-    name: str | None
-    capacity: float | None
-    status: str = NOT_POLLED
-    time: str | None = None
-    candidates: tuple[Candidate, ...] = ()
-    uncertainty: float | None = None
-    severity: Severity | None = None
+class ChillerSummary(Assessment, frozen=True, kw_only=True):
+    """Before a first poll, it has no time and a status of its own."""
+
+    time: str | None = None  # type: ignore[assignment]
+    status: str = NOT_POLLED  # type: ignore[assignment]
     alarms: tuple[AlarmSummary, ...]
+    id: str
+    capacity: float | None
     lacking: tuple[str, ...]
     baseline: str | None
-    learning: float | None = None
     learned_range: str | None
     running_hours: float
     outside_hours: float
-    circuits: dict[str, str] = {}
-    shelves: tuple[Shelf, ...] = ()
-    maintenance_until: str | None = None
-    unlearned: tuple[str, ...] = ()
-    accepted: tuple[str, ...] = ()
-    energy: Energy | None = None
     recent: Day | None = None  # the total of RECENT_DAYS
-    marks: tuple[Shelf, ...] = ()
-    muted_until: str | None = None
-    needs_altitude: bool = False
     wasteful: bool = False
     last_note: Noted | None = None
 
@@ -129,7 +107,8 @@ def summarise(site: Site, states: Sequence[ChillerState], notify: tuple[Waiting,
 
 
 def summarise_chiller(state: ChillerState) -> ChillerSummary:
-    assessed = structs.asdict(state.assessment) if state.assessment else {}
+    unknown: dict[str, Any] = {"candidates": (), "uncertainty": None, "severity": None}
+    assessed = structs.asdict(state.assessment) if state.assessment else unknown
     own: dict[str, Any] = {
         "id": state.id,
         "name": state.machine.name,
@@ -141,8 +120,7 @@ def summarise_chiller(state: ChillerState) -> ChillerSummary:
         "running_hours": round(state.running_seconds / 3600, 2),
         "outside_hours": round(state.outside_seconds / 3600, 2),
     }
-    shared = assessed.keys() & set(ChillerSummary.__struct_fields__)
-    return ChillerSummary(**{key: assessed[key] for key in shared} | own)
+    return ChillerSummary(**{"learning": None} | assessed | own)
 
 
 def _told(event: AlarmEvent, alarm: ActiveAlarm) -> str:

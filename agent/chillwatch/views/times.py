@@ -1,68 +1,8 @@
-"""Times as operators type and read them: on the gateway's own clock, unless they name a zone."""
+"""Times as people read them: on the gateway's own clock, or a log's."""
 
-import math
-import re
 import time
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, tzinfo
-
-from chillwatch.core.errors import InputError
-
-_SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}
-_SECONDS |= {"secs": 1, "mins": 60, "hrs": 3600}
-_AMOUNT = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([a-z]+) ?")
-_DAYS_AHEAD = {"yesterday": -1, "today": 0, "tomorrow": 1}
-
-
-def duration(text: str) -> float | None:
-    """Seconds in 90m, 8h, 1h30m or '2 days'. None for anything else."""
-    text = text.strip().casefold()
-    if not text or _AMOUNT.sub("", text):
-        return None
-    total = 0.0
-    for number, unit in _AMOUNT.findall(text):
-        sizes = [size for name, size in _SECONDS.items() if name.startswith(unit)]
-        if not sizes:
-            return None
-        total += float(number) * sizes[0]
-    return total
-
-
-def moment(text: str, option: str, *, whole_day: bool = False, zone: tzinfo | None = None) -> float:
-    """Unix time. With `whole_day`, a bare date stands for its end. `zone` defaults to local."""
-    word = text.strip().casefold()
-    if word == "now":
-        return time.time()
-    today = datetime.now().astimezone().date()
-    if re.fullmatch(r"\d\d:\d\d", word):
-        word = f"today {word}"
-    for name, days in _DAYS_AHEAD.items():
-        word = word.replace(name, str(today + timedelta(days)))
-    try:
-        # Only with the year first is a date beyond doubt.
-        parsed = datetime.fromisoformat(word.upper().replace("/", "-"))
-        parsed = parsed.replace(tzinfo=parsed.tzinfo or zone)
-        return (parsed + timedelta(whole_day and len(word) <= len("2027-03-31"))).timestamp()
-    except (ValueError, OverflowError):
-        raise InputError(
-            f"{option}: {text!r} is not a time; write it like 2027-03-31 or '2027-03-31 18:00'"
-        ) from None
-
-
-def period(since: str | None, until: str | None, zone: tzinfo | None = None) -> tuple[float, float]:
-    """A past period. Either end may also be an age, such as 14d."""
-
-    def read(text: str, option: str) -> float:
-        age = duration(text.removesuffix("ago"))
-        if age is None:
-            return moment(text, option, whole_day=option == "--until", zone=zone)
-        return max(time.time() - age, 0.0)
-
-    start = -math.inf if since is None else read(since, "--from")
-    end = math.inf if until is None else read(until, "--until")
-    if start >= end:
-        raise InputError(f"--from {since} is not before --until {until}")
-    return start, end
+from datetime import UTC, datetime, tzinfo
 
 
 def shown(when: float | str) -> str:
@@ -92,6 +32,14 @@ class Calendar:
             return f"hour {_wall(when) / 3600:.1f}"
         moment = self.moment(when)
         return f"{moment.day} {moment:%b %Y}" + f", {moment:%H:%M}" * clock
+
+    def lately(self, when: float | str) -> str:
+        """Today's times need no date."""
+        today = self.date(when) == self.date(time.time())
+        return f"{self.moment(when):%H:%M}" if today else self.when(when)
+
+
+LOCAL = Calendar()
 
 
 def _wall(when: float | str) -> float:

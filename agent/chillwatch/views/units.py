@@ -41,12 +41,15 @@ class Units:
             return (name, 1, 0) if self.us else (self.scale(stored)[0], 1 / gain, -offset / gain)
         return self.scale(symptom.unit)
 
+    def digits(self, symptom: Symptom) -> int:
+        """Those that the healthy spread warrants."""
+        return max(math.ceil(-math.log10(max(symptom.spread / self.of(symptom)[1] / 2, 0.01))), 0)
+
     def compare(self, symptom: Symptom) -> tuple[str, str]:
-        """Measured and expected, to the digit that the healthy spread warrants."""
+        """Measured and expected."""
         name, gain, offset = self.of(symptom)
-        digits = min(math.ceil(-math.log10(max(symptom.spread / gain / 2, 0.01))), 2)
         measured, expected = (
-            f"{number((value - offset) / gain, max(digits, 0))} {name}".rstrip()
+            f"{number((value - offset) / gain, self.digits(symptom))} {name}".rstrip()
             for value in (symptom.measured, symptom.expected)
         )
         return measured, expected
@@ -64,6 +67,3 @@ class Units:
 
     def capacity(self, kw: float) -> str:
         return f"{kw / KW_PER_TON:,.0f} tons" if self.us else f"{kw:,.0f} kW"
-
-    def cooling(self, kwh: float) -> str:
-        return f"{kwh / KW_PER_TON:,.0f} ton-h" if self.us else f"{kwh:,.0f} kWh"

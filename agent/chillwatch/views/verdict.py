@@ -3,17 +3,17 @@
 from collections import Counter
 
 from chillwatch.core.alarms.messages import CHECK_FIRST, moved
+from chillwatch.core.energy.use import tell_rate
 from chillwatch.core.records import VERDICTS
 from chillwatch.views import energy
 from chillwatch.views.history import History, Judgement
 from chillwatch.views.problems import COST, Card, Figure, guesses, problems
 from chillwatch.views.statuses import LOOKS
-from chillwatch.views.wording import DAY, HOUR, counted, lasting, number, percent
+from chillwatch.views.wording import DAY, HOUR, capital, counted
 
 # An all-clear lapses after this long unassessed; after a day if the chiller was merely stopped.
 LAPSE_SECONDS = 6 * HOUR
 LEAST_ASSESSED = 0.5
-SILENT_SECONDS = HOUR
 _FAR_PERCENT = 5.0  # an excess that is told even if its interval holds zero
 
 
@@ -30,20 +30,11 @@ def decide(history: History) -> list[Card]:
         cards.sort(key=lambda card: card is not unwatched)
     else:
         cards.insert(0, _without_alarm(history, judged) if judged else _unassessed(history))
-    if history.silent_seconds > SILENT_SECONDS or history.stopped:
-        _fall_silent(cards[0], history)
+    if (row := history.standing).link != "online":
+        if cards[0].tone in ("healthy", "suspect"):
+            cards[0] = Card(row.link, f"{row.state}: a fault would go unnoticed", [])
+        cards[0].sentences += [f"{capital(LOOKS[row.link].meaning)}.", f"{row.news[0]}."]
     return cards
-
-
-def _fall_silent(card: Card, history: History) -> None:
-    if history.stopped:
-        card.sentences.append("The gateway is not running, so nothing is being watched.")
-    else:
-        silence = lasting(history.silent_seconds)
-        card.sentences.append(f"The database holds nothing for the {silence} after this period.")
-    if card.tone == "healthy" and (history.stopped or history.silent_seconds > DAY):
-        card.tone = "unassessed"
-        card.headline = f"No fault found up to {history.calendar.when(history.bins.end)}"
 
 
 def _unassessed(history: History) -> Card:
@@ -55,7 +46,8 @@ def _unassessed(history: History) -> Card:
     if history.why_unjudged:
         card.sentences.append(history.why_unjudged)
     elif history.latest and history.latest.learning is not None:
-        card.sentences.append(f"Learning is {percent(history.latest.learning)} done.")
+        card.tone, card.headline = "learning", "Learning: no fault is watched for yet"
+        card.sentences = [f"{history.standing.note}."]
     return card
 
 
@@ -88,38 +80,29 @@ def _without_alarm(history: History, judged: Judgement) -> Card:
     else:
         sentence = f"When last assessed ({when}), the chiller matched its healthy baseline."
         card = Card("healthy", found, [sentence])
-    _weigh_power(card, history, explained=earlier > 0)
+    _weigh_power(card, history)
     if earlier:
         card.sentences.append(f"{counted(earlier, 'alarm')} on its health cleared in this period.")
     return card
 
 
-def _weigh_power(card: Card, history: History, *, explained: bool) -> None:
+def _weigh_power(card: Card, history: History) -> None:
     """Waste is told even where no alarm has named its cause."""
     now, whole = history.latest and history.latest.energy, energy.summed(history.period_days)
-    present = now.present_percent if now else None
-    # An alarm that has cleared tells its own waste, and a service its saving.
-    past = not explained and all(each.kind != "note" for each in history.entries)
-    if now and present is not None and (now.wasteful or present >= _FAR_PERCENT):
-        verb, percent_more = "is using" if now.wasteful else "may be using", present
-        card.advice = CHECK_FIRST["excess_power"]
+    present = now.present_percent or 0 if now else 0
+    if now and now.wasteful:
+        said = card.tone != "healthy"
+        card.sentences = [f"{card.headline}.", *card.sentences] if said else ["No fault is named."]
+        card.tone, card.advice = "wasteful", CHECK_FIRST["excess_power"]
+        card.headline = f"It is using {present:.0f}% more power than when it was healthy"
         if now.waste:
-            card.figures.append(Figure(COST, energy.tell_rate(now.waste), "if it is not repaired"))
-    elif past and whole and (energy.is_wasteful(whole) or energy.is_high(whole, _FAR_PERCENT)):
-        verb = "used" if energy.is_wasteful(whole) else "may have used"
-        percent_more = whole.excess_percent or 0
-        card.figures.append(Figure("In this period", energy.tell_excess(whole, history.tariff)))
-    else:
-        return
-    card.sentences = (
-        ["No fault has been named."]
-        if card.tone == "healthy"
-        else [f"{card.headline}.", *card.sentences]
-    )
-    if present is not None and not card.advice:
-        card.sentences.append(f"At present the excess is {number(present, 1, signed=True)}%.")
-    card.tone = "wasteful"
-    card.headline = f"It {verb} {percent_more:.0f}% more power than when it was healthy"
+            card.figures.append(Figure(COST, tell_rate(history.standing), "if it is not repaired"))
+    elif present >= _FAR_PERCENT:
+        card.sentences.append(f"It may be using {present:.0f}% more power, but that is not sure.")
+    elif whole and energy.is_wasteful(whole):
+        card.sentences.append(
+            f"Over the whole period it used {whole.excess_percent:.0f}% more power."
+        )
 
 
 def _has_lapsed(history: History, judged: Judgement) -> bool:

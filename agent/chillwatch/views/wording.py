@@ -31,6 +31,10 @@ def listed(words: Sequence[str], last: str = "and") -> str:
     return f" {last} ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
+def few(words: Sequence[str], most: int = 3) -> str:
+    return listed([*words[:most], *[f"{len(words) - most} more"] * (len(words) > most)])
+
+
 def percent(share: float) -> str:
     """Only all is 100%, and only none is 0%."""
     if 0 < share < 0.01:

@@ -5,9 +5,12 @@ from werkzeug.exceptions import HTTPException
 
 from chillwatch.core.errors import InputError
 from chillwatch.views.page import POLICY
+from chillwatch.views.wording import capital, plain
 from chillwatch.web.access import Access
-from chillwatch.web.pages import Choice, Pages
+from chillwatch.web.choice import Choice
+from chillwatch.web.pages import DAMAGED, Pages
 
+_MOST_WAYS = 40
 _HEADERS = {
     "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -17,20 +20,8 @@ _HEADERS = {
 
 
 def _choice() -> Choice:
-    asked, usual = request.args, Choice()
-    choice = Choice(
-        request.path,
-        asked.get("units", usual.units).lower(),
-        asked.get("period", usual.period),
-        (asked.get("from") or None, asked.get("until") or None),
-    )
-    if choice.units not in ("si", "us"):
-        abort(400, "units must be si or us")
-    try:
-        choice.span(0)
-    except InputError as error:
-        abort(400, str(error).replace("--", ""))
-    return choice
+    choice, mistake = Choice.of(request.path, request.args)
+    return abort(400, f"{capital(mistake)}.") if mistake else choice
 
 
 def make_app(pages: Pages, access: Access) -> Flask:
@@ -58,16 +49,29 @@ def make_app(pages: Pages, access: Access) -> Flask:
         return pages.plant(_choice())
 
     @app.get("/chiller/<name>")
-    def chiller(name: str) -> str:
-        return pages.chiller(name, _choice()) or abort(404, "There is no such chiller.")
+    def chiller(name: str) -> tuple[str, int]:
+        choice = _choice()
+        if found := pages.chiller(name, choice):
+            return found, 200
+        ways = [(each, choice.link(f"/chiller/{each}")) for each in pages.names()[:_MOST_WAYS]]
+        text = f"This gateway has no chiller called {plain(name, 64)!r}. It has these:"
+        return pages.error(choice, "No such chiller", text, ways), 404
 
     @app.errorhandler(HTTPException)
     def mistaken(error: HTTPException) -> tuple[str, int]:
-        return pages.error(Choice(), error.name, error.description or ""), error.code or 500
+        choice, heading, text = Choice.of(request.path, request.args)[0], error.name, ""
+        ways = []
+        if error.code == 400:
+            heading, text = "The address has a mistake", error.description or ""
+            ways.append(("Show the page without it", choice.link()))
+        elif error.code == 404:
+            heading, text = "No such page", "There is the list, and a page for each chiller."
+        return pages.error(choice, heading, text, ways), error.code or 500
 
     @app.errorhandler(InputError)
-    def unreadable(error: InputError) -> tuple[str, int]:
-        return pages.error(Choice(), "The database cannot be read", str(error)), 503
+    def unreadable(_: InputError) -> tuple[str, int]:
+        choice = Choice.of(request.path, request.args)[0]
+        return pages.error(choice, "Nothing can be shown", f"{DAMAGED}."), 503
 
     return app
 

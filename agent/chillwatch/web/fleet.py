@@ -5,18 +5,17 @@ import threading
 from chillwatch.core.errors import InputError
 from chillwatch.publish.listener import Listener
 from chillwatch.publish.settings import MqttSettings, load_access
-from chillwatch.views.board import Board, GatewayRow
-from chillwatch.views.standing import Standing
+from chillwatch.views.board import Board
 
 
 class Fleet:
     """The page goes on without it if the broker cannot be reached."""
 
-    def __init__(self, settings: MqttSettings, own: str, stale_seconds: float) -> None:
-        self._board, self._own = Board(settings.topic_prefix, stale_seconds), own
+    def __init__(self, settings: MqttSettings) -> None:
+        self.board = Board(settings.topic_prefix)
         self._listener, self._refusal = None, None
         try:
-            self._listener = Listener(load_access(settings), self._board.topics, self._board.take)
+            self._listener = Listener(load_access(settings), self.board.topics, self.board.take)
         except InputError as error:
             self._refusal = str(error)
         else:
@@ -29,16 +28,3 @@ class Fleet:
     @property
     def trouble(self) -> str | None:
         return self._listener.trouble if self._listener else self._refusal
-
-    def chillers(self) -> list[Standing]:
-        rows = [row for row in self._board.chillers() if row.gateway != self._own]
-        for row in rows if self.trouble else ():
-            row.link = "stale"
-            row.worsen("stale")
-        return rows
-
-    def gateways(self) -> list[GatewayRow]:
-        rows = [row for row in self._board.gateways() if row.gateway != self._own]
-        for row in rows if self.trouble else ():
-            row.link = "stale"
-        return rows

@@ -1,157 +1,166 @@
 """The plant's page and each chiller's, from the gateway's database."""
 
-import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import lru_cache
-from urllib.parse import quote, urlencode
 
 from chillwatch.config import Config
 from chillwatch.core.audit.operation import Finding
 from chillwatch.core.errors import InputError
 from chillwatch.model.bundle import load_bundle
-from chillwatch.store.reader import Overview, read_overview, unix_time
-from chillwatch.views import page, plant
-from chillwatch.views.audits import Audit, gateway_audits
-from chillwatch.views.board import stale_after
+from chillwatch.store.reader import Overview, read_days, read_overview, unix_time
+from chillwatch.store.records import ChillerState
+from chillwatch.store.schema import DATABASE_NAME
+from chillwatch.views import energy, page
+from chillwatch.views.audits import Audit, gateway_audits, stored_audit
 from chillwatch.views.history import PAGE_DETAIL
-from chillwatch.views.stored import stored_history
-from chillwatch.views.times import Calendar, duration, moment, period, shown
+from chillwatch.views.plant import Line
+from chillwatch.views.standing import Link, standing
+from chillwatch.views.stored import own_standing, stored_history
+from chillwatch.views.times import LOCAL
 from chillwatch.views.units import Units
-from chillwatch.views.wording import DAY, HOUR
+from chillwatch.views.wording import HOUR
+from chillwatch.web.choice import PERIODS, Choice
 from chillwatch.web.fleet import Fleet
 
 REFRESH_SECONDS = 60
-PERIODS = ("24h", "7d", "30d", "90d", "365d", "all")
-_KEPT_PAGES = 16
+DAMAGED = "The gateway's database cannot be read. `chillwatch status` on the gateway says why"
+_KEPT_PAGES = 8
 
-
-@dataclass(frozen=True)
-class Choice:
-    """What a visitor has chosen. Every link carries it on."""
-
-    path: str = "/"
-    units: str = "si"
-    period: str = "30d"
-    dates: tuple[str | None, str | None] = (None, None)
-
-    def link(self, path: str | None = None, **changes: str) -> str:
-        query = {"units": self.units, "period": self.period} | changes
-        if not path and "period" not in changes:
-            query |= {k: v for k, v in zip(("from", "until"), self.dates, strict=True) if v}
-        return f"{quote(path or self.path)}?{urlencode(query)}"
-
-    def span(self, last_news: float) -> tuple[float, float]:
-        """Raises InputError. A period ends at the last news, so that it is never empty."""
-        if any(self.dates):
-            return period(*self.dates)
-        seconds = math.inf if self.period == "all" else duration(self.period)
-        if not seconds:
-            raise InputError(f"the period must be like {', '.join(PERIODS)}")
-        since = max(last_news - seconds, 0)
-        if since and seconds > DAY:  # whole days, as energy is counted in them
-            since = moment(Calendar().date(since), "period", whole_day=True)
-        return since, math.inf
+Audits = tuple[dict[str, Audit], list[Finding]]
 
 
 class Pages:
     def __init__(self, config: Config, fleet: Fleet | None) -> None:
-        self._settings, self._fleet = config.gateway, fleet
+        self._settings, self._fleet, self._place = config.gateway, fleet, config.gateway.state_dir
         self._model = load_bundle(config.gateway.model)
-        self._ids = {chiller.id for chiller in config.chillers}
+        self._configured = [chiller.id for chiller in config.chillers]
         # One thread draws them, which bounds the memory, and once for all who ask for it.
         self._drawing, self._auditing = ThreadPoolExecutor(1), threading.Lock()
-        self._audited: tuple[object, tuple[dict[str, Audit], list[Finding]]] = None, ({}, [])
         self._drawn: Callable[..., str] = lru_cache(_KEPT_PAGES)(self._draw_chiller)
+        self._audited: tuple[object, Audits] = None, ({}, [])
 
     def _render(self, template: str, choice: Choice, **values: object) -> str:
-        return page.render(
-            template,
-            gateway=self._settings.id,
-            refresh=REFRESH_SECONDS,
-            link=choice.link,
-            units=Units(us=choice.units == "us"),
-            **values,
-        )
+        usual = {"gateway": self._settings.id, "choice": choice, "link": choice.link}
+        return page.render(template, Units(us=choice.units == "us"), **usual | values)
 
-    def _audits(self, overview: Overview) -> tuple[dict[str, Audit], list[Finding]]:
-        """Worked out anew once the clock or the gateway's has passed the hour."""
+    def error(
+        self, choice: Choice, heading: str, text: str, ways: Iterable[tuple[str, str]] = ()
+    ) -> str:
+        return self._render("web_error.html", choice, heading=heading, text=text, ways=ways)
+
+    @staticmethod
+    def _audit_key(overview: Overview) -> object:
+        """Findings change once the clock or the gateway's has passed the hour."""
         hours = overview.snapshot.status.time[:13], time.time() // HOUR
-        key = (
-            hours,
-            [(each.id, each.machine) for each in overview.chillers],
-            overview.snapshot.tariff,
-        )
+        return hours, [(s.id, s.machine) for s in overview.chillers], overview.snapshot.tariff
+
+    def _audits(self, overview: Overview) -> Audits:
         with self._auditing:
-            if key != self._audited[0]:
-                self._audited = key, gateway_audits(self._settings.state_dir, overview)
+            if (key := self._audit_key(overview)) != self._audited[0]:
+                self._audited = key, gateway_audits(self._place, overview)
             return self._audited[1]
 
-    def error(self, choice: Choice, heading: str, text: str) -> str:
-        return self._render("web_error.html", choice, heading=heading, text=text)
+    def _own_lines(self, overview: Overview, choice: Choice) -> Iterator[Line]:
+        audits, _ = self._audits(overview)
+        for state in overview.chillers:
+            seen, link = state.assessment, choice.link(f"/chiller/{state.id}")
+            days = read_days(self._place, state.id, energy.recent_from(seen.time)) if seen else []
+            row = own_standing(overview, state)
+            yield Line(row, link, "", state.machine.capacity, days, audits[state.id])
 
     def plant(self, choice: Choice) -> str:
-        settings, fleet, lines = self._settings, self._fleet, []
-        together: list[Finding] = []
+        gateway, together, as_of = self._settings.id, list[Finding](), ""
         try:
-            overview = read_overview(settings.state_dir)
-        except InputError as error:
-            troubles = [f"Nothing is being watched: {error}"]
-            lines = [plant.unpolled(settings.id, name) for name in self._ids]
+            overview = read_overview(self._place)
+            lines, together = list(self._own_lines(overview, choice)), self._audits(overview)[1]
+        except InputError:
+            begun = (self._place / DATABASE_NAME).exists()
+            link: Link = "unreadable" if begun else "online"
+            lines = [Line(standing(gateway, name, None, link)) for name in self._configured]
+            troubles = [DAMAGED if begun else "The gateway has never run, so nothing is watched"]
         else:
-            troubles = list(overview.snapshot.status.problems)
-            if not overview.running:
-                troubles = [f"Gateway {settings.id} is not running, so nothing is being watched."]
-            stale = stale_after(settings.poll_interval)
-            audits, together = self._audits(overview)
-            for state in overview.chillers:
-                link = choice.link(f"/chiller/{state.id}")
-                lines.append(
-                    plant.stored_line(
-                        settings.state_dir, overview, state, stale, link, audits[state.id]
-                    )
-                )
-        if fleet:
-            lines += map(plant.Line, fleet.chillers())
+            gateway, troubles = overview.snapshot.gateway, _troubles(overview, lines)
+            as_of = LOCAL.when(_last_news(overview)) + f" {time.strftime('%Z')}"
+        own, gateways = {self._settings.id, gateway}, []
+        if fleet := self._fleet:
+            deaf = bool(fleet.trouble)
+            lines += (Line(r) for r in fleet.board.chillers(deaf=deaf) if r.gateway not in own)
+            gateways = [r for r in fleet.board.gateways(deaf=deaf) if r.gateway not in own]
+            if deaf and gateways:
+                troubles.insert(0, "The broker cannot be reached, so other gateways are not heard")
+        shown = [line for line in lines if choice.show in ("", line.standing.group)]
+        shown.sort(
+            key=lambda line: tuple(line.standing.by_name) if choice.sort else line.standing.place
+        )
         return self._render(
             "web_plant.html",
             choice,
-            now=shown(time.time()),
+            gateway=gateway,
+            refresh=REFRESH_SECONDS,
+            as_of=as_of,
             troubles=troubles,
             together=together,
-            lines=plant.ranked(lines),
-            gateways=fleet and fleet.gateways(),
-            broker_trouble=fleet and fleet.trouble,
+            lines=lines,
+            shown=shown,
+            gateways=gateways,
         )
+
+    def names(self) -> list[str]:
+        return [each.id for each in read_overview(self._place).chillers]
 
     def chiller(self, name: str, choice: Choice) -> str | None:
         """None if there is no such chiller. It is drawn anew on any news, and once a minute."""
-        overview = read_overview(self._settings.state_dir)
+        overview = read_overview(self._place)
         state = next((each for each in overview.chillers if each.id == name), None)
         if state is None:
             return None
-        status = state.assessment and state.assessment.status
-        news = state.revision, status, overview.running, time.time() // REFRESH_SECONDS
-        return self._drawing.submit(self._drawn, name, choice, news).result()
+        news = state.revision, own_standing(overview, state).worst, time.time() // REFRESH_SECONDS
+        return self._drawing.submit(self._drawn, name, choice, (*news, overview.running)).result()
+
+    def _audit(self, overview: Overview, state: ChillerState) -> Audit:
+        key, (audits, _) = self._audited
+        if key == self._audit_key(overview):
+            return audits[state.id]
+        return stored_audit(self._place, state, overview.snapshot.tariff)
 
     def _draw_chiller(self, name: str, choice: Choice, _news: object) -> str:
-        place = self._settings.state_dir
-        overview = read_overview(place)
+        overview, units = read_overview(self._place), Units(us=choice.units == "us")
         state = next(each for each in overview.chillers if each.id == name)
-        span = choice.span(unix_time(state.assessment.time) if state.assessment else 0)
-        stopped = not overview.running and span[1] > time.time()
+        last_news = unix_time(state.assessment.time) if state.assessment else 0
+        past = (span := choice.span(last_news))[1] <= last_news
+        audit = None if past else self._audit(overview, state)
         history = stored_history(
-            place, overview.snapshot, state, self._model, span, PAGE_DETAIL, stopped=stopped
+            self._place, overview, state, self._model, span, PAGE_DETAIL, audit
         )
+        undated = replace(choice, since="", until="").link().partition("?")[2]
+
+        def link(first: str, last: str) -> str:
+            return f"?from={first}&until={last}&{undated}"
+
         return self._render(
             "web_chiller.html",
             choice,
+            gateway=overview.snapshot.gateway,
             title=state.machine.name or name,
-            html=history and page.sheet(history, Units(us=choice.units == "us")).html,
+            html=history and page.sheet(history, units, link=link).html,
             periods=PERIODS,
-            period=None if any(choice.dates) else choice.period,
-            dates=choice.dates,
+            past=past,
         )
+
+
+def _last_news(overview: Overview) -> float:
+    times = (unix_time(each.assessment.time) for each in overview.chillers if each.assessment)
+    return max(times, default=unix_time(overview.snapshot.status.time))
+
+
+def _troubles(overview: Overview, lines: list[Line]) -> list[str]:
+    gateway, since = overview.snapshot.gateway, LOCAL.lately(_last_news(overview))
+    if not overview.running:
+        return [f"Gateway {gateway} is not running. Nothing has been watched since {since}"]
+    if lines and all(line.standing.link == "stale" for line in lines):
+        return [f"Gateway {gateway} seems to be frozen. It has recorded nothing since {since}"]
+    return list(overview.snapshot.status.problems)

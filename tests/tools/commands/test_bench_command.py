@@ -6,6 +6,7 @@ import sys
 import pytest
 from click.testing import CliRunner
 
+from chillwatch.cli import main as gateway
 from chillwatch.core.errors import InputError
 from chillwatch_tools.bench import fuzz
 from chillwatch_tools.bench.figures import never
@@ -27,6 +28,12 @@ def test_no_help_imports_a_heavy_library(package):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.count("Usage:") > 5
+
+
+def test_the_help_lists_every_command_once_by_its_task():
+    for group in (main, gateway):
+        assert sorted(" ".join(group.tasks.values()).split()) == group.list_commands(None)
+    assert CliRunner().invoke(main, ["--help"]).stdout.split("\n\n")[-1].startswith("Models and")
 
 
 @pytest.mark.parametrize("suite", [*GROUPS["all"], *GROUPS["proof"]])

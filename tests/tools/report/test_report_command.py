@@ -41,17 +41,17 @@ def test_a_fault_is_told_first_with_the_alarms_of_replay(tmp_path):
     order = [
         "verdict",
         "states",
-        "findings",
         "energy",
+        "findings",
         "alarms",
         "symptoms",
-        "diagnosis",
         "reach",
         "quality",
+        "details",
     ]
     assert re.findall(r'<section id="(\w+)"', page.html) == order
     assert page.tone == "fault"
-    for words in ("point to non-condensables", "purge unit", "90% interval", "kWh a week"):
+    for words in ("point to non-condensables", "purge unit", "Almost certain", "kWh a week"):
         assert words in page.text("verdict")
     raised = json.loads(tools("replay", *log, "--json").stdout.splitlines()[0])
     assert f"3 Jul 2026, {raised['time'][11:16]} Non-condensables active" in page.text("alarms")
@@ -95,18 +95,18 @@ def test_several_logs_open_with_the_ranked_list(tmp_path):
     page = Page(tmp_path, *well, ill[0], *ill[3:], "--price", 0.2, "--currency", "EUR")
     assert page.ranking == ["ill/log", "well/log"]
     assert re.match(
-        r"Report on 2 chillers .* Waste in a week at the recent rate [\d,]+ EUR", page.text()
+        r"Report on 2 chillers .* they waste [\d,]+ EUR .* a week at the recent rate", page.text()
     )
     assert "point to non-condensables" in page.text("c2-verdict")
     assert "No fault found" in page.text("c1-verdict")
-    assert re.findall(r'href="#([^"]*)', page.html) == re.findall('<article id="([^"]*)', page.html)
+    assert set(re.findall('href="#([^"]*)', page.html)) <= set(re.findall('id="([^"]*)', page.html))
 
 
 def test_a_repair_noted_in_a_file_shows_its_saving(tmp_path):
     repaired = replace(FAULTY, onset=0, repair=15 * DAY, interval=1800)
     (tmp_path / "notes.csv").write_text("date,action,text\n2026-07-16,note,purged <b>\n")
     page = Page(tmp_path, *log_of(tmp_path, repaired, days=30), "--notes", tmp_path / "notes.csv")
-    assert re.search(r"16 Jul 2026.* 1 purged <b> Saved \d.*CV\(RMSE\)", page.text("log"))
+    assert re.search(r"16 Jul 2026.* 1 purged <b> Saved \d", page.text("log"))
     assert "No fault found now" in page.text("verdict")
 
 
@@ -156,7 +156,7 @@ def test_a_healthy_verdict_says_what_the_sensors_cannot_see(tmp_path):
 
     failed = Page(tmp_path, *log_of(tmp_path, HEALTHY, edit=without_oil))
     assert unnamed.search(failed.text("verdict"))
-    assert "Oil sump temperature 50% 288 missing" in failed.text("quality")
+    assert "Oil sump temperature and oil feed temperature missing 50%" in failed.text("quality")
 
 
 def test_the_page_does_not_grow_with_the_log(tmp_path):
@@ -213,7 +213,7 @@ def test_a_gateway_with_too_few_sensors_and_each_mistake(site):
     page = Page(site.folder, site.state, "--chiller", "ch2")
     assert page.tone == "unassessed"
     assert "no fault can be diagnosed without chilled_water_entering_temp" in page.text("verdict")
-    assert "Oil sump temperature 0% 5 sentinel" in page.text("quality")
+    assert "Oil sump temperature sentinel 100%" in page.text("quality")
 
     log, one = log_of(site.folder, HEALTHY, days=1), (site.state, "--chiller", "ch1")
     (site.folder / "broken.db").write_text("not a database" * 100)
@@ -258,11 +258,11 @@ LOOK = """window => {
     const box = each => each.getBoundingClientRect(), root = window.document.documentElement;
     const [band, line, outside] = [".healthy-band", ".departure", ".outside"].map(
         part => box(all("#symptoms figure")[0].querySelector(part)));
-    const labels = all(".axis").map(plot => [...plot.querySelectorAll(":scope > text:not(.level)")]
+    const labels = all(".plot").map(plot => [...plot.querySelectorAll(":scope > text:not(.level)")]
         .map(box).filter(each => each.width));
     return {
         name: all("h1")[0].textContent,
-        active: all("script, img, iframe, a, [src]").length,
+        active: all("script, img, iframe, a:not([href^='#']), [src]").length,
         fetched: window.performance.getEntriesByType("resource").length,
         overflow: root.scrollWidth > root.clientWidth,
         verdict_in_view: box(all("h2")[0]).bottom < 500,

@@ -20,7 +20,7 @@ def baseline(
     from chillwatch.core.monitor import Monitor
     from chillwatch.model.bundle import load_bundle
     from chillwatch.shipped import default_bundle
-    from chillwatch.views.times import period
+    from chillwatch.typed_times import period
     from chillwatch_tools.judge import CHILLER, monitor_for, open_log, replay
     from chillwatch_tools.tally import Tally
 

@@ -6,9 +6,9 @@ from collections import defaultdict
 import click
 import msgspec
 
+from chillwatch.core.energy.use import tell_rate
 from chillwatch.core.records import VERDICTS, AlarmEvent, Assessment, Candidate, Status
 from chillwatch.store.records import LoggedSample
-from chillwatch.views.energy import tell_rate
 from chillwatch.views.wording import counted, in_circuit
 
 WIDTH = 100

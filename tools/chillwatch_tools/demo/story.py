@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from chillwatch.core.alarms.actions import Note
 from chillwatch.core.energy.savings import services
+from chillwatch.core.energy.use import tell_rate
 from chillwatch.core.records import Fault, Tariff
 from chillwatch.store.reader import read_days, read_log
 from chillwatch.store.requests import Request
-from chillwatch.views.energy import tell_rate
 from chillwatch.views.times import Calendar
 from chillwatch_tools.simulate.scenario import DAY, Scenario
 from chillwatch_tools.simulate.server import Recording

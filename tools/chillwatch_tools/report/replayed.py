@@ -1,5 +1,6 @@
 """A chiller's history from a trend log."""
 
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -7,12 +8,12 @@ import numpy as np
 
 from chillwatch.core.diagnosis.model import Model
 from chillwatch.core.errors import InputError
-from chillwatch.core.intake.intake import reasons_of
-from chillwatch.core.intake.quality import CODE
+from chillwatch.core.intake.quality import CODE, REASONS
 from chillwatch.core.records import STATUSES, AlarmEvent, Entry
 from chillwatch.store.reader import unix_time
 from chillwatch.views.audits import audit
 from chillwatch.views.bins import Bins
+from chillwatch.views.energy import noted
 from chillwatch.views.episodes import fold
 from chillwatch.views.history import (
     REPORT_DETAIL,
@@ -22,6 +23,7 @@ from chillwatch.views.history import (
     Statuses,
     has_opinion,
 )
+from chillwatch.views.standing import Seen, standing
 from chillwatch.views.times import Calendar
 from chillwatch.views.wording import DAY
 from chillwatch_tools.judge import Dated, monitor_for, replay
@@ -49,8 +51,8 @@ def replayed_history(
     bins = Bins(*within.ends, REPORT_DETAIL.bins)
     count = REPORT_DETAIL.bins * REPORT_DETAIL.verdicts_a_bin
     moments = np.linspace(bins.start, within.ends[1], count)
-    monitor, tally, quality = monitor_for(log, model, baseline), Tally(), Quality()
-    walls, codes, seen = [], [], 0
+    monitor, tally = monitor_for(log, model, baseline), Tally()
+    walls, codes, refusals = [], [], Counter[tuple[str, str]]()
     events, entries, judgements = list[AlarmEvent](), list[Entry](), list[Judgement]()
     for block, judged in replay(monitor, rows.blocks(), actions, moments):
         tally.add(monitor, block, judged)
@@ -58,19 +60,22 @@ def replayed_history(
         entries += judged.entries
         first = int(np.searchsorted(block.wall, since))
         refused = judged.codes[first:] * (judged.codes[first:] < CODE["too_old"])
-        for row in np.flatnonzero(refused.any(axis=1)).tolist():
-            quality.add(seen + row, reasons_of(log.signals, refused[row], {}))
+        for signal, column in zip(log.signals, refused.T, strict=True):
+            counts = np.bincount(column).tolist()[1:]
+            refusals += Counter({(signal, REASONS[code]): n for code, n in enumerate(counts, 1)})
         walls.append(block.wall[first:].copy())
         codes.append(judged.statuses[first:])
-        seen += len(refused)
         found = (each for each in judged.snapshots if has_opinion(each.assessment))
         judgements += [Judgement(float(block.wall[row]), told, own) for row, told, own in found]
     times, statuses = np.concatenate(walls), np.array(STATUSES, "S16")[np.concatenate(codes)]
     entries.sort(key=lambda each: unix_time(each.time))
     file_name = path.resolve().name
+    calendar = Calendar(log.zone, elapsed=abs(bins.end) < _ELAPSED_SECONDS)
+    days = [tally.days[date] for date in sorted(tally.days)]
+    lines = noted(entries, days, monitor.machine, log.tariff, calendar).values()
+    seen = Seen.of(tally.assessment)
     return History(
-        gateway="",
-        chiller=name or path.resolve().stem,
+        standing=standing("", name or path.resolve().stem, seen, calendar=calendar),
         source=f"trend log {file_name}",
         machine=monitor.machine,
         model=model,
@@ -82,17 +87,15 @@ def replayed_history(
             else "Learned from the start of this log, which is taken to be healthy"
         ),
         tariff=log.tariff,
-        calendar=Calendar(log.zone, elapsed=abs(bins.end) < _ELAPSED_SECONDS),
+        calendar=calendar,
         bins=bins,
         statuses=Statuses(times, statuses, bins.end),
-        sample_times=times,
-        quality=quality,
+        quality=Quality(len(times), refusals),
         judgements=judgements,
         latest=tally.assessment,
         episodes=fold(events, tally.assessment, since),
-        days=[tally.days[date] for date in sorted(tally.days)],
-        log=entries,
-        entries=[each for each in entries if unix_time(each.time) >= since],
+        period_days=[day for day in days if day.date >= calendar.date(bins.start)],
+        log=[each for each in lines if unix_time(each.entry.time) >= since],
         audit=audit(monitor.machine, tally.hours(monitor), log.zone, log.tariff, since),
         notes=[note.replace(str(path), file_name, 1) for note in log.notes[:_MOST_NOTES]],
         why_unjudged=tally.why_unjudged(monitor),

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
 
+from msgspec import structs
+
 from chillwatch.config import load_config
 from chillwatch.core.errors import InputError
 from chillwatch.model.bundle import load_bundle
@@ -15,10 +17,10 @@ from chillwatch.naming import chiller_named
 from chillwatch.shipped import default_bundle
 from chillwatch.store.reader import read_chillers, read_overview, unix_time
 from chillwatch.store.schema import DATABASE_NAME
+from chillwatch.typed_times import period
 from chillwatch.views.history import REPORT_DETAIL, History
 from chillwatch.views.page import Sheet, report, sheet, unpolled
 from chillwatch.views.stored import stored_history
-from chillwatch.views.times import period
 from chillwatch.views.units import Units
 
 Dates = tuple[str | None, str | None]  # --from and --until, as they were typed
@@ -56,12 +58,14 @@ class Stored:
     live: bool = True  # whether to say how old its last news is by this computer's clock
 
     def history(self, dates: Dates) -> History | None:
-        snapshot, state = read_overview(self.path).snapshot, read_chillers(self.path)[self.name]
-        since, until = period(*dates)
+        overview, state = read_overview(self.path), read_chillers(self.path)[self.name]
+        since, until = period(*dates, months=True)
         if not self.live and state.assessment:
             until = min(until, math.floor(unix_time(state.assessment.time)) + 1)
+        if self.path.is_file():  # a copy says nothing of whether its gateway runs
+            overview = structs.replace(overview, running=True)
         model = load_bundle(self.model)
-        return stored_history(self.path, snapshot, state, model, (since, until), REPORT_DETAIL)
+        return stored_history(self.path, overview, state, model, (since, until), REPORT_DETAIL)
 
 
 def is_gateway(source: Path) -> bool:

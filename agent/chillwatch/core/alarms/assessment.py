@@ -59,6 +59,7 @@ def assess(
         accepted=tuple(state.offsets.errors),
         energy=counted.energy(row, own[0] in VERDICTS, _wasted(alarms)) if counted else None,
         marks=alarms.marked(),
+        maintenance_by=state.maintenance_by,
         muted_until=rfc3339(max(muted)) if muted else None,
         needs_altitude=any(watch.scope.unplaced for watch in watches),
     )

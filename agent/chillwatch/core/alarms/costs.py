@@ -28,6 +28,10 @@ class Costs:
         """The days of a problem that is over are no present waste."""
         self._lately.restart(row, SHIFT)
 
+    def worsened(self, row: int) -> None:
+        """A problem that is worse than ever no longer costs what it did."""
+        self._lately.catch_up(row)
+
     def waste(self, problem: Problem, row: int, length: int) -> Waste | None:
         # A drifting thermometer beside a leak wastes nothing, and leaves the leak's cost as it is.
         everyone = [each for own in self._problems for each in own]

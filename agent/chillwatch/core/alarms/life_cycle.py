@@ -67,12 +67,14 @@ class Alarm(Struct):
     acknowledged: bool = False
     mark: Mark | None = None
     waste: Waste | None = None
+    by: str | None = None  # who last acted on it
 
     def listed(self, shelved_until: str | None) -> ActiveAlarm:
         detail = self.detail
         return ActiveAlarm(
             *(self.id, detail.kind, detail.fault, rfc3339(self.since), self.acknowledged),
             *(shelved_until, detail.circuit, detail.cause, self.waste, self.mark),
+            by=self.by if self.acknowledged or shelved_until else None,
         )
 
 
@@ -82,6 +84,7 @@ class Shelving(Struct):
     until: float
     size: float
     signals: tuple[str, ...] = ()
+    by: str | None = None
 
     def is_outgrown_by(self, detail: Detail) -> bool:
         if detail.kind == "data":
@@ -176,7 +179,11 @@ class Alarms:
         if until <= wall:
             raise InputError(f"the shelving would have ended at {rfc3339(until)}")
         self._shelves[key_of(alarm.detail)] = Shelving(
-            *key_of(alarm.detail), until, alarm.detail.size, alarm.detail.signals
+            *key_of(alarm.detail),
+            until,
+            alarm.detail.size,
+            alarm.detail.signals,
+            action.by if action else None,
         )
         self._move(wall, alarm, "shelve", action=action)
 
@@ -201,10 +208,12 @@ class Alarms:
                 self.marks.pop(key, None)
 
     def marked(self) -> tuple[Shelf, ...]:
-        return tuple([Shelf(*key, rfc3339(each.until)) for key, each in self.marks.items()])
+        return tuple(
+            [Shelf(*key, rfc3339(each.until), each.alarm.by) for key, each in self.marks.items()]
+        )
 
     def shelves(self) -> tuple[Shelf, ...]:
-        return tuple([Shelf(s.cause, s.circuit, rfc3339(s.until)) for s in self._shelves.values()])
+        return tuple([Shelf(*key, rfc3339(s.until), s.by) for key, s in self._shelves.items()])
 
     def active(self) -> tuple[ActiveAlarm, ...]:
         if self._active is None:
@@ -229,6 +238,7 @@ class Alarms:
         action: Action | None = None,
     ) -> None:
         detail, self._active = alarm.detail, None
+        alarm.by = action.by if action else alarm.by
         alarm.phase, state = TRANSITIONS[alarm.phase, trigger]
         if alarm.phase == "absent":
             del self._alarms[key_of(detail)]

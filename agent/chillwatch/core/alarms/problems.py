@@ -78,6 +78,7 @@ class Costing(Protocol):
     def excess_kw(self, row: int, length: int) -> float | None: ...
     def waste(self, problem: Problem, row: int, length: int) -> Waste | None: ...
     def ended(self, row: int) -> None: ...
+    def worsened(self, row: int) -> None: ...
 
 
 class Problems:
@@ -182,6 +183,8 @@ class Problems:
 
     def _review(self, problem: Problem, opinion: Opinion) -> None:
         distance, told = opinion.distance, self._alarms.detail(problem.key)
+        if distance > problem.furthest:
+            self._costs.worsened(self._row)
         problem.furthest = max(problem.furthest, distance)
         problem.distance = problem.distance or distance  # an earlier release did not keep it
         if told is None:

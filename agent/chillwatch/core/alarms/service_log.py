@@ -117,7 +117,7 @@ class ServiceLog:
             raise InputError(f"{self._chiller} is not in maintenance")
         if until is not None and until <= wall:
             raise InputError(f"the maintenance would have ended at {rfc3339(until)}")
-        self._state.maintenance_until = until
+        self._state.maintenance_until, self._state.maintenance_by = until, by if until else None
         text = "Maintenance ended." if until is None else f"In maintenance until {rfc3339(until)}."
         self.enter(wall, "maintenance", f"{text} {note}" if note else text, by)
 

@@ -31,6 +31,7 @@ class Saved(Struct):
     data: DataWatch = field(default_factory=DataWatch)
     watches: dict[str, WatchMemory] = {}
     maintenance_until: float | None = None
+    maintenance_by: str | None = None
     hour: Table = Table()  # the audit's unfinished one
 
     def encode(self) -> bytes:

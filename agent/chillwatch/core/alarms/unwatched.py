@@ -26,7 +26,7 @@ _RESTING_SHARE = 0.25  # a stop that looks like one takes this much off the time
 
 _EXTEND = "; if it is healthy, `chillwatch baseline extend --force` adds those hours"
 # What is wrong, what to check, and the readings to suspect.
-_WHY: dict[str, tuple[str, str, tuple[str, ...]]] = {
+WHY: dict[str, tuple[str, str, tuple[str, ...]]] = {
     "leaving": (
         "its leaving chilled water is outside the baseline's range",
         f"whether it holds its setpoint, as it may have lost capacity, and that sensor{_EXTEND}",
@@ -73,7 +73,7 @@ _WHY: dict[str, tuple[str, str, tuple[str, ...]]] = {
         (),
     ),
 }
-_REASONS = tuple(_WHY)
+_REASONS = tuple(WHY)
 _WATCHED, _STOPPED = -1, -2
 
 
@@ -130,7 +130,7 @@ class Unwatched(Struct):
         if told or cause == self.raised:
             return
         self._end(wall, scope, alarms, "It now goes unassessed for another reason.")
-        what, advice, readings = _WHY[reason]
+        what, advice, readings = WHY[reason]
         self.raised = cause
         detail = Detail(
             kind="data",

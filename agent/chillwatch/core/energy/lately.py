@@ -41,10 +41,16 @@ class _Since:
         sums = fading(values, hours / self._hours, last[:-1])
         self.sums = np.vstack([last, np.column_stack([sums, last[-1] + np.cumsum(hours)])])
 
-    def excess(self, at: int) -> Excess | None:
+    def _left(self, at: int) -> Floats:
         sums, bygone = self.sums[at], self._bygone
-        left = sums - bygone * math.exp((bygone[-1] - sums[-1]) / self._hours)
-        load, excess, sigma, weight, _ = left.tolist()
+        return np.asarray(sums - bygone * math.exp((bygone[-1] - sums[-1]) / self._hours))
+
+    def take_over(self, at: int, other: "_Since") -> None:
+        self._bygone = self.sums[at].copy()
+        self._bygone[:-1] -= other._left(at)[:-1] * other._hours / self._hours
+
+    def excess(self, at: int) -> Excess | None:
+        load, excess, sigma, weight, _ = self._left(at).tolist()
         if (hours := weight * self._hours) < _LEAST_HOURS or load <= 0:
             return None
         widened = math.sqrt(1 + _NOISY_HOURS / hours)
@@ -96,6 +102,12 @@ class Lately:
 
     def present(self, row: int, *, alarmed: bool) -> Excess | None:
         return self._presents["standing" if alarmed else "present"].excess(self._at(row))
+
+    def catch_up(self, row: int) -> None:
+        """An alarm's excess becomes that of the last week, if that is more."""
+        at, (week, standing) = self._at(row), self._presents.values()
+        if (new := week.excess(at)) and (old := standing.excess(at)) and new.share > old.share:
+            standing.take_over(at, week)
 
     def restart(self, row: int, length: int | None = None) -> None:
         """The present begins at this row, or with the hours of one of the short averages."""

@@ -5,12 +5,14 @@ import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from functools import lru_cache
 from itertools import chain, islice, repeat
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
-from msgspec import structs
+import numpy as np
+from msgspec import json, structs
 
 from chillwatch.core.energy.use import cost_of
 from chillwatch.core.errors import InputError
@@ -18,15 +20,16 @@ from chillwatch.core.machine.description import SATURATION
 from chillwatch.core.machine.refrigerants import curve
 from chillwatch.core.machine.signals import in_circuit, signal_named
 from chillwatch.core.records import Day, Saving, Tariff, Waste
+from chillwatch.core.series import Floats
 from chillwatch.store import reader
-from chillwatch.store.records import ChillerState, LoggedSample
+from chillwatch.store.records import ChillerState
 from chillwatch.views import energy
-from chillwatch.views.standing import LEAST_PROBABILITY
 from chillwatch.views.times import Calendar
 from chillwatch.views.wording import plain
 
-Rows = Iterator[Sequence[object]]
+Rows = Iterator[Sequence[object] | str]  # text is whole lines of CSV
 
+_LEAST_PROBABILITY = 0.005
 _ALARM_COLUMNS = ("time", "chiller", "alarm", "kind", "state", "fault", "uncertainty")
 _LATER_ALARM_COLUMNS = ("circuit", "cause", "episode", "mark", "by", "note", "excess_kw")
 _ENTRY_COLUMNS = ("time", "chiller", "kind", "text", "by")
@@ -57,20 +60,35 @@ def sample_rows(extract: Extract) -> Rows:
     names, several = list(dict.fromkeys(every)), len(chillers) > 1
     yield ("time", *["chiller"] * several, *names, "quality")
     for chiller in chillers:
-        which, worked_out = [_inert(chiller.id)] * several, derived[chiller.id].items()
-        for sample in reader.read_samples(place, chiller.id, since, until):
-            values = sample.values
-            for name, (pressure, temperature) in worked_out:
-                if name not in values and (kpa := values.get(pressure)):
-                    values[name] = round(temperature(kpa), 6)
-            yield (sample.time, *which, *map(values.get, names), _reasons(sample))
+        which, own = f",{_inert(chiller.id)}" * several, derived[chiller.id].items()
+        places = [(names.index(name), names.index(kpa), line) for name, (kpa, line) in own]
+        for times, qualities, columns in reader.read_columns(
+            place, chiller.id, names, since, until
+        ):
+            for column, pressure, line in places:
+                columns[column] = _worked_out(columns[column], columns[pressure], line)
+            # The JSON encoder writes numbers several times as fast as `csv`, and in the same way.
+            numbers = json.encode(list(zip(*columns, strict=True)))[2:-2].replace(b"null", b"")
+            cells = zip(times, numbers.decode().split("],["), qualities, strict=True)
+            yield "".join(
+                f"{time}{which},{own},{_reasons(why, not own.strip(',')) if why else ''}\n"
+                for time, own, why in cells
+            )
+
+
+def _worked_out(
+    read: Sequence[Any], pressures: Sequence[Any], line: Callable[[Floats], Floats]
+) -> list[float]:
+    """NaN is written as nothing."""
+    known, kpa = np.array([read, pressures], float)
+    return list(np.where(np.isnan(known), line(kpa).round(6), known).tolist())
 
 
 def _derived(
     chiller: ChillerState, polled: Sequence[str]
-) -> dict[str, tuple[str, Callable[[float], float]]]:
+) -> dict[str, tuple[str, Callable[[Floats], Floats]]]:
     """A CSV file cannot name the refrigerant, so it carries what the pressures stand for."""
-    derived: dict[str, tuple[str, Callable[[float], float]]] = {}
+    derived: dict[str, tuple[str, Callable[[Floats], Floats]]] = {}
     if refrigerant := chiller.machine.refrigerant:
         for name in polled:
             signal, lines = signal_named(name), curve(refrigerant)
@@ -81,11 +99,12 @@ def _derived(
     return derived
 
 
-def _reasons(sample: LoggedSample) -> str:
-    quality = sample.quality
-    if len(quality) == len(sample.values) and len(causes := set(quality.values())) == 1:
+@lru_cache
+def _reasons(stored: str, blank: bool) -> str:
+    quality = json.decode(stored, type=dict[str, str])
+    if blank and len(causes := set(quality.values())) == 1:
         return f"all:{causes.pop()}"
-    return " ".join(map(":".join, quality.items()))
+    return " ".join(map(":".join, quality.items())).replace(",", ";")
 
 
 def alarm_rows(extract: Extract) -> Rows:
@@ -99,7 +118,7 @@ def alarm_rows(extract: Extract) -> Rows:
     wanted = {each.id for each in extract.chillers}
     for event in reader.each_alarm_event(extract.state_dir):
         if event.chiller in wanted and extract.holds(event.time):
-            likely = (each for each in event.candidates if each.probability > LEAST_PROBABILITY)
+            likely = (each for each in event.candidates if each.probability > _LEAST_PROBABILITY)
             cells = (
                 *_cells(event, _ALARM_COLUMNS),
                 *_cells(event.severity, ("mean", "low", "high")),
@@ -145,7 +164,9 @@ def write_csv(rows: Rows, path: Path | None) -> None:
     """Without a path, to standard output."""
     header = next(rows)  # any refusal comes before a file is touched
     with click.open_file(path or "-", "w", encoding="utf-8") as file:
-        csv.writer(file, lineterminator="\n").writerows(chain([header], rows))
+        writer = csv.writer(file, lineterminator="\n")
+        for row in chain([header], rows):
+            file.write(row) if isinstance(row, str) else writer.writerow(row)
 
 
 def write_each(table: Callable[[Extract], Rows], extract: Extract, folder: Path) -> list[str]:

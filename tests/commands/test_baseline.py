@@ -38,7 +38,7 @@ def test_a_fault_is_not_learned_as_healthy_unless_forced(logged):
     command(logged, "baseline", "refit", "--from", at(0))
     play(logged, FAULT_HOUR, HOURS)
     screen = command(logged, "status")
-    assert "ch1: fault" in screen
+    assert "ch1: Fault" in screen
     assert "Low condenser flow, severity" in screen
     assert "an alarm was active" in command(logged, "baseline", "refit", "--from", at(0), code=2)
     assert len(read_baselines(logged.state, "ch1")) == 1

@@ -52,7 +52,7 @@ def test_the_worst_chiller_comes_first(board):
         ("g", "online"),
     ]
     assert re.search(r"down/w +Gateway offline .* last state: healthy", text(board))
-    assert re.search(r"g/v +No news +10 min .* last state: healthy", text(board))
+    assert re.search(r"g/v +No news +10 minutes .* last state: healthy", text(board))
     assert "1 healthy" in text(board)
     assert re.search(r"g/r +No news", text(board, "lost"))
 

@@ -107,8 +107,8 @@ def summarise(site: Site, states: Sequence[ChillerState], notify: tuple[Waiting,
 
 
 def summarise_chiller(state: ChillerState) -> ChillerSummary:
-    unknown: dict[str, Any] = {"candidates": (), "uncertainty": None, "severity": None}
-    assessed = structs.asdict(state.assessment) if state.assessment else unknown
+    unknown = dict.fromkeys(("uncertainty", "severity", "learning")) | {"candidates": ()}
+    assessed: dict[str, Any] = structs.asdict(state.assessment) if state.assessment else unknown
     own: dict[str, Any] = {
         "id": state.id,
         "name": state.machine.name,
@@ -120,7 +120,7 @@ def summarise_chiller(state: ChillerState) -> ChillerSummary:
         "running_hours": round(state.running_seconds / 3600, 2),
         "outside_hours": round(state.outside_seconds / 3600, 2),
     }
-    return ChillerSummary(**{"learning": None} | assessed | own)
+    return ChillerSummary(**assessed | own)
 
 
 def _told(event: AlarmEvent, alarm: ActiveAlarm) -> str:

@@ -152,16 +152,20 @@ def read_signals(place: Path, chiller: str, since: float, until: float) -> list[
     with visit(place) as database:
         signals = logged_signals(database)
         columns = database.execute("SELECT * FROM samples LIMIT 0").description[len(SAMPLE_HEAD) :]
-        counts = ", ".join(f'count("{column[0]}")' for column in columns)
-        query = (
-            f"SELECT group_concat(DISTINCT quality), {counts} FROM samples "
-            "WHERE number BETWEEN ? AND ? AND chiller = ? AND julianday(time) BETWEEN ? AND ?"
-        )
         for span in _spans(database, since, until):
-            values = (*span, chiller, _julian(since - 0.001), _julian(until))
-            ((reasons, *found),) = database.execute(query, values)
-            pairs = zip(signals, found, strict=False)
-            polled.update(name for name, count in pairs if count or f'"{name}":' in (reasons or ""))
+            # Only rows that show another signal, or a reason, need their time worked out.
+            pairs = zip(signals, columns, strict=False)
+            unseen = {name: f'"{column[0]}"' for name, column in pairs if name not in polled}
+            counts = "".join(f", count({column})" for column in unseen.values())
+            ((reasons, *found),) = database.execute(
+                f"SELECT group_concat(DISTINCT quality){counts} FROM samples "
+                "WHERE number BETWEEN ? AND ? AND chiller = ? "
+                f"AND ({' OR '.join(f'{each} NOTNULL' for each in ('quality', *unseen.values()))}) "
+                "AND julianday(time) BETWEEN ? AND ?",
+                (*span, chiller, _julian(since - 0.001), _julian(until)),
+            )
+            tried = zip(unseen, found, strict=True)
+            polled.update(name for name, count in tried if count or f'"{name}":' in (reasons or ""))
     return [name for name in signals if name in polled]
 
 

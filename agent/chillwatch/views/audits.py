@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import tzinfo
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,9 +69,10 @@ def stored_audit(
 def gateway_audits(place: Path, overview: Overview) -> tuple[dict[str, Audit], list[Finding]]:
     """Each chiller's, and the findings of them all together."""
     audits, duties = {}, {}
-    for state in overview.chillers:
-        found = stored_audit(place, state, overview.snapshot.tariff)
-        audits[state.id] = found._replace(duty=None)
-        if len(overview.chillers) <= MOST_CHILLERS:
-            duties[state.machine.name or state.id] = found.duty
+    of = partial(stored_audit, place, tariff=overview.snapshot.tariff)
+    with ThreadPoolExecutor(2) as pool:  # one reads while the other works
+        for state, found in zip(overview.chillers, pool.map(of, overview.chillers), strict=True):
+            audits[state.id] = found._replace(duty=None)
+            if len(overview.chillers) <= MOST_CHILLERS:
+                duties[state.machine.name or state.id] = found.duty
     return audits, plant_findings(duties)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import lru_cache
+from urllib.parse import urlencode
 
 from chillwatch.config import Config
 from chillwatch.core.audit.operation import Finding
@@ -136,10 +137,12 @@ class Pages:
         history = stored_history(
             self._place, overview, state, self._model, span, PAGE_DETAIL, audit
         )
-        undated = replace(choice, since="", until="").link().partition("?")[2]
+        # A year's page has thousands of these links, so they carry only what is not usual.
+        chosen = replace(choice, since="", until="").query.items() - Choice().query.items()
+        rest = "".join(f"&{urlencode([each])}" for each in sorted(chosen))
 
         def link(first: str, last: str) -> str:
-            return f"?from={first}&until={last}&{undated}"
+            return f"?from={first}&until={last}{rest}"
 
         return self._render(
             "web_chiller.html",

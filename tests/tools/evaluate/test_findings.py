@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -152,3 +154,31 @@ def test_an_hour_of_the_two_circuit_export_shows_its_copied_column(tmp_path):
     )
     (finding,) = summary(tmp_path, "two-circuit-export.csv", columns)
     assert "1 evaporator pressure and circuit 2 evaporator pressure" in finding["message"]
+
+
+def spoilt(seed):
+    """A drawn machine, some of whose signals are dead, stuck, noisy or absent for days."""
+    log = audited.Fortnight(seed)
+    random, values = log.random, log.read(log.plant.state(log.conditions))
+    for column in values.T[random.random(values.shape[1]) < 0.25]:
+        rows = slice(*sorted(random.integers(len(column), size=2))) if seed % 2 else slice(None)
+        noise = column[rows] * random.uniform(-1, 3, len(column[rows]))
+        column[rows] = (np.nan, 0, column[2000], noise)[random.integers(4)]
+    every = random.choice([1, 3, 12])
+    machine = structs.replace(log.machine, rated_cop=5.0, design_delta_t=5.0)
+    machine = structs.replace(machine, capacity=None) if seed % 3 else machine
+    return audited.operation(machine, log.times[::every], values[::every])
+
+
+@pytest.mark.parametrize("seed", range(0, 60, 20))
+def test_no_readings_give_an_error_or_a_figure_that_is_no_number(seed):
+    runs = [spoilt(each) for each in range(seed, seed + 20)]
+    found = [finding for run in runs for finding in findings_of(run)]
+    for pair in pairwise(runs):
+        found += plant_findings(dict(zip("ab", map(duty_of, pair), strict=True)))
+    assert found
+    for finding in found:
+        assert not re.search(r"\b(nan|inf)\b", finding.message), finding.message
+        assert (
+            finding.kwh_a_year is None or finding.kwh_low <= finding.kwh_a_year <= finding.kwh_high
+        )

@@ -26,6 +26,7 @@ DIFFERENCES = {
 }
 # The least step between two looks that counts as a swing: in kelvin, and of the load in percent.
 SWINGS = {"sink": 0.8, CHILLED[1]: 0.6, "load": 10.0}
+_LEAST_SWINGS = np.c_[list(SWINGS.values())]
 _LOOK_SECONDS, _FURTHEST_LOOKS = 300.0, 1200.0
 
 
@@ -40,34 +41,48 @@ class Recorder:
     """A line has the hour's number since 1970, totals such as seconds of running, and means."""
 
     def __init__(self, machine: Machine, scopes: Sequence[Scope], saved: Table) -> None:
-        self._scopes, self._saved = scopes, saved
         kinds = {name: signal_named(name).quantity for name in machine.signals}
         self._signals = [name for name, kind in kinds.items() if kind not in ("state", "extra")]
-        self._names: tuple[str, ...] = ()
-        self._means = 0
-        self._open = np.empty((0, 0))  # the hour, the totals, and each mean's integral and time
+        # Each difference's name, its scope, and its two readings.
+        self._differences = [
+            (in_circuit(scope.name, name), index, pair)
+            for index, scope in enumerate(scopes)
+            for name, pair in DIFFERENCES.items()
+            if scope.signal_for.keys() >= set(pair)
+        ]
+        # The times that means are taken over come first among the totals.
+        times = ["ran", *["stood", "settled"] * bool(scopes)]
+        times += (in_circuit(scope.name, "steady") for scope in scopes)
+        swings = [f"{way}:{name}" for way in ("up", "down", "far") for name in SWINGS]
+        means = [*self._signals, *["offset"] * bool(scopes), *(d[0] for d in self._differences)]
+        self._over = [0] * len(self._signals) + [1] * bool(scopes)
+        self._over += (3 + index for _, index, _ in self._differences)
+        totals = ["hour", "seconds", "starts", "looks", *times, *["near", *swings] * bool(scopes)]
+        self._names, self._means = (*totals, *means), len(means)
+        self._open = np.nan_to_num(saved.rows(self._kept()))
         self._look, self._waiting, self._last = -1.0, np.zeros(2), np.full(len(SWINGS), np.nan)
 
     def save(self) -> Table:
-        return Table.whole(self._kept(), self._open) if self._names else self._saved
+        return Table.whole(self._kept(), self._open)
 
     def _kept(self) -> list[str]:
-        return [*self._names, *(f"time:{name}" for name in self._names[-self._means :])]
+        """Of the unfinished hour: its totals, and each mean's integral and its time."""
+        means = self._names[len(self._names) - self._means :]
+        return [*self._names, *(f"time:{name}" for name in means)]
 
     def unfinished(self) -> Table:
-        return self._lines(self._open) if self._names else Table()
+        return self._lines(self._open)
 
     def add(self, taken: Taken) -> Closed | None:
-        looks, whole = taken.rows.wall // _LOOK_SECONDS, next(iter(taken.scopes), None)
-        starts = whole.started if whole else 0 * looks
-        if looks[0] == looks[-1] == self._look and looks.min() == looks.max():
-            self._waiting += taken.seconds.sum(), starts.sum()
+        looks, scopes = taken.rows.wall // _LOOK_SECONDS, taken.scopes
+        passed = np.array([taken.seconds, scopes[0].started if scopes else 0 * looks]).cumsum(1).T
+        passed += self._waiting
+        if not len(rows := np.flatnonzero(looks != previous(looks, self._look))):
+            self._waiting = passed[-1].copy()
             return None
-        rows = np.flatnonzero(looks != previous(looks, self._look))
-        passed = self._waiting + np.column_stack([taken.seconds, starts]).cumsum(axis=0)
         self._look, self._waiting = float(looks[-1]), passed[-1] - passed[rows[-1]]
-        amounts = self._amounts(taken, rows, *np.diff(passed[rows], axis=0, prepend=0).T)
-        lines = np.vstack([self._open, amounts])
+        since_last = passed[rows] - previous(passed[rows], 0)
+        lines = np.concatenate([self._open, self._amounts(taken, rows, *since_last.T).T])
         firsts = np.flatnonzero(lines[:, 0] != previous(lines[:, 0], np.nan))
         sums = np.add.reduceat(lines, firsts)
         sums[:, 0] = lines[firsts, 0]
@@ -75,41 +90,32 @@ class Recorder:
         return Closed(ends, self._lines(sums[:-1])) if len(ends) else None
 
     def _amounts(self, taken: Taken, rows: Indexes, seconds: Floats, starts: Floats) -> Floats:
-        totals = {"hour": taken.rows.wall[rows] // HOUR, "seconds": seconds, "starts": starts}
-        totals["looks"], totals["ran"] = np.ones(len(rows)), seconds
-        means = {}
-        if taken.scopes:
-            whole = taken.scopes[0]
-            totals |= {"ran": seconds * whole.running[rows]} | self._swings(whole, rows, seconds)
-            totals["stood"] = seconds * whole.standstill[rows]
-            means["offset"] = whole.delta[rows], totals["stood"]
-        for scope, running in zip(self._scopes, taken.scopes, strict=True):
-            steady = totals[in_circuit(scope.name, "steady")] = seconds * running.steady[rows]
-            for name, pair in DIFFERENCES.items():
-                if scope.signal_for.keys() >= set(pair):
-                    high, low = (running.readings[each][rows] for each in pair)
-                    means[in_circuit(scope.name, name)] = high - low, steady
-        means |= {name: (taken.values[name][rows], totals["ran"]) for name in self._signals}
-        if not self._names:
-            self._names, self._means = (*totals, *means), len(means)
-            self._open = np.nan_to_num(self._saved.rows(self._kept()))
-        values, times = np.reshape(list(means.values()), (-1, 2, len(rows))).transpose(1, 0, 2)
-        known = ~np.isnan(values)
-        return np.vstack([*totals.values(), np.where(known, values, 0) * times, known * times]).T
+        """A column for each look, in the order of `_kept`."""
+        means, scopes = [taken.values[name] for name in self._signals], taken.scopes
+        times, swings = seconds[None], []
+        if scopes:
+            whole = scopes[0]
+            flags = whole.running, whole.standstill, whole.running & ~whole.settling
+            times = np.array([*flags, *(each.steady for each in scopes)])[:, rows] * seconds
+            swings = self._swings(whole, rows, times[2])
+            means.append(whole.delta)
+            for _, index, (high, low) in self._differences:
+                means.append(scopes[index].readings[high] - scopes[index].readings[low])
+        values = np.array(means).reshape(-1, len(taken.seconds))[:, rows]
+        weights = times[self._over] * (values == values)
+        head = np.array([taken.rows.wall[rows] // HOUR, seconds, starts, np.ones(len(rows))])
+        return np.concatenate(
+            [head, times, *swings, np.where(weights, values, 0) * weights, weights]
+        )
 
-    def _swings(self, whole: Running, rows: Indexes, seconds: Floats) -> dict[str, Floats]:
-        settled = (whole.running & ~whole.settling)[rows]
-        now = np.column_stack([whole.readings[name][rows] for name in SWINGS])
-        now[~settled] = np.nan
-        now[:, -1] = 100 * np.log(now[:, -1])
-        steps, self._last = now - previous(now, self._last), now[-1].copy()
-        near = settled & (seconds > 0) & (seconds <= _FURTHEST_LOOKS)
-        totals = {"settled": seconds * settled, "near": seconds * near}
-        for (name, least), step in zip(SWINGS.items(), steps.T, strict=True):
-            size = np.where(near & (np.abs(step) > least), step, 0)
-            totals |= {f"up:{name}": np.sign(size).clip(0), f"down:{name}": np.sign(-size).clip(0)}
-            totals[f"far:{name}"] = np.abs(size)
-        return totals
+    def _swings(self, whole: Running, rows: Indexes, settled: Floats) -> list[Floats]:
+        now = np.array([whole.readings[name][rows] for name in SWINGS])
+        now[:, settled == 0] = np.nan
+        now[-1] = 100 * np.log(now[-1])
+        steps, self._last = now - previous(now.T, self._last).T, now[:, -1].copy()
+        near = settled * (settled <= _FURTHEST_LOOKS)
+        size = np.where((near > 0) & (np.abs(steps) > _LEAST_SWINGS), steps, 0)
+        return [near[None], np.sign(size.clip(0)), np.sign((-size).clip(0)), np.abs(size)]
 
     def _lines(self, sums: Floats) -> Table:
         lines, times = sums[:, : len(self._names)].copy(), sums[:, len(self._names) :]
@@ -123,8 +129,13 @@ def columns_of(tables: Iterable[Table]) -> Readings:
     for table in tables:
         cells.setdefault(table.columns, []).append(table.cells)
     names = list(dict.fromkeys(["hour", "seconds", *(name for own in cells for name in own)]))
-    parts = [Table(own, b"".join(each)).rows(names) for own, each in cells.items()]
-    lines = np.vstack(parts) if parts else np.empty((0, len(names)))
-    order = np.lexsort([-lines[:, 1], lines[:, 0]])
-    order = order[lines[order, 0] != previous(lines[order, 0], np.nan)]
-    return Readings(dict(zip(names, lines.T.take(order, axis=1), strict=True)), len(order))
+    lines = np.full((len(names), 0), np.nan, np.float32)
+    for own, each in cells.items():
+        stored = np.frombuffer(b"".join(each), "<f4").reshape(-1, len(own) or 1)
+        part = np.full((len(names), len(stored)), np.nan, np.float32)
+        part[[names.index(name) for name in own]] = stored.T[: len(own)]
+        lines = np.hstack([lines, part]) if lines.size else part
+    if not (np.diff(lines[0]) > 0).all():
+        order = np.lexsort([-lines[1], lines[0]])
+        lines = lines[:, order[lines[0, order] != previous(lines[0, order], np.nan)]]
+    return Readings(dict(zip(names, lines.astype(float), strict=True)), lines.shape[1])

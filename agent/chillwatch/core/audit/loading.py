@@ -112,7 +112,7 @@ def low_delta_t(run: Operation) -> Iterator[Finding]:
 
 
 def low_load(run: Operation) -> Iterator[Finding]:
-    if not (surface := run.surface):
+    if not ((surface := run.surface) and run.kwh.any()):  # current falls less than power does
         return
     point, kwh = surface.point[surface.used], run.kwh[surface.used]
     trials = np.tile(point.mean(axis=0), (10, 1))
@@ -147,10 +147,12 @@ def low_load(run: Operation) -> Iterator[Finding]:
 
 def _when(run: Operation, chosen: Flags) -> str:
     hours = run.lines["hour"][chosen]
-    days, day = np.unique(hours // 24, return_inverse=True)
-    noons = (datetime.fromtimestamp((each + 0.5) * DAY, UTC) for each in days.tolist())
+    weeks, week = np.unique(hours // 168, return_inverse=True)
+    noons = (datetime.fromtimestamp((7 * each + 3.5) * DAY, UTC) for each in weeks.tolist())
     offsets = [each.astimezone(run.zone).utcoffset() for each in noons]
-    local = hours + np.array([each.total_seconds() if each else 0 for each in offsets])[day] // HOUR
+    local = (
+        hours + np.array([each.total_seconds() if each else 0 for each in offsets])[week] // HOUR
+    )
     counts = np.bincount((local % 24).astype(int), minlength=24)
     spans = np.convolve(np.tile(counts, 2), np.ones(_PART_OF_DAY), "valid")[:24]
     start, weekend = int(spans.argmax()), np.isin((local // 24 + 3) % 7, (5, 6)).mean()

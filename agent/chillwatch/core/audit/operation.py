@@ -93,7 +93,9 @@ class Operation:
         self.machine, self.zone, self.tariff = machine, zone, tariff
         self.scopes, self.every = scopes_of(machine), every
         self.days = len(np.unique(every["hour"][every["seconds"] > 0] // 24))
-        self.lines = lines = rows_of(every, every["ran"] > 0)
+        self.lines = lines = (
+            every if (ran := every["ran"] > 0).all() else rows_of(every, np.flatnonzero(ran))
+        )
         self.hours = lines["ran"] / HOUR
         self.settled: Flags = (lines["settled"] > _SETTLED * lines["seconds"]) & (
             lines["starts"] == 0
@@ -120,6 +122,10 @@ class Operation:
     def tell_hours(self, chosen: Flags) -> str:
         hours = self.hours[chosen].sum()
         return f"{hours:,.0f} running hours ({hours / self.hours.sum():.0%})"
+
+    @cached_property
+    def high_load(self) -> float:
+        return float(np.nanquantile(self.load[self.settled], HIGH_LOAD))
 
     @cached_property
     def surface(self) -> PowerSurface | None:

@@ -5,6 +5,7 @@ no healthy period. Each day may lie a little off it, so a fault or a rescaled me
 """
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -45,17 +46,18 @@ class PowerSurface:
         self._fit(self._terms_at(point[used]), 100 * np.log(kw[used]), day)
 
     def _terms_at(self, point: Floats) -> Floats:
-        return polynomial_at((point - self._centre) / self._scales)
+        place = (np.asfortranarray(point) - self._centre) / self._scales
+        return polynomial_at(place, np.empty((len(point), POLYNOMIAL), order="F"))
 
     def _fit(self, terms: Floats, power: Floats, day: Indexes) -> None:
         counts, prior = np.bincount(day), np.array(POWER_PRIOR[:POLYNOMIAL])
         prior[:4], starts = (1e4, 100, _FREE_SLOPE, 1.5), np.cumsum(counts) - counts
         means = np.add.reduceat(terms, starts) / counts[:, None]
         noise, wander = 2.0, 2.0  # in percent: within a day, and of days
-        for _ in range(4):
+        for _ in range(3):
             # Taking this share of each day's mean from it is least squares with a day's own error.
             share = 1 - noise / np.sqrt(noise**2 + counts * wander**2)
-            x = terms - (share[:, None] * means)[day]
+            x = terms - np.repeat(share * means.T, counts, axis=1).T
             y = power - (share * np.bincount(day, power) / counts)[day]
             inverse = np.linalg.inv(x.T @ x + np.diag(_HOURS_ALIKE * noise**2 / prior**2))
             self._coefficients = inverse @ (x.T @ y)
@@ -79,7 +81,7 @@ class PowerSurface:
     def lift_slope(self) -> float:
         return float(self._coefficients[2] / self._scales[1])
 
-    @property
+    @cached_property
     def leak(self) -> float:
         """What that slope would gain if all the scatter were cooling that is misread."""
         (cooling, both), (_, lift) = np.cov(self.point[self.used, :2].T)

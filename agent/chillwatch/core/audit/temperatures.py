@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from chillwatch.core.audit.operation import HIGH_LOAD, Finding, Operation
+from chillwatch.core.audit.operation import Finding, Operation
 from chillwatch.core.audit.surface import Estimate
 from chillwatch.core.baseline.fitting import POWER_PER_KELVIN
 from chillwatch.core.energy.use import rough
@@ -70,7 +70,7 @@ def condenser_water(run: Operation) -> Iterator[Finding]:
             f"of at most {_MOST_ROOM_K:.0f} K"
         )
     else:
-        spare = run.load < _PART_LOAD * np.quantile(run.load[hours], HIGH_LOAD)
+        spare = run.load < _PART_LOAD * run.high_load
         room = spare * (inlet - _COLDEST_INLET).clip(0, 1)
         seen += f" The tower may have had room in {run.tell_hours(room > 0)}, at part load."
         assumes = "1 K cooler in those hours, which only a wet bulb reading can confirm"
@@ -89,7 +89,7 @@ def chilled_water(run: Operation) -> Iterator[Finding]:
     leaving = run.readings[CHILLED[1]]
     if (hours := run.known(leaving, run.load)) is None:
         return
-    high = np.quantile(run.load[hours], HIGH_LOAD)
+    high = run.high_load
     needed = float(np.median(leaving[hours & (run.load >= _PART_LOAD * high)]))
     room = (run.load < _LOW_LOAD * high) & (leaving < needed + _RESET_K)
     finding = Finding(

@@ -65,10 +65,9 @@ def point_of(columns: Columns, cooling: str | None) -> Floats:
     return np.column_stack([load, sink, leaving, columns["sharing"]])
 
 
-def polynomial_at(place: Floats, width: int = POLYNOMIAL) -> Floats:
-    """`place` is an operating point, centred and scaled."""
+def polynomial_at(place: Floats, terms: Floats) -> Floats:
+    """Fills the first columns of `terms`. `place` is an operating point, centred and scaled."""
     load, sink, leaving, sharing = place.T
-    terms = np.empty((len(place), width))
     terms[:, 0], terms[:, 1:5] = 1, place
     for column, product in enumerate(
         (load**2, sink**2, load * sink, load * leaving, load * sharing, sharing**2), 5
@@ -78,7 +77,7 @@ def polynomial_at(place: Floats, width: int = POLYNOMIAL) -> Floats:
 
 
 def terms_at(place: Floats) -> Floats:
-    terms = polynomial_at(place, TERMS)
+    terms = polynomial_at(place, np.empty((len(place), TERMS)))
     waves = np.cos((place @ _WAVES + _PHASES).astype(np.float32))
     terms[:, POLYNOMIAL : HEALTHY.stop] = np.sqrt(2 / BUMPS) * waves
     terms[:, CHANGE] = terms[:, :2]

@@ -15,8 +15,8 @@ pytest.importorskip("tornado")
 from msgspec import structs
 
 from chillwatch.core.records import Entry, rfc3339
+from chillwatch.notify.digest import own_findings
 from chillwatch.store.lock import lock_state_dir
-from chillwatch.store.schema import visit
 from tests.support.broker import free_port
 from tests.support.gateway import Site, moments, stop
 from tests.support.modbus import wait_for
@@ -146,13 +146,12 @@ def test_a_damaged_database_is_not_taken_for_a_new_one(site):
         assert "cannot be read" in text and not re.search(f"polled|{INTERNAL}", text)
 
 
-def test_a_week_in_the_daemon_brings_findings_to_both_pages(site):
+def test_a_week_in_the_daemon_brings_findings_to_both_pages_and_the_digest(site):
     play(site, 0, 8 * 24, fault=None, every=3)
     web = Web(site, "--no-broker")
     assert "Each 1.8 °F cooler saves" in web.ask("/?units=us").text("findings")
     assert "kW/ton" in web.ask("/chiller/ch1").text("findings")
-    with visit(site.state) as database:
-        assert database.table("hours").count == 9
+    assert "condenser_water" in [each.kind for each in own_findings(site.state)["plant/ch1"]]
 
 
 FIRST_SCREEN = """window => {

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
+from pathlib import Path
 
 from chillwatch.core.audit.operation import Finding
 from chillwatch.core.energy.use import tell_rate
+from chillwatch.core.errors import InputError
 from chillwatch.core.records import Assessment, Day
 from chillwatch.notify.notices import Notice
-from chillwatch.views.audits import worth_acting_on
+from chillwatch.store.reader import read_overview
+from chillwatch.views.audits import gateway_audits, worth_acting_on
 from chillwatch.views.standing import Standing, standing_now
 from chillwatch.views.wording import counted, kwh
 
@@ -20,6 +23,17 @@ _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday",
 def latest_digest_date(weekday: str, now: float) -> date:
     today = (datetime.fromtimestamp(now).astimezone() - timedelta(hours=HOUR_OF_DAY)).date()
     return today - timedelta((today.weekday() - _WEEKDAYS.index(weekday)) % 7)
+
+
+def own_findings(state_dir: Path) -> dict[str, Sequence[Finding]]:
+    """By gateway/chiller, and under an empty name those of the plant. The broker carries none."""
+    try:
+        overview = read_overview(state_dir)
+        audits, together = gateway_audits(state_dir, overview)
+    except InputError:  # a server that only follows gateways has no database
+        return {}
+    gateway = overview.snapshot.gateway
+    return {"": together} | {f"{gateway}/{name}": each.findings for name, each in audits.items()}
 
 
 def digest(

@@ -11,10 +11,8 @@ from datetime import timedelta
 from queue import SimpleQueue
 
 from chillwatch.config import Config
-from chillwatch.core.audit.operation import Finding
-from chillwatch.core.errors import InputError
 from chillwatch.notify.backlog import Owed
-from chillwatch.notify.digest import digest, latest_digest_date
+from chillwatch.notify.digest import digest, latest_digest_date, own_findings
 from chillwatch.notify.endpoints import Endpoint
 from chillwatch.notify.notices import Wording
 from chillwatch.notify.presence import Presence
@@ -24,9 +22,7 @@ from chillwatch.notify.spool import LOCK_NAME, SPOOL_NAME, Spool
 from chillwatch.publish.listener import Listener
 from chillwatch.publish.settings import load_access
 from chillwatch.store.lock import lock_state_dir
-from chillwatch.store.reader import read_overview
 from chillwatch.store.schema import DATABASE_NAME
-from chillwatch.views.audits import gateway_audits
 from chillwatch.views.units import Units
 
 TURN_SECONDS = 1.0
@@ -129,19 +125,9 @@ class Notifier:
             if spool.claim_digest(str(end)):
                 period = str(end - timedelta(7)), str(end)
                 weeks = {chiller: spool.days(chiller, *period) for chiller in sifter.assessments}
-                for notice in digest(sifter.assessments, weeks, self._findings(), now):
+                findings = own_findings(self._config.gateway.state_dir)
+                for notice in digest(sifter.assessments, weeks, findings, now):
                     spool.backlog.add(notice, now)
-
-    def _findings(self) -> dict[str, Sequence[Finding]]:
-        """Of our own chillers, and under an empty name of them all. The broker carries none."""
-        gateway = self._config.gateway
-        try:
-            audits, together = gateway_audits(gateway.state_dir, read_overview(gateway.state_dir))
-        except InputError:  # a server that only follows gateways has no database
-            return {}
-        return {f"{gateway.id}/{name}": each.findings for name, each in audits.items()} | {
-            "": together
-        }
 
     def _is_gathering(self, now: float) -> bool:
         if (latest := self._spool.backlog.latest) != self._latest:

@@ -28,12 +28,20 @@ class Past:
 
     def statuses(self, since: float, until: float) -> NDArray[np.void]:
         """Each assessment's `sample`, Unix `time` and `status`, from the index alone."""
-        rows = self._sql(
-            "SELECT sample, round((julianday(time) - 2440587.5) * 86400, 3), status "
-            "FROM assessments WHERE chiller = ? AND time >= ? AND time < ? ORDER BY time",
+        # As three texts, because a Python object for each cell would take four times as long.
+        (texts,) = self._sql(
+            "SELECT group_concat(sample), group_concat(time), group_concat(status) FROM (SELECT "
+            "sample, time, status FROM assessments WHERE chiller = ? AND time >= ? AND time < ? "
+            "ORDER BY time)",
             (self._chiller, _before(since), _before(until)),
         )
-        return np.fromiter(rows, [("sample", int), ("time", float), ("status", "S16")])
+        samples, times, statuses = (
+            text.replace("Z", "").split(",") if text else [] for text in texts
+        )
+        rows = np.empty(len(samples), [("sample", int), ("time", float), ("status", "S16")])
+        rows["sample"], rows["status"] = samples, statuses
+        rows["time"] = np.array(times, "datetime64[ms]").astype(float) / 1000
+        return rows
 
     def assessments(self, samples: Sequence[int]) -> list[PastAssessment]:
         rows = self._sql(

@@ -169,7 +169,7 @@ def _level(level: float, signed: bool) -> str:
         each for each in ((1e6, "M"), (1e3, "k"), (1, "")) if abs(level) >= each[0] or not each[1]
     )
     text = f"{level / size:{'+' if signed else ''}g}{suffix}"
-    return text.replace("-", "\N{MINUS SIGN}") if level else "0"
+    return text if level else "0"
 
 
 def _boxes(boxes: Iterable[tuple[int, int, int, int]]) -> str:

@@ -30,7 +30,7 @@ def retold(text: str, units: Units, calendar: Calendar = LOCAL) -> str:
             case "id":
                 return f"{'T' if word.istitle() else 't'}he {word.lower()}"
             case "cause":
-                return f"“{cause_label(word)}”"
+                return f'"{cause_label(word)}"'
         return signal_label(word) if found["name"] else word
 
     return units.say(_INTERNAL.sub(plainly, text))

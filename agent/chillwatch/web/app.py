@@ -49,7 +49,7 @@ def make_app(pages: Pages, access: Access) -> Flask:
         return pages.plant(_choice())
 
     @app.get("/chiller/<name>")
-    def chiller(name: str) -> tuple[str, int]:
+    def chiller(name: str) -> tuple[bytes | str, int]:
         choice = _choice()
         if found := pages.chiller(name, choice):
             return found, 200

@@ -29,7 +29,7 @@ from chillwatch.web.fleet import Fleet
 
 REFRESH_SECONDS = 60
 DAMAGED = "The gateway's database cannot be read. `chillwatch status` on the gateway says why"
-_KEPT_PAGES = 8
+_KEPT_PAGES = 3
 
 Audits = tuple[dict[str, Audit], list[Finding]]
 
@@ -41,7 +41,7 @@ class Pages:
         self._configured = [chiller.id for chiller in config.chillers]
         # One thread draws them, which bounds the memory, and once for all who ask for it.
         self._drawing, self._auditing = ThreadPoolExecutor(1), threading.Lock()
-        self._drawn: Callable[..., str] = lru_cache(_KEPT_PAGES)(self._draw_chiller)
+        self._drawn: Callable[..., bytes] = lru_cache(_KEPT_PAGES)(self._draw_chiller)
         self._audited: tuple[object, Audits] = None, ({}, [])
 
     def _render(self, template: str, choice: Choice, **values: object) -> str:
@@ -113,7 +113,7 @@ class Pages:
     def names(self) -> list[str]:
         return [each.id for each in read_overview(self._place).chillers]
 
-    def chiller(self, name: str, choice: Choice) -> str | None:
+    def chiller(self, name: str, choice: Choice) -> bytes | None:
         """None if there is no such chiller. It is drawn anew on any news, and once a minute."""
         overview = read_overview(self._place)
         state = next((each for each in overview.chillers if each.id == name), None)
@@ -128,7 +128,7 @@ class Pages:
             return audits[state.id]
         return stored_audit(self._place, state, overview.snapshot.tariff)
 
-    def _draw_chiller(self, name: str, choice: Choice, _news: object) -> str:
+    def _draw_chiller(self, name: str, choice: Choice, _news: object) -> bytes:
         overview, units = read_overview(self._place), Units(us=choice.units == "us")
         state = next(each for each in overview.chillers if each.id == name)
         last_news = unix_time(state.assessment.time) if state.assessment else 0
@@ -152,7 +152,7 @@ class Pages:
             html=history and page.sheet(history, units, link=link).html,
             periods=PERIODS,
             past=past,
-        )
+        ).encode()
 
 
 def _last_news(overview: Overview) -> float:

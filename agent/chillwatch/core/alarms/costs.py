@@ -29,7 +29,7 @@ class Costs:
         self._lately.restart(row, SHIFT)
 
     def worsened(self, row: int) -> None:
-        """A problem that is worse than ever no longer costs what it did."""
+        """A problem that is at its worst no longer costs what it did when it was mild."""
         self._lately.catch_up(row)
 
     def waste(self, problem: Problem, row: int, length: int) -> Waste | None:

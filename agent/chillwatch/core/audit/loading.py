@@ -54,7 +54,7 @@ def efficiency(run: Operation) -> Iterator[Finding]:
         low, high = aim * (1 - _METER_ERROR), aim * (1 + _METER_ERROR)
         finding.seen += f" Its rated COP of {rated_cop:g} comes to about {aim:.1f} there."
         finding.assumes = "its rating, moved to each load and lift as like machines' is"
-    if cooling / drawn >= aim * (1 - _METER_ERROR):
+    if cooling / drawn >= low:
         finding.assumes = ""
         yield finding
         return

@@ -104,9 +104,10 @@ class Lately:
         return self._presents["standing" if alarmed else "present"].excess(self._at(row))
 
     def catch_up(self, row: int) -> None:
-        """An alarm's excess becomes that of the last week, if that is more."""
+        """An alarm's excess becomes that of the last week, if that is clearly more."""
         at, (week, standing) = self._at(row), self._presents.values()
-        if (new := week.excess(at)) and (old := standing.excess(at)) and new.share > old.share:
+        new, old = week.excess(at), standing.excess(at)
+        if new and old and new.share - old.share > old.sigma / 3:
             standing.take_over(at, week)
 
     def restart(self, row: int, length: int | None = None) -> None:

@@ -244,6 +244,13 @@ def test_a_standing_alarm_keeps_its_cost_through_good_and_bad_weeks_but_follows_
     assert max(costs[:-1]) < 1.25 * min(costs[:-1]) and costs[-1] > 2 * costs[0]
 
 
+def test_a_repaired_fault_wastes_nothing_while_its_alarm_waits_to_clear():
+    site = Site(3600, scripted=True)
+    hungry_waste(site, 20 * 24)
+    site.run(36, says={"healthy": 0.6})
+    assert site.monitor.active() and not site.assessment.energy.waste
+
+
 def test_a_growing_fault_costs_what_it_does_now():
     site = Site(3600, scripted=True)
     site.run(30 * 24)

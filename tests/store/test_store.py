@@ -1,12 +1,15 @@
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pytest
 
+from chillwatch.core.audit.hours import columns_of
 from chillwatch.core.errors import InputError
 from chillwatch.core.records import Assessment, Symptom, rfc3339
+from chillwatch.core.table import Table
 from chillwatch.store import schema
-from chillwatch.store.reader import read_alarms, read_baselines, read_samples
+from chillwatch.store.reader import read_alarms, read_baselines, read_hours, read_samples
 from chillwatch.store.records import ChillerState, Limits, PastAssessment, StoredBaseline
 from chillwatch.store.writer import Store
 from tests.support.stored import VALUES, alarm, fill
@@ -32,6 +35,31 @@ def test_samples_are_read_by_chiller_and_period(store, tmp_path):
     assert next(read_samples(tmp_path, "ch1")).values == VALUES
     (other,) = read_samples(tmp_path, "x'; --")
     assert (other.values, other.quality) == ({"power": None}, {"power": "timeout"})
+
+
+def test_hours_are_appended_by_the_day_follow_a_renaming_and_are_kept_for_800_days(store, tmp_path):
+    for day in range(810):
+        for hour in (0, 1):
+            line = np.array([[24 * day + hour, 3600, day]])
+            store.add_hours("old", Table.whole(("hour", "seconds", "power"), line))
+        store.commit()
+    store.chillers.rename("old", "new")
+    store.commit()
+    with schema.visit(tmp_path, writing=True) as database:
+        database.execute("UPDATE hours SET cells = x'01' WHERE day = 500")
+        database.execute("UPDATE hours SET cells = ? WHERE day = 501", (b"\x7e" * 12,))
+    days = [day for day in range(10, 810) if day not in (500, 501)]
+    power = columns_of(read_hours(tmp_path, "new", 0, 1e9))["power"]
+    assert power.tolist() == np.repeat(days, 2).tolist()
+
+
+def test_hours_make_way_in_a_full_database(tmp_path):
+    with closing(Store(tmp_path, Limits(max_megabytes=1), 10)) as store:
+        names = ("hour", *map(str, range(999)))
+        for day in range(300):
+            store.add_hours("ch1", Table.whole(names, np.full((1, 1000), 24 * day + 1)))
+            fill(store, 10)
+    assert 5 < len(read_hours(tmp_path, "ch1", 0, 1e9)) < 100
 
 
 def test_a_usual_commit_writes_little_more_than_one_page(store, tmp_path):

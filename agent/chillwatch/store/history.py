@@ -29,12 +29,12 @@ class Past:
     def statuses(self, since: float, until: float) -> NDArray[np.void]:
         """Each assessment's `sample`, Unix `time` and `status`, from the index alone."""
         # As three texts, because a Python object for each cell would take four times as long.
-        (texts,) = self._sql(
+        texts: list[str | None] = self._sql(
             "SELECT group_concat(sample), group_concat(time), group_concat(status) FROM (SELECT "
             "sample, time, status FROM assessments WHERE chiller = ? AND time >= ? AND time < ? "
             "ORDER BY time)",
             (self._chiller, _before(since), _before(until)),
-        )
+        ).fetchone()
         samples, times, statuses = (
             text.replace("Z", "").split(",") if text else [] for text in texts
         )

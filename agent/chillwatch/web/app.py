@@ -59,8 +59,8 @@ def make_app(pages: Pages, access: Access) -> Flask:
 
     @app.errorhandler(HTTPException)
     def mistaken(error: HTTPException) -> tuple[str, int]:
-        choice, heading, text = Choice.of(request.path, request.args)[0], error.name, ""
-        ways = []
+        choice, ways = Choice.of(request.path, request.args)[0], []
+        heading, text = "This page could not be drawn", "The log of `chillwatch web` says why."
         if error.code == 400:
             heading, text = "The address has a mistake", error.description or ""
             ways.append(("Show the page without it", choice.link()))

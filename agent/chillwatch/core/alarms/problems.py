@@ -32,7 +32,7 @@ _RETELLING_HOURS = 12.0  # between updates of an unexplained change
 _SEVERAL = 0.3  # above this chance, a further name is a further problem, and no rival
 _DOUBTED = 0.3  # under this chance, a cause other than a fault gives way to a new name
 _WORSE = 2.0  # an unexplained change that has grown by this much is told again
-_AT_ITS_WORST = 0.9  # of the furthest that it has been
+_AT_ITS_WORST, _MENDED = 0.9, 0.5  # of the furthest that it has been
 _OUTGROWN = 1.5  # and so is one that was marked as false
 # A faint change hovers about the thresholds, so it must stay away for longer.
 _FAINT_SPREADS, _FAINT_CLEAR_HOURS = 8.0, 100.0
@@ -186,6 +186,8 @@ class Problems:
         distance, told = opinion.distance, self._alarms.detail(problem.key)
         if distance > _AT_ITS_WORST * problem.furthest:
             self._costs.worsened(self._row)
+        elif distance < _MENDED * problem.furthest and opinion.probability("healthy") > 0.5:
+            self._costs.ended(self._row)  # its alarm may take days yet to clear
         problem.furthest = max(problem.furthest, distance)
         problem.distance = problem.distance or distance  # an earlier release did not keep it
         if told is None:

@@ -27,6 +27,7 @@ DIFFERENCES = {
 # The least step between two looks that counts as a swing: in kelvin, and of the load in percent.
 SWINGS = {"sink": 0.8, CHILLED[1]: 0.6, "load": 10.0}
 _LEAST_SWINGS = np.c_[list(SWINGS.values())]
+_LAST_HOUR = 1e7  # any later one was garbled
 _LOOK_SECONDS, _FURTHEST_LOOKS = 300.0, 1200.0
 
 
@@ -135,7 +136,8 @@ def columns_of(tables: Iterable[Table]) -> Readings:
         part = np.full((len(names), len(stored)), np.nan, np.float32)
         part[[names.index(name) for name in own]] = stored.T[: len(own)]
         lines = np.hstack([lines, part]) if lines.size else part
-    if not (np.diff(lines[0]) > 0).all():
+    if not ((np.diff(lines[0]) > 0).all() and (np.abs(lines[0]) < _LAST_HOUR).all()):
+        lines = lines[:, np.abs(lines[0]) < _LAST_HOUR]
         order = np.lexsort([-lines[1], lines[0]])
         lines = lines[:, order[lines[0, order] != previous(lines[0, order], np.nan)]]
     return Readings(dict(zip(names, lines.astype(float), strict=True)), lines.shape[1])

@@ -12,7 +12,7 @@ from chillwatch.views.wording import counted
 if TYPE_CHECKING:
     from chillwatch.notify.endpoints import Endpoint
 
-NEEDS_EXTRA = "notify needs an extra: pip install 'chillwatch[notify]'"
+NEEDS_EXTRA = "notify needs an extra: in the checkout, run pip install '.[notify]'"
 
 
 def checked_endpoints(config: Config) -> list["Endpoint"]:

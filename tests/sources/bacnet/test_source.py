@@ -554,4 +554,4 @@ bacpypes3.pdu.Address, bacpypes3.app.Application
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     lines = result.stdout.splitlines()
     assert (result.returncode, lines[0], lines[-1]) == (0, "[]", "True False"), result.stderr
-    assert "pip install 'chillwatch[bacnet]'" in result.stderr
+    assert "pip install '.[bacnet]'" in result.stderr

@@ -21,7 +21,7 @@ def needing_bacpypes() -> Iterator[None]:
         yield
         return
     if not (spec := find_spec(_PACKAGE)):
-        raise InputError("BACnet needs an extra: pip install 'chillwatch[bacnet]'")
+        raise InputError("BACnet needs an extra: in the checkout, run pip install '.[bacnet]'")
     sys.modules[_PACKAGE] = module_from_spec(spec)
     try:
         yield

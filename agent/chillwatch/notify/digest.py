@@ -45,7 +45,7 @@ def digest(
     """A notice for each chiller, so that each reader gets their own."""
 
     rows = {
-        name: standing_now("", name, each, True, STALE_SECONDS / 3, now)
+        name: standing_now("", name, each, True, STALE_SECONDS, now)
         for name, each in assessments.items()
     }
     notices = [

@@ -12,7 +12,7 @@ from chillwatch.views import problems
 from chillwatch.views.problems import Figure
 from chillwatch.views.standing import by
 from chillwatch.views.statuses import LOOKS, concern, rank, signal_label
-from chillwatch.views.times import Calendar, shown
+from chillwatch.views.times import LOCAL, shown
 from chillwatch.views.units import Units
 from chillwatch.views.wording import capital, counted, in_circuit, listed, plain
 
@@ -132,7 +132,7 @@ def _how_sure(event: AlarmEvent) -> str:
         return "How sure: Seen in the readings themselves; no fault is named"
     if not event.fault:
         return _line(problems.cause_unclear(problems.guesses(event.candidates)))
-    figure = problems.how_sure(event, Calendar().when(event.time, clock=False))
+    figure = problems.how_sure(event, LOCAL.when(event.time, clock=False))
     rivals = problems.guesses(event.candidates, but=event.fault)
     line = _line(figure or Figure("How sure", "Not known"))
     return line + f". It could also be {rivals}" * bool(rivals)

@@ -24,7 +24,7 @@ from chillwatch.core.series import Floats
 from chillwatch.store import reader
 from chillwatch.store.records import ChillerState
 from chillwatch.views import energy
-from chillwatch.views.times import Calendar
+from chillwatch.views.times import LOCAL
 from chillwatch.views.wording import plain
 
 Rows = Iterator[Sequence[object] | str]  # text is whole lines of CSV
@@ -132,7 +132,7 @@ def alarm_rows(extract: Extract) -> Rows:
 
 def day_rows(extract: Extract) -> Rows:
     """Every local day that the period touches."""
-    tariff, calendar = extract.tariff, Calendar()
+    tariff, calendar = extract.tariff, LOCAL
     money = ("cost", "excess_cost", "currency") if tariff else ()
     yield ("chiller", "name", *Day.__struct_fields__, *money)
     first = calendar.date(extract.since) if math.isfinite(extract.since) else ""
@@ -152,7 +152,7 @@ def entry_rows(extract: Extract) -> Rows:
     for chiller in extract.chillers:
         days = reader.read_days(extract.state_dir, chiller.id)
         log = reader.read_log(extract.state_dir, chiller.id)
-        noted = energy.noted(log, days, chiller.machine, extract.tariff, Calendar())
+        noted = energy.noted(log, days, chiller.machine, extract.tariff, LOCAL)
         for entry in log:
             if extract.holds(entry.time):
                 saving = None if noted[entry].shared_with else noted[entry].saving

@@ -40,10 +40,15 @@ def unix_time(rfc3339: str) -> float:
     return datetime.fromisoformat(rfc3339).timestamp()
 
 
+def _quoted_columns(database: Database) -> dict[str, str]:
+    """Of `samples`, by signal."""
+    columns = database.execute("SELECT * FROM samples LIMIT 0").description[len(SAMPLE_HEAD) :]
+    return {signal_of(column[0]): f'"{column[0]}"' for column in columns}
+
+
 def logged_signals(database: Database) -> list[str]:
     """In the order of their columns."""
-    columns = database.execute("SELECT * FROM samples LIMIT 0").description
-    return [signal_of(column[0]) for column in columns[len(SAMPLE_HEAD) :]]
+    return list(_quoted_columns(database))
 
 
 def sample_from(row: Sequence[Any], signals: Sequence[str]) -> LoggedSample:
@@ -150,12 +155,10 @@ def read_signals(place: Path, chiller: str, since: float, until: float) -> list[
     """The signals that were polled in a period, with or without success."""
     polled: set[str] = set()
     with visit(place) as database:
-        signals = logged_signals(database)
-        columns = database.execute("SELECT * FROM samples LIMIT 0").description[len(SAMPLE_HEAD) :]
+        columns = _quoted_columns(database)
         for span in _spans(database, since, until):
             # Only rows that show another signal, or a reason, need their time worked out.
-            pairs = zip(signals, columns, strict=False)
-            unseen = {name: f'"{column[0]}"' for name, column in pairs if name not in polled}
+            unseen = {name: column for name, column in columns.items() if name not in polled}
             counts = "".join(f", count({column})" for column in unseen.values())
             ((reasons, *found),) = database.execute(
                 f"SELECT group_concat(DISTINCT quality){counts} FROM samples "
@@ -166,7 +169,7 @@ def read_signals(place: Path, chiller: str, since: float, until: float) -> list[
             )
             tried = zip(unseen, found, strict=True)
             polled.update(name for name, count in tried if count or f'"{name}":' in (reasons or ""))
-    return [name for name in signals if name in polled]
+    return [name for name in columns if name in polled]
 
 
 def read_samples(
@@ -187,8 +190,7 @@ def read_columns(
 ) -> Iterator[tuple[Sequence[str], Sequence[str | None], list[Sequence[Any]]]]:
     """Like `read_samples`, in batches: their times, their reasons as JSON, and each signal."""
     with visit(place) as database:
-        stored = database.execute("SELECT * FROM samples LIMIT 0").description[len(SAMPLE_HEAD) :]
-        columns = {signal_of(each[0]): f'"{each[0]}"' for each in stored}
+        columns = _quoted_columns(database)
         query = (
             f"SELECT time, quality, {', '.join(columns.get(name, 'NULL') for name in signals)} "
             "FROM samples WHERE number BETWEEN ? AND ? AND chiller = ?"

@@ -12,7 +12,7 @@ from chillwatch.core.energy.savings import services
 from chillwatch.core.energy.use import tell_rate, tell_worth
 from chillwatch.core.machine.description import Machine
 from chillwatch.core.records import Day, Entry, Saving, Tariff, Unstated, Waste
-from chillwatch.views.times import Calendar
+from chillwatch.views.times import LOCAL, Calendar
 from chillwatch.views.wording import counted, kwh, money, number
 
 RECENT_DAYS = 30
@@ -39,7 +39,7 @@ class Noted(Struct, frozen=True):
 
 def recent_from(time: str) -> str:
     """The first of the RECENT_DAYS that end at a time."""
-    return (date.fromisoformat(Calendar().date(time)) - timedelta(RECENT_DAYS - 1)).isoformat()
+    return (date.fromisoformat(LOCAL.date(time)) - timedelta(RECENT_DAYS - 1)).isoformat()
 
 
 def summed(days: Sequence[Day]) -> Day | None:

@@ -42,9 +42,10 @@ def title(event: AlarmEvent) -> str:
         return in_circuit(LOOKS["uncertain"].label, event.circuit)
     if event.cause.startswith("sensor:") and len(event.signals) > 1:
         return in_circuit(f"{len(event.signals)} readings not usable", event.circuit)
-    return cause_label(
-        event.fault or event.cause.partition("unwatched:")[1] or event.cause, event.circuit
-    )
+    cause = (
+        "unwatched" if event.cause.startswith("unwatched:") else event.cause
+    )  # its gist says why
+    return cause_label(event.fault or cause, event.circuit)
 
 
 def gist(event: AlarmEvent) -> str:

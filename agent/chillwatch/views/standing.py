@@ -286,11 +286,11 @@ def standing_now(
     chiller: str,
     assessment: object,
     running: bool,
-    poll_interval: float | None,
+    stale_seconds: float,
     now: float | None = None,
 ) -> Standing:
     """By this computer's clock."""
     seen = Seen.of(assessment)
     age = (now or time.time()) - seen.time.timestamp() if seen else None
-    link: Link = "stale" if (age or 0) > stale_after(poll_interval) else "online"
+    link: Link = "stale" if (age or 0) > stale_seconds else "online"
     return standing(gateway, chiller, seen, link if running else "offline", age)

@@ -12,7 +12,7 @@ from chillwatch.core.energy.use import tell_rate
 from chillwatch.core.records import Day, Tariff
 from chillwatch.store.reader import unix_time
 from chillwatch.views import energy
-from chillwatch.views.standing import Standing, by, standing_now
+from chillwatch.views.standing import Standing, by, stale_after, standing_now
 from chillwatch.views.statuses import LOOKS, concern, rank
 from chillwatch.views.summary import AlarmSummary, ChillerSummary, Summary
 from chillwatch.views.table import aligned
@@ -44,7 +44,7 @@ def screen(summary: Summary, *, in_full: bool) -> Iterator[str]:
 
 def _standing(summary: Summary, chiller: ChillerSummary) -> Standing:
     seen = chiller if chiller.time else None
-    return standing_now("", chiller.id, seen, summary.online, summary.poll_interval)
+    return standing_now("", chiller.id, seen, summary.online, stale_after(summary.poll_interval))
 
 
 def _wrapped(head: str, text: str, colour: str | None = None) -> Iterator[str]:

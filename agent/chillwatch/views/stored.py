@@ -30,8 +30,8 @@ from chillwatch.views.history import (
     Statuses,
     has_opinion,
 )
-from chillwatch.views.standing import Seen, Standing, standing, standing_now
-from chillwatch.views.times import LOCAL, Calendar
+from chillwatch.views.standing import Seen, Standing, stale_after, standing, standing_now
+from chillwatch.views.times import LOCAL
 from chillwatch.views.wording import DAY
 
 _ORIGINS = {
@@ -45,7 +45,7 @@ _ORIGINS = {
 
 def own_standing(overview: Overview, state: ChillerState) -> Standing:
     gateway, interval = overview.snapshot.gateway, overview.snapshot.status.poll_interval
-    row = standing_now(gateway, state.id, state.assessment, overview.running, interval)
+    row = standing_now(gateway, state.id, state.assessment, overview.running, stale_after(interval))
     row.name = state.machine.name
     return row
 
@@ -60,7 +60,7 @@ def stored_history(
     audit: Audit | None = None,
 ) -> History | None:
     """None if nothing is stored of the period."""
-    (since, until), calendar, snapshot = period, Calendar(), overview.snapshot
+    (since, until), calendar, snapshot = period, LOCAL, overview.snapshot
     present = state.assessment
     if present and not since <= unix_time(present.time) < until:
         present = None

@@ -14,7 +14,7 @@ from chillwatch.store.records import ChillerState, GatewayStatus
 from chillwatch.store.schema import visit
 from chillwatch.views.energy import Noted, noted, recent_from, summed
 from chillwatch.views.statuses import NOT_POLLED
-from chillwatch.views.times import Calendar, shown
+from chillwatch.views.times import LOCAL, shown
 from chillwatch.views.wording import counted
 
 
@@ -144,7 +144,7 @@ def _with_its_past(site: Site, state: ChillerState) -> ChillerSummary:
     if note:
         log, every = read_log(place, state.id), read_days(place, state.id)
         tariff = site.overview.snapshot.tariff
-        last_note = noted(log, every, state.machine, tariff, Calendar())[note]
+        last_note = noted(log, every, state.machine, tariff, LOCAL)[note]
     return structs.replace(
         summary,
         alarms=alarms,

@@ -13,10 +13,9 @@ from chillwatch.core.audit.operation import Finding
 from chillwatch.core.errors import InputError
 from chillwatch.model.bundle import load_bundle
 from chillwatch.store.reader import Overview, read_days, read_overview, unix_time
-from chillwatch.store.records import ChillerState
 from chillwatch.store.schema import DATABASE_NAME
 from chillwatch.views import energy, page
-from chillwatch.views.audits import Audit, gateway_audits, stored_audit
+from chillwatch.views.audits import Audit, gateway_audits
 from chillwatch.views.history import PAGE_DETAIL
 from chillwatch.views.plant import Line
 from chillwatch.views.standing import Link, standing
@@ -65,8 +64,9 @@ class Pages:
                 self._audited = key, gateway_audits(self._place, overview)
             return self._audited[1]
 
-    def _own_lines(self, overview: Overview, choice: Choice) -> Iterator[Line]:
-        audits, _ = self._audits(overview)
+    def _own_lines(
+        self, overview: Overview, audits: dict[str, Audit], choice: Choice
+    ) -> Iterator[Line]:
         for state in overview.chillers:
             seen, link = state.assessment, choice.link(f"/chiller/{state.id}")
             days = read_days(self._place, state.id, energy.recent_from(seen.time)) if seen else []
@@ -77,7 +77,8 @@ class Pages:
         gateway, together, as_of = self._settings.id, list[Finding](), ""
         try:
             overview = read_overview(self._place)
-            lines, together = list(self._own_lines(overview, choice)), self._audits(overview)[1]
+            audits, together = self._audits(overview)
+            lines = list(self._own_lines(overview, audits, choice))
         except InputError:
             begun = (self._place / DATABASE_NAME).exists()
             link: Link = "unreadable" if begun else "online"
@@ -122,18 +123,13 @@ class Pages:
         news = state.revision, own_standing(overview, state).worst, time.time() // REFRESH_SECONDS
         return self._drawing.submit(self._drawn, name, choice, (*news, overview.running)).result()
 
-    def _audit(self, overview: Overview, state: ChillerState) -> Audit:
-        key, (audits, _) = self._audited
-        if key == self._audit_key(overview):
-            return audits[state.id]
-        return stored_audit(self._place, state, overview.snapshot.tariff)
-
     def _draw_chiller(self, name: str, choice: Choice, _news: object) -> bytes:
         overview, units = read_overview(self._place), Units(us=choice.units == "us")
         state = next(each for each in overview.chillers if each.id == name)
         last_news = unix_time(state.assessment.time) if state.assessment else 0
         past = (span := choice.span(last_news))[1] <= last_news
-        audit = None if past else self._audit(overview, state)
+        key, (audits, _) = self._audited
+        audit = audits[name] if not past and key == self._audit_key(overview) else None
         history = stored_history(
             self._place, overview, state, self._model, span, PAGE_DETAIL, audit
         )

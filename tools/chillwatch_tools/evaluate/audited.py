@@ -14,7 +14,7 @@ from chillwatch.core.audit.operation import Operation
 from chillwatch.core.intake.features import scopes_of
 from chillwatch.core.intake.intake import Intake, IntakeMemory
 from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER, Machine
-from chillwatch.core.machine.scope import WATER_KJ_PER_LITRE_K
+from chillwatch.core.machine.scope import EVAPORATING, WATER_KJ_PER_LITRE_K
 from chillwatch.core.rows import Rows
 from chillwatch.core.series import DAY, Floats
 from chillwatch.core.table import Table
@@ -153,7 +153,6 @@ def _pair(log: Fortnight, staged: bool, rescaled: float = 1.0) -> list[Operation
     return runs
 
 
-EVAPORATING = "evaporator_saturation_temp"
 METERS = ("power", "chilled_water_flow", "condenser_water_flow", CONDENSER_WATER[1], EVAPORATING)
 # Each gives the kind of finding that it should bring, and the chillers' runs.
 HABITS: Mapping[str, tuple[str, Callable[[Fortnight], list[Operation]]]] = {

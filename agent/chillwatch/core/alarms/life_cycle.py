@@ -7,6 +7,7 @@ place of its alarm, until the problem ends or is reported again, or its time is 
 """
 
 import hashlib
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -195,17 +196,15 @@ class Alarms:
             self._move(wall, alarm, "unshelve", "Back from the shelf. ", action=action)
 
     def expire_shelves(self, walls: Floats) -> Acts:
-        for key, shelf in sorted(self._shelves.items(), key=lambda pair: pair[1].until):
-            if (due := walls >= shelf.until).any():
-                yield (row := int(due.argmax()))
-                if key in self._shelves:  # unless the problem has outgrown it meanwhile
-                    self.unshelve(float(walls[row]), key)
+        for row, key in _ending(self._shelves, walls):
+            yield row
+            if key in self._shelves:  # unless the problem has outgrown it meanwhile
+                self.unshelve(float(walls[row]), key)
 
     def expire_marks(self, walls: Floats) -> Acts:
-        for key, mark in sorted(self.marks.items(), key=lambda pair: pair[1].until):
-            if (due := walls >= mark.until).any():
-                yield int(due.argmax())
-                self.marks.pop(key, None)
+        for row, key in _ending(self.marks, walls):
+            yield row
+            self.marks.pop(key, None)
 
     def marked(self) -> tuple[Shelf, ...]:
         return tuple(
@@ -275,6 +274,13 @@ class Alarms:
                 note=action.note if action else None,
             )
         )
+
+
+def _ending(silencers: Mapping[Key, Shelving | Marked], walls: Floats) -> Iterator[tuple[int, Key]]:
+    """Those whose time is up within these rows, each with the first such row."""
+    for key, each in sorted(silencers.items(), key=lambda pair: pair[1].until):
+        if (due := walls >= each.until).any():
+            yield int(due.argmax()), key
 
 
 def key_of(detail: Detail) -> Key:

@@ -1,7 +1,7 @@
 """Rows boiled down to a line for each hour of the clock, which is all that the audit reads.
 
-Only the first row of every five minutes is looked at. So the poll interval changes no finding, and
-most of a daemon's blocks cost next to nothing.
+Only the first row of every five minutes is looked at. So polling faster than that changes no
+finding, and most of a daemon's blocks cost next to nothing.
 """
 
 from collections.abc import Iterable, Sequence

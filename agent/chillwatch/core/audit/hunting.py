@@ -7,6 +7,7 @@ import numpy as np
 from chillwatch.core.audit.checks import CYCLING_ADVICE, most_starts
 from chillwatch.core.audit.hours import SWINGS
 from chillwatch.core.audit.operation import Finding, Operation
+from chillwatch.core.audit.surface import LEAST_HOURS
 from chillwatch.core.machine.description import CHILLED, CONDENSER_WATER
 
 _LEAST_SHARE = 0.2  # of the running hours, or for starts of the days
@@ -24,7 +25,7 @@ def hunting(run: Operation) -> Iterator[Finding]:
     # Air swings by itself, and a scroll's water and power as its compressors are staged.
     watched = [CHILLED[1], "load"] * (run.machine.compressor != "scroll")
     watched += ["sink"] * (run.scopes[0].basis.sink == CONDENSER_WATER[0])
-    for name in (name for name in SWINGS if name in watched and hours.sum() >= 24):
+    for name in (name for name in SWINGS if name in watched and hours.sum() >= LEAST_HOURS):
         up, down, far = (lines[f"{each}:{name}"][hours] for each in ("up", "down", "far"))
         share, steps = ((up > 0) & (down > 0)).mean(), (up + down).sum()
         if share >= _LEAST_SHARE and steps >= _LEAST_STEPS * lines["looks"][hours].sum():

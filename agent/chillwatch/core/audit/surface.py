@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from chillwatch.core.baseline.filter import POLYNOMIAL, polynomial_at
-from chillwatch.core.baseline.fitting import POWER_PRIOR, SCALES
+from chillwatch.core.baseline.fitting import MAD, OUTLIER, POWER_PRIOR, SCALES
 from chillwatch.core.energy.days import INTERVAL
 from chillwatch.core.series import Flags, Floats, Indexes
 
 LEAST_HOURS = 24
-_RESET_K = 0.5  # a leaving temperature that varies less shows its sensor's noise, and no effect
-_OUTLIER, _MAD, _LEAST_NOISE = 3.0, 1.48, 0.5
+_FIXED_K = 0.5  # a leaving temperature that varies less shows its sensor's noise, and no effect
+_LEAST_NOISE = 0.5
 _HOURS_ALIKE = 4.0  # neighbouring hours share their errors, and so outweigh the prior less
 _FREE_SLOPE = 30.0  # in the prior's place: a kelvin's worth must be this chiller's own
 # A model's own error, as a share of any difference that it gives; by whether cooling is metered.
@@ -39,7 +39,7 @@ class PowerSurface:
     def __init__(self, point: Floats, kw: Floats, days: Floats, used: Flags, metered: bool) -> None:
         self.point, self.used, self.metered = point, used, metered
         self._centre, self._scales = point[used].mean(axis=0), np.array(SCALES[False])
-        self.fixed_setpoint = bool(point[used, 2].std() < _RESET_K)
+        self.fixed_setpoint = bool(point[used, 2].std() < _FIXED_K)
         if self.fixed_setpoint:
             self._scales[2] = np.inf
         self.dates, day = np.unique(days[used], return_inverse=True)
@@ -64,10 +64,10 @@ class PowerSurface:
             left = power - terms @ self._coefficients
             self.levels = np.bincount(day, left) / counts  # how far each day lies off
             within = left - self.levels[day]
-            noise = max(_MAD * float(np.median(np.abs(within))), _LEAST_NOISE)
+            noise = max(MAD * float(np.median(np.abs(within))), _LEAST_NOISE)
             wander = max(float(self.levels.std()), _LEAST_NOISE)
-            power = power - within + within.clip(-_OUTLIER * noise, _OUTLIER * noise)
-        daily = _MAD * float(np.median(np.abs(np.diff(self.levels, prepend=self.levels[-1]))))
+            power = power - within + within.clip(-OUTLIER * noise, OUTLIER * noise)
+        daily = MAD * float(np.median(np.abs(np.diff(self.levels, prepend=self.levels[-1]))))
         self.scatter = math.hypot(noise, daily)  # one step for good does not add to it
         pulls = np.add.reduceat(x * (y - x @ self._coefficients)[:, None], starts) @ inverse
         self._covariance = pulls.T @ pulls + noise**2 * inverse

@@ -32,7 +32,7 @@ _COOLING = ("evaporator_delta", "capacity", "condenser_delta", "heat_rejected")
 _FLOWS, _EXTRA_PUMP = ("chilled_flow", "condenser_flow"), 10.0  # percent above the usual flow
 _LEAST_UNIT = {False: 0.4, True: 0.8}  # in a feature's steps; by whether it is power
 _LEAST_ROUGH, _LEAST_WANDER = 0.1, 0.04
-_OUTLIER, _MAD = 3.0, 1.48
+OUTLIER, MAD = 3.0, 1.48
 _STANDBY_BELOW = 2.5  # in ln(load) under the median: it was not yet known what running is
 _VISITED_SLOTS = 4  # a pull-down passes through points that must not count as seen
 
@@ -137,7 +137,7 @@ class _Fit:
             ]
         for column in np.flatnonzero(np.isin(names, _FLOWS)).tolist():
             flow = values[:, column]
-            flow[flow > max(_EXTRA_PUMP, 2 * _OUTLIER * _MAD * _median(np.abs(flow)))] = 0
+            flow[flow > max(_EXTRA_PUMP, 2 * OUTLIER * MAD * _median(np.abs(flow)))] = 0
         self._seen, self._known = values + self._usual, np.isfinite(values)
         self._values = np.nan_to_num(values - self._terms @ self._expected[HEALTHY])
         self._hours = np.minimum(slots["hours"], 1)
@@ -158,8 +158,8 @@ class _Fit:
             fitted = terms @ (coefficients := solver @ values)
             left = np.where(self._known, self._values - fitted, 0)
             typical = np.sort(np.abs(left), axis=0)[middles, range(len(rough))]
-            rough = np.maximum(_MAD * typical, _LEAST_ROUGH * self._steps)
-            left = np.clip(left, -_OUTLIER * rough, _OUTLIER * rough)
+            rough = np.maximum(MAD * typical, _LEAST_ROUGH * self._steps)
+            left = np.clip(left, -OUTLIER * rough, OUTLIER * rough)
             values = fitted + left
         return _Regression(left, rough, normal[:-1, :-1], coefficients[-1], values - self._values)
 

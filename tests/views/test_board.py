@@ -109,6 +109,7 @@ def test_the_costliest_comes_first_with_or_without_a_name_for_it(board):
     tell(board, "g/unalarmed", assessment("healthy") | wasting(9000))
     assert [row.chiller for row in board.chillers()] == ["unnamed", "unalarmed", "named"]
     assert re.search("g/unalarmed +Excess power", text(board))
+    assert "healthy" not in text(board, "lost")
 
 
 @pytest.mark.parametrize(("interval", "link"), [(10, "stale"), (300, "online")])

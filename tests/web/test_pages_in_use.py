@@ -198,3 +198,11 @@ def test_a_frozen_gateway_says_since_when(site):
     site.stack.enter_context(lock_state_dir(site.state))
     text = Web(site, "--no-broker").ask().text()
     assert re.search("frozen. It has recorded nothing since 1 Jun 2026, 12:00.*Not watched 1", text)
+
+
+def test_too_few_sensors_and_a_broker_that_was_never_reached_are_said_in_words(site):
+    site.simulate(moments(1))
+    web = Web(site)
+    wait_for(lambda: "other gateways are missing" in web.ask().text(), 20)
+    text = web.ask("/chiller/ch1").text()
+    assert "without chilled water entering temperature" in text and not re.findall(INTERNAL, text)

@@ -138,7 +138,7 @@ def _card(episode: Episode, history: History) -> Card:
         card.figures.append(_cost(episode, history))
     if active := episode.active:
         if unix_time(active.since) > episode.start:
-            card.sentences.append(f"It has had this name since {when(active.since)}.")
+            card.sentences.append(f"The present diagnosis dates from {when(active.since)}.")
         if active.shelved_until:
             card.sentences.append(
                 f"It was shelved{by(active.by)} until {when(active.shelved_until)}."

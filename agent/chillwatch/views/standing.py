@@ -220,7 +220,9 @@ class Standing(Struct):
         told = [*self.alarms, *filter(None, [self.note])]
         if self.link != "online" and self.status in LOOKS:
             since = f" since {LOCAL.lately(time.time() - self.age)}" if self.age else ""
-            last = f"; last state: {LOOKS[self.status].label.lower()}" * (not self.alarms)
+            last = f"; last state: {LOOKS[self.status].label.lower()}" * (
+                not (self.alarms or self.kwh_a_year)
+            )
             return [f"No news{since}{last}", *told]
         plain_enough = self.worst in ("healthy", "off", "maintenance")
         return told or [capital(LOOKS[self.worst].meaning)] * (not plain_enough)

@@ -88,8 +88,8 @@ class Pages:
             gateway, troubles = overview.snapshot.gateway, _troubles(overview, lines)
             as_of = LOCAL.when(_last_news(overview)) + f" {time.strftime('%Z')}"
         own, gateways = {self._settings.id, gateway}, []
+        deaf = bool(self._fleet and self._fleet.trouble)
         if fleet := self._fleet:
-            deaf = bool(fleet.trouble)
             lines += (Line(r) for r in fleet.board.chillers(deaf=deaf) if r.gateway not in own)
             gateways = [r for r in fleet.board.gateways(deaf=deaf) if r.gateway not in own]
             if deaf and gateways:
@@ -109,6 +109,7 @@ class Pages:
             lines=lines,
             shown=shown,
             gateways=gateways,
+            deaf=deaf,
         )
 
     def names(self) -> list[str]:

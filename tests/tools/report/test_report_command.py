@@ -212,7 +212,9 @@ def test_a_gateway_with_too_few_sensors_and_each_mistake(site):
     site.simulate(moments(5))
     page = Page(site.folder, site.state, "--chiller", "ch2")
     assert page.tone == "unassessed"
-    assert "no fault can be diagnosed without chilled_water_entering_temp" in page.text("verdict")
+    assert "no fault can be diagnosed without chilled water entering temperature" in page.text(
+        "verdict"
+    )
     assert "Oil sump temperature sentinel 100%" in page.text("quality")
 
     log, one = log_of(site.folder, HEALTHY, days=1), (site.state, "--chiller", "ch1")

@@ -51,5 +51,5 @@ def hunting(run: Operation) -> Iterator[Finding]:
             title="Hunting",
             seen=" ".join(seen) + " The cost is mostly wear, so no figure is given.",
             advice="; then ".join(advice),
-            limit="that the sensors are steady, and the fans' and compressor's most starts",
+            limit="that the sensors are steady, and how often the fans and compressor may start",
         )

@@ -48,12 +48,17 @@ def efficiency(run: Operation) -> Iterator[Finding]:
         f" In the {within.mean():.0%} of its hours that makers' curves cover it was "
         f"{cooling / drawn:.2f}, and eight in ten {like.name} would have {worst:.1f} to {best:.1f}."
     )
-    aim, low, high, finding.assumes = middle, worst, best, "the middle one of those machines"
+    aim, low, high, finding.assumes = (
+        middle,
+        worst,
+        best,
+        "the COP of a typical one of those chillers",
+    )
     if rated_cop:
         aim = rated_cop * middle / like.rated_cop
         low, high = aim * (1 - _METER_ERROR), aim * (1 + _METER_ERROR)
         finding.seen += f" Its rated COP of {rated_cop:g} comes to about {aim:.1f} there."
-        finding.assumes = "its rating, moved to each load and lift as like machines' is"
+        finding.assumes = "its rated COP, adjusted for load and lift by the makers' curves"
     if cooling / drawn >= low:
         finding.assumes = ""
         yield finding
@@ -61,7 +66,7 @@ def efficiency(run: Operation) -> Iterator[Finding]:
     finding.title = f"Efficiency below {'its rating' if rated_cop else 'like machines'}"
     finding.advice = "a service of the tubes and the charge, or giving a better chiller the lead"
     finding.limit = "the flow meter and both chilled water sensors, on which the COP rests"
-    finding.assumes += "; a full load of the most that it has done" * (not run.machine.capacity)
+    finding.assumes += "; its highest load so far as its capacity" * (not run.machine.capacity)
     doubt = np.hypot((cooling / low - cooling / high) / 2, _METER_ERROR * drawn)
     yield run.bill.price(finding, Estimate(float(drawn - cooling / aim), float(doubt)))
 
@@ -138,7 +143,7 @@ def low_load(run: Operation) -> Iterator[Finding]:
             f"best load. {_when(run, chosen)}"
         ),
         advice="a smaller chiller or fewer chillers for those hours, or stopping it in them",
-        limit="what needs the cooling then, and the compressor's most starts in an hour",
+        limit="what needs the cooling then, and how often the compressor may start",
         assumes="the same cooling, made at its best load"
         + "; water flows that do not follow the load" * (not surface.metered),
     )

@@ -69,11 +69,11 @@ def staging(plant: Mapping[str, Duty]) -> Iterator[Finding]:
             f"average. {_lead(plant)}"
         ),
         advice=f"starting the next chiller only above {_FULLEST:.0%} load",
-        limit="that they serve one loop, each evaporator's most flow, and any standby rule",
+        limit="that they serve one loop, each evaporator's flow limit, and any standby rule",
         assumes="the same lift, and no change in the pumps' power",
     )
     if not all(each.rated for each in duties):
-        finding.seen += " Full load is taken as the most that each has done."
+        finding.seen += " Each one's highest load so far is taken as its capacity."
     gain = doubt = 0.0
     for index, (duty, at) in enumerate(zip(duties, places, strict=True)):
         gone = spare[at] & (stopped[at] == index)

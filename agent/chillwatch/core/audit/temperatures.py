@@ -34,12 +34,12 @@ def _worth(run: Operation, finding: Finding, move: Floats, room: Floats, what: s
         worth = surface.difference(point - move / 2, point + move / 2, drawn / drawn.sum())
         leak = surface.leak / 2
         worth = Estimate(worth.value - leak, math.hypot(worth.doubt, leak))
-        why = "its lift has varied too little, apart from its load"
+        why = "its lift has varied too little at any one load"
         wide = np.ptp(np.quantile(point[:, 1], [0.05, 0.95])) >= _LEAST_LIFT_RANGE_K
         if wide and worth.doubt < _MOST_DOUBT * worth.value and worth.value < _MOST_WORTH:
             if move is _WARMER_CHILLED and surface.fixed_setpoint:
                 worth = Estimate(worth.value, math.hypot(worth.doubt, _EITHER_END * worth.value))
-                what += ", going by its lift as the setpoint has hardly moved,"
+                finding.seen += " The setpoint has hardly moved, so the next figure is an estimate."
             finding.percent_per_kelvin, (low, high) = round(worth.value, 2), worth.ends
             finding.seen += f" Each 1 K {what} saves {worth.value:.1f}% of its power"
             finding.seen += f" ({low:.1f} to {high:.1f}%)."
@@ -96,8 +96,9 @@ def chilled_water(run: Operation) -> Iterator[Finding]:
         kind="chilled_water",
         title="Warmer chilled water at low load",
         seen=(
-            f"At high load it made chilled water at {needed:.1f} degC. It made it as cold in "
-            f"{run.tell_hours(room)} at under {_LOW_LOAD:.0%} of that load."
+            f"At high load it made chilled water at {needed:.1f} degC. For "
+            f"{run.tell_hours(room)} the load was under {_LOW_LOAD:.0%} of that, and the water "
+            "was still as cold."
         ),
         advice="raising the setpoint when the load is low",
         limit="humidity, any process that needs the cold water, and the pumps' own power",

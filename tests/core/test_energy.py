@@ -251,6 +251,15 @@ def test_a_repaired_fault_wastes_nothing_while_its_alarm_waits_to_clear():
     assert site.monitor.active() and not site.assessment.energy.waste
 
 
+def test_the_healthy_weeks_before_an_alarm_are_no_part_of_its_cost():
+    site = Site(3600, scripted=True)
+    site.run(40 * 24)
+    site.run(12, scaled(power=1.01), shifted(oil_sump_temp=-9), says=sure("excess_power"))
+    site.run(5 * 24, scaled(power=1.05), says=sure("excess_power"))
+    assert site.assessment.energy.present_percent == pytest.approx(5, abs=1)
+    assert site.monitor.active()[0].waste
+
+
 def test_a_growing_fault_costs_what_it_does_now():
     site = Site(3600, scripted=True)
     site.run(30 * 24)

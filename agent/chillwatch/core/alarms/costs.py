@@ -40,9 +40,12 @@ class Costs:
         length = length if new else HALF_DAY
         if not ((now := self._lately.over(row, length)) and self._accounts.in_kw):
             return None
-        present = self._lately.present(row, alarmed=True)
-        last = now if new else self._lately.present(row, alarmed=False) or now
-        if not present or abs(last.share - present.share) > present.sigma * (new or _STEP_SIGMAS):
+        present, week = (self._lately.present(row, alarmed=each) for each in (True, False))
+        if (
+            new
+            or not present
+            or abs((week or now).share - present.share) > _STEP_SIGMAS * present.sigma
+        ):
             self._lately.restart(row, length)
             present = self._lately.present(row, alarmed=True)
         blame, (excess_kwh, use) = (problem in guilty) / len(guilty), self._accounts.totals(row)
